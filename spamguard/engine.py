@@ -26,7 +26,7 @@ from spamguard.policy.judgement import Judgement
 from spamguard.policy.resolve import Policies
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
-from spamguard.store.database import connect
+from spamguard.store.database import connect, has_database
 from spamguard.store.profiles import Profiles
 from spamguard.store.reports import SITE
 from spamguard.verdict import NO_MODEL, Finding, Summary, Verdict
@@ -63,7 +63,7 @@ class Engine:
         """
         model, stored = Model.load(home.model), _NOTHING_STORED
         wanted = None if only_for is None else (SITE, Users(settings.aliases).of(only_for))
-        if home.database.exists():
+        if has_database(home):
             try:
                 with connect(home) as connection:
                     unread = Stored(fingerprints=OnDemand(home=home), profiles=Profiles(only=wanted))

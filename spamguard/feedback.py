@@ -5,7 +5,6 @@ What is derived from reports changes in the same transaction, so forgetting one 
 
 import time
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
 
 from spamguard import fingerprints, profiles
 from spamguard.checks.lists.links import hosts_of
@@ -17,6 +16,7 @@ from spamguard.message.record import Message
 from spamguard.policy import owners
 from spamguard.settings import Settings
 from spamguard.store import correspondents, link_hosts, reports
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.examples import digest, packed
 from spamguard.store.reports import Report

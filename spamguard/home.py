@@ -4,7 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from spamguard.errors import UserError
@@ -16,6 +16,7 @@ SYSTEM_FOLDER = Path("/var/lib/spamguard")
 @dataclass(frozen=True)
 class Home:
     folder: Path
+    database_url: str | None = field(default=None, repr=False)  # Of PostgreSQL, for several machines.
 
     @classmethod
     def find(cls) -> "Home":

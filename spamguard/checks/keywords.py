@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from sqlite3 import Connection
 from urllib.parse import unquote
 
 from spamguard.checks.check import Case
@@ -13,6 +12,7 @@ from spamguard.message.record import Message
 from spamguard.policy.owners import rank_of
 from spamguard.policy.resolve import Policy
 from spamguard.store import keywords as store
+from spamguard.store.connection import Connection
 from spamguard.verdict import Finding, Tier
 
 KEYWORDS = "KEYWORDS"

@@ -1,7 +1,6 @@
 """Which checks there are, in the order in which they run, and what they take from the database."""
 
 from dataclasses import dataclass, field
-from sqlite3 import Connection
 
 from spamguard.checks.attachments.check import AttachmentCheck
 from spamguard.checks.authentication import AuthenticationCheck
@@ -17,6 +16,7 @@ from spamguard.classifier.model import Model
 from spamguard.dns import is_offline
 from spamguard.fingerprints.reported import Fingerprints
 from spamguard.settings import Settings
+from spamguard.store.connection import Connection
 from spamguard.store.correspondents import Known
 from spamguard.store.link_hosts import ListedHosts
 from spamguard.store.lists import Lists

@@ -9,9 +9,10 @@ import msgspec
 from click.core import ParameterSource
 
 from spamguard.cli.fitting import fitting_options, labelled_mail, recipe_for
-from spamguard.cli.options import config_option, named_config, user_option
+from spamguard.cli.options import config_option, user_option
 from spamguard.cli.progress import counted
 from spamguard.cli.scanning import printable, trained_engine
+from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.evaluation import page, wording
 from spamguard.evaluation.index import indexed_mail, read_index
@@ -20,9 +21,7 @@ from spamguard.evaluation.online import NIGHTS, Replay
 from spamguard.evaluation.outcomes import scan
 from spamguard.evaluation.report import Online, Report, report_on
 from spamguard.evaluation.trial import Trial
-from spamguard.home import Home
 from spamguard.policy.resolve import Policies
-from spamguard.settings.load import load_settings
 
 _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
 
@@ -110,18 +109,17 @@ def evaluate(
     entries = read_index(index) if index else None
     mail = indexed_mail(entries) if entries else labelled_mail(ham, spam, accounts)
 
-    home, replayed = Home.find(), None
+    (home, settings), replayed = site(), None
     if live:
-        engine = trained_engine(home)
+        engine = trained_engine(home, settings)
         assert engine.model
-        settings, about = engine.settings, engine.model.about
+        about = engine.model.about
         learned = learned_digests(home, about.version)
         outcomes = list(counted(scan(engine, mail, learned or (), user), "Messages scored"))
         if not (ham or index or any(one.is_spam for one in outcomes)):
             for one in outcomes:  # Nobody has sorted this mail, so its place does not show it to be good.
                 one.is_spam = None
     else:
-        settings = load_settings(home, named_config())
         recipe = recipe_for(kind, select, features, settings)
         trial = Trial(settings, recipe, train, user, partial(click.echo, err=True), counted)
         if online:

@@ -10,9 +10,10 @@ from spamguard.classifier.evidence import Evidence, evidence
 from spamguard.classifier.model import Model
 from spamguard.cli.options import config_option, online_option, user_option
 from spamguard.cli.scanning import judged, open_engine, printable
+from spamguard.cli.site import site
 from spamguard.home import Home
 from spamguard.message.record import Message
-from spamguard.store.database import connect
+from spamguard.store.database import connect, has_database
 from spamguard.store.examples import Examples
 from spamguard.verdict import Finding, Tier, Verdict
 
@@ -34,8 +35,8 @@ _LEAST_SHOWN = 0.005  # Points.
 @config_option
 def explain(path: str, top: int, online: bool, user: str | None) -> None:
     """Show why a message gets its verdict. PATH is as for `score`."""
-    home = Home.find()
-    engine = open_engine(home, online)
+    home, settings = site()
+    engine = open_engine(home, settings, online)
     for number, (mail, verdict) in enumerate(judged(engine, home, [path], user)):
         message = engine.read(mail.raw)
         click.echo(("\n" if number else "") + printable(mail.source))
@@ -85,7 +86,7 @@ def _show_classifier(model: Model, message: Message, top: int, home: Home) -> No
 
 
 def _word_counts(home: Home, words: list[str]) -> dict[str, str]:
-    if not home.database.exists():
+    if not has_database(home):
         return {}
     with connect(home) as connection:
         counts = Examples(connection).word_counts(words)

@@ -12,9 +12,8 @@ from typing import IO, NoReturn
 
 import click
 
-from spamguard.cli.options import config_option, named_config, user_option
+from spamguard.cli.options import config_option, user_option
 from spamguard.errors import UserError
-from spamguard.home import Home
 
 # The highest scan.max_bytes, with room for marks. What follows is copied through, and never held.
 MAX_HELD_BYTES = 2**26 + 2**20
@@ -84,24 +83,24 @@ def _keep_errors_out_of_the_message() -> None:
 
 def _marked(stored: bytes, user: str | None) -> bytes:
     # Imported here, so that a broken installation is a failure like any other.
+    from spamguard.cli.site import site
     from spamguard.doors.log import capture_logging
     from spamguard.doors.pipe import filtered
     from spamguard.doors.recorder import record_at_once
     from spamguard.engine import Engine
-    from spamguard.settings.load import load_settings
 
     if not stored:
         raise UserError("Standard input is empty: pipe one message into `spamguard filter`")
     capture_logging()
-    home = Home.find()
     try:
-        engine = Engine.open(home, load_settings(home, named_config()), only_for=user or "")
+        home, settings = site()
+        engine = Engine.open(home, settings, only_for=user or "")
     except PermissionError as error:
         raise UserError(
             f"Cannot read {error.filename} as uid {os.geteuid()}: the state folder is private. Run the "
             "filter as the folder's owner; for other accounts use spamc with `spamguard serve --spamd`"
         ) from error
-    marked = filtered(engine.online(), user, stored)
+    marked = filtered(engine.online(), home, user, stored)
     record_at_once(home, engine.settings)
     return marked
 

@@ -10,14 +10,13 @@ import msgspec
 from msgspec.structs import asdict
 from rich.cells import cell_len
 
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.cli.times import period
 from spamguard.errors import UserError
-from spamguard.home import Home
-from spamguard.settings.load import load_settings
 from spamguard.settings.users import Users
-from spamguard.store.database import connect
+from spamguard.store.database import connect, has_database
 from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry, Recipient
 from spamguard.store.history_search import Query, search
 from spamguard.verdict import Action
@@ -68,10 +67,9 @@ def history(
     """Show what became of mail, and why. A message must match every option."""
     start, end = _times(since, until, on)
     query = Query(_address(sender), _address(recipient), action=action, since=start, until=end, **texts)
-    home = Home.find()
-    settings = load_settings(home, named_config())
+    home, settings = site()
     entries = []
-    if home.database.exists():
+    if has_database(home):
         with connect(home) as connection:
             entries = search(connection, Users(settings.aliases), query, limit + 1)
     for line in map(_json, entries[-limit:]) if as_json else _table(entries[-limit:]):

@@ -5,16 +5,14 @@ from functools import partial
 import click
 
 from spamguard.cli.keyword_lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.progress import counted
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.cli.textfile import read_list, write_list
 from spamguard.errors import UserError
-from spamguard.home import Home
 from spamguard.policy.owners import SITE
-from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
 from spamguard.store import keywords as store
 from spamguard.store.database import connect, writing
 from spamguard.store.keywords import Keyword
@@ -53,7 +51,7 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
         raise UserError("Give either the keywords to remove, or --all")
     owner = _owner(whose)
     unwanted = {keyword_of(phrase, 0).pattern: phrase for phrase in phrases}
-    with connect(Home.find()) as connection, writing(connection):
+    with connect(site().home) as connection, writing(connection):
         listed = store.of_owner(connection, owner)
         for pattern, phrase in unwanted.items():
             if pattern not in listed:
@@ -67,8 +65,8 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
 @config_option
 def list_keywords(**whose: str | None) -> None:
     """Show every owner's keywords, or one owner's."""
-    only = owner_named(_settings(), **whose)
-    with connect(Home.find()) as connection:
+    only = owner_named(site().settings, **whose)
+    with connect(site().home) as connection:
         lines = [
             f"{owner}  {keyword.points:>4g}  {keyword.spelling}"
             for owner in ([only] if only else store.owners(connection))
@@ -100,7 +98,7 @@ def import_keywords(file: str, replace: bool, points: str, **whose: str | None) 
 @config_option
 def export(path: str, **whose: str | None) -> None:
     """Write one owner's keywords, by default the site's, in the form that import reads."""
-    with connect(Home.find()) as connection:
+    with connect(site().home) as connection:
         listed = store.of_owner(connection, _owner(whose))
     write_list(path, map(line_of, listed.values()))
 
@@ -113,7 +111,7 @@ def suggest(count: int) -> None:
     from spamguard.learning import suggestions
     from spamguard.store.examples import Examples
 
-    with connect(Home.find()) as connection:
+    with connect(site().home) as connection:
         examples = Examples(connection)
         totals = suggestions.Totals(*examples.counts())
         if not (totals.ham and totals.spam):
@@ -137,18 +135,14 @@ def suggest(count: int) -> None:
     write_list("-", lines)
 
 
-def _settings() -> Settings:
-    return load_settings(Home.find(), named_config())
-
-
 def _owner(whose: dict[str, str | None]) -> str:
-    return owner_named(_settings(), **whose) or SITE
+    return owner_named(site().settings, **whose) or SITE
 
 
 def _store(given: list[Keyword], owner: str, replace: bool) -> None:
     """Workers rebuild their automaton after every change, so nothing is written that is there already."""
     wanted = {keyword.pattern: keyword for keyword in given}
-    with connect(Home.find()) as connection, writing(connection):
+    with connect(site().home) as connection, writing(connection):
         listed = store.of_owner(connection, owner)
         if changed := [keyword for pattern, keyword in wanted.items() if listed.get(pattern) != keyword]:
             store.put(connection, owner, changed)
@@ -159,6 +153,6 @@ def _store(given: list[Keyword], owner: str, replace: bool) -> None:
         f"Keywords of {owner}: {added:,} added, {len(changed) - added:,} changed, {len(gone):,} removed, "
         f"{len(wanted) - len(changed):,} already there."
     )
-    bound = _settings().keywords.max_points
+    bound = site().settings.keywords.max_points
     if any(abs(keyword.points) > bound for keyword in changed):
         click.echo(f"Together, keywords count {bound:g} points at most: see keywords.max_points.", err=True)

@@ -6,12 +6,11 @@ from itertools import islice
 import click
 
 from spamguard import feedback, mailboxes
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.progress import counted
+from spamguard.cli.site import site
 from spamguard.errors import UserError
-from spamguard.home import Home
-from spamguard.settings.load import load_settings
 from spamguard.store import reports
 from spamguard.store.database import connect
 from spamguard.store.reports import HAM, NEUTRAL, SITE, SPAM
@@ -39,8 +38,7 @@ def learn(
     if spam + ham + forget + (rating is not None) != 1:
         raise UserError("Give one of --spam, --ham, --rating and --forget")
     rating = SPAM if spam else HAM if ham else rating
-    home = Home.find()
-    settings = load_settings(home, named_config())
+    home, settings = site()
     name = SITE if user is None else user_named(settings, user)
     raws = (mail.raw for path in paths for mail in _mail_in(path, rating))
     remaining, changed, total = counted(raws, "Reported"), 0, 0

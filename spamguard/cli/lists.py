@@ -4,24 +4,24 @@ import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from sqlite3 import Connection
 from typing import Any
 
 import click
 
 from spamguard.checks.lists.entries import LINK, parse_entry
 from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry, parse_note
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.cli.textfile import read_list, write_list
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.message.sites import site_of
 from spamguard.policy.owners import SITE
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
 from spamguard.store import link_hosts, lists
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.link_hosts import ListedHosts
 from spamguard.store.lists import Entry, Kind, Listing
@@ -52,8 +52,7 @@ def _on_chosen_list(command: Callable[..., None]) -> Callable[..., None]:
     @config_option
     @functools.wraps(command)
     def run(user: str | None, domain: str | None, group: str | None, **options: Any) -> None:  # noqa: ANN401
-        home = Home.find()
-        settings = load_settings(home, named_config())
+        home, settings = site()
         name = click.get_current_context().obj
         command(Chosen(name, owner_named(settings, user, domain, group), home, settings), **options)
 

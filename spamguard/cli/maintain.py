@@ -4,20 +4,20 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Callable, Iterator
-from sqlite3 import Connection
 
 import click
 
 from spamguard import feedback, profiles
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.doors.quarantine.digest import send_digests
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.learning import upkeep
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
 from spamguard.store import correspondents, history, link_hosts, lists, passes, reports
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.quarantine import Quarantine
 
@@ -69,8 +69,8 @@ def maintain() -> None:
 
     `serve` runs this every night. Exits with 1 if a part failed.
     """
-    home, has_failed = Home.find(), False
-    settings = load_settings(home, named_config())
+    home, settings = site()
+    has_failed = False
     with _turn(home):
         for title, job in JOBS.items():
             try:

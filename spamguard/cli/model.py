@@ -5,10 +5,11 @@ import time
 import click
 
 from spamguard.cli.options import config_option
+from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.store import models
-from spamguard.store.database import connect
+from spamguard.store.database import connect, has_database
 from spamguard.store.models import Origin
 
 
@@ -48,14 +49,14 @@ def rollback() -> None:
 
 
 def _trained_home() -> Home:
-    home = Home.find()
+    home = site().home
     if not (home.model.exists() or models.previous_path(home).exists()):
         raise UserError(f"There is no model in {home.folder}: run `spamguard train` first")
     return home
 
 
 def _origin(home: Home, version: str) -> Origin | None:
-    if not home.database.exists():  # Opening it would make it.
+    if not has_database(home):  # Opening it would make it.
         return None
     with connect(home) as connection:
         return models.origin_of(connection, version)

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from sqlite3 import Connection
 
 import click
 
 from spamguard import profiles
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.errors import UserError
-from spamguard.home import Home
 from spamguard.message.disguises import undisguise
 from spamguard.profiles.terms import SEGMENTER
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
 from spamguard.store import profiles as store
 from spamguard.store import reports
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.profiles import Stance
 
@@ -96,8 +95,7 @@ def reset(words: Sequence[str], user: str | None) -> None:
 
 @contextmanager
 def _opened(user: str | None) -> Iterator[tuple[Connection, Settings, str]]:
-    home = Home.find()
-    settings = load_settings(home, named_config())
+    home, settings = site()
     name = reports.SITE if user is None else user_named(settings, user)
     with connect(home) as connection:
         yield connection, settings, name

@@ -5,20 +5,19 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from sqlite3 import Connection
 
 import click
 import msgspec
 
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.scanning import printable
+from spamguard.cli.site import site
 from spamguard.doors.quarantine.history import record
 from spamguard.errors import UserError
-from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
 from spamguard.settings.users import Users
-from spamguard.store.database import connect
+from spamguard.store.connection import Connection
+from spamguard.store.database import connect, has_database
 from spamguard.store.quarantine import Copy, Quarantine
 
 MAX_CELL_CHARACTERS = 60
@@ -41,7 +40,7 @@ def quarantine() -> None:
 def list_copies(user: str | None, as_json: bool) -> None:
     """List what is held, oldest first, with a line for each recipient."""
     copies = []
-    if Home.find().database.exists():  # Opening it would make it.
+    if has_database(site().home):  # Opening it would make it.
         with opened() as (settings, connection):
             copies = Quarantine(connection).copies(user=_user_named(settings, user))
     if as_json:
@@ -85,10 +84,10 @@ def release(ids: tuple[str, ...], user: str | None) -> None:
     """Deliver these messages, to all whom they are held for or to one user, and learn them as good."""
     from spamguard.doors.quarantine.release import release as release_copy
 
-    problems = []
+    home, problems = site().home, []
     with opened() as (settings, connection):
         for copy in _named(settings, connection, ids, user):
-            reply = release_copy(Home.find(), settings, connection, copy)
+            reply = release_copy(home, settings, connection, copy)
             if reply is None:
                 problems.append(_taken(copy))
             elif reply.ok:
@@ -115,8 +114,7 @@ def delete(ids: tuple[str, ...], user: str | None) -> None:
 
 @contextlib.contextmanager
 def opened() -> Iterator[tuple[Settings, Connection]]:
-    home = Home.find()
-    settings = load_settings(home, named_config())
+    home, settings = site()
     with connect(home) as connection:
         yield settings, connection
 

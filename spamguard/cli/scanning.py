@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from spamguard.cli.options import named_config
 from spamguard.cli.owners import user_named
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.settings.load import load_settings
+from spamguard.settings import Settings
 from spamguard.verdict import Verdict
 
 if TYPE_CHECKING:  # Most commands come here for `printable` alone, and must not pay for NumPy.
@@ -16,15 +15,15 @@ if TYPE_CHECKING:  # Most commands come here for `printable` alone, and must not
     from spamguard.mailboxes.stored import StoredMail
 
 
-def open_engine(home: Home, online: bool = False) -> "Engine":
+def open_engine(home: Home, settings: Settings, online: bool = False) -> "Engine":
     from spamguard.engine import Engine
 
-    engine = Engine.open(home, load_settings(home, named_config()))
+    engine = Engine.open(home, settings)
     return engine.online() if online else engine
 
 
-def trained_engine(home: Home) -> "Engine":
-    engine = open_engine(home)
+def trained_engine(home: Home, settings: Settings) -> "Engine":
+    engine = open_engine(home, settings)
     if engine.model is None:
         raise UserError(f"There is no model in {home.folder}: run `spamguard train` first")
     return engine

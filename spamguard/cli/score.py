@@ -7,7 +7,7 @@ import msgspec
 
 from spamguard.cli.options import config_option, online_option, user_option
 from spamguard.cli.scanning import judged, open_engine, printable
-from spamguard.home import Home
+from spamguard.cli.site import site
 from spamguard.verdict import Action, Verdict
 
 
@@ -23,10 +23,10 @@ def score(paths: tuple[str, ...], as_json: bool, online: bool, user: str | None)
     PATH is a file, folder, mbox, Maildir or imaps:// URL, or "-" for standard input.
     The exit status is 0 only if all were scored. With no model, lists and rules still judge.
     """
-    home = Home.find()
+    home, settings = site()
     line_for = _json_line if as_json else _text_line
     try:
-        for mail, verdict in judged(open_engine(home, online), home, paths, user):
+        for mail, verdict in judged(open_engine(home, settings, online), home, paths, user):
             sys.stdout.buffer.write(line_for(mail.source, verdict))
     finally:
         sys.stdout.flush()

@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from spamguard.cli.options import config_option, named_config
-from spamguard.home import Home
+from spamguard.cli.site import site
 from spamguard.settings.address import Address, listening_address
 
 MAX_WORKERS = 256  # More than there are processors gains nothing.
@@ -65,4 +65,4 @@ def serve(
         ("reports", "listen"): reports,
     }
     given = {key: value for key, value in flags.items() if value}
-    Supervisor(Home.find(), named_config(), given, workers).run()
+    Supervisor(site().home, named_config(), given, workers).run()

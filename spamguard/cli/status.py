@@ -104,7 +104,7 @@ def _folder(home: Home) -> Iterator[Line]:
 
 
 def _model(home: Home) -> Iterator[Line]:
-    from spamguard.store.database import connect
+    from spamguard.store.database import connect, has_database
     from spamguard.store.models import last_attempt
 
     if not (model := Model.load(home.model)):
@@ -113,7 +113,7 @@ def _model(home: Home) -> Iterator[Line]:
     yield Line(
         f"{about.kind}, trained {_when(about.trained_at)} on {about.ham:,} ham and {about.spam:,} spam"
     )
-    if home.database.exists():
+    if has_database(home):
         with connect(home) as connection:
             last = last_attempt(connection)
         if last and last.outcome:
@@ -121,10 +121,10 @@ def _model(home: Home) -> Iterator[Line]:
 
 
 def _examples(home: Home) -> Iterator[Line]:
-    from spamguard.store.database import connect
+    from spamguard.store.database import connect, has_database
     from spamguard.store.examples import Examples
 
-    if not home.database.exists():  # Opening it would make it.
+    if not has_database(home):  # Opening it would make it.
         yield Line("none")
         return
     with connect(home) as connection:
@@ -193,11 +193,11 @@ def _held_mail(home: Home) -> Iterator[Line]:
 
 def _quarantine(home: Home, settings: Settings) -> Iterator[Line]:
     from spamguard.doors.quarantine.courier import route
-    from spamguard.store.database import connect
+    from spamguard.store.database import connect, has_database
     from spamguard.store.quarantine import Quarantine
 
     census = None
-    if home.database.exists():
+    if has_database(home):
         with connect(home) as connection:
             census, problems = Quarantine(connection).census(), Quarantine(connection).digest_problems()
     if not (census and census.messages):

@@ -5,17 +5,16 @@ from functools import partial
 import click
 
 from spamguard.cli.fitting import fitting_options, labelled_mail, recipe_for
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import config_option
 from spamguard.cli.progress import counted
 from spamguard.cli.scanning import printable
-from spamguard.home import Home
+from spamguard.cli.site import site
 from spamguard.learning import outlook, training
 from spamguard.learning.gathering import Gathered, gather
 from spamguard.learning.link_hosts import learn_from_examples
 from spamguard.learning.testimony import Testimony
 from spamguard.learning.upkeep import Candidate
 from spamguard.learning.vocabulary import count_words
-from spamguard.settings.load import load_settings
 from spamguard.store.database import connect, writing
 from spamguard.store.examples import Example, Examples
 
@@ -41,8 +40,7 @@ def train(
     A MAILBOX is a whole account: its Junk is spam, Trash, Drafts and Sent are skipped, and the rest is good.
     It and each PATH may be a file, folder, mbox, Maildir or imaps:// URL.
     """
-    home = Home.find()
-    settings = load_settings(home, named_config())
+    home, settings = site()
     recipe = recipe_for(kind, select, features, settings)
     mail = counted(labelled_mail(ham, spam, accounts), "Messages read")
     gathered = gather(mail, settings)

@@ -4,7 +4,6 @@ import json
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from sqlite3 import Connection
 
 import click
 import msgspec
@@ -19,6 +18,7 @@ from spamguard.errors import UserError
 from spamguard.policy import owners
 from spamguard.settings.users import Users
 from spamguard.store import correspondents, history_users, keywords, lists, profiles, reports
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.quarantine import Copy, Quarantine
 

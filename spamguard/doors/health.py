@@ -12,7 +12,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from sqlite3 import Connection
 
 import msgspec
 from msgspec import Struct, field
@@ -23,6 +22,7 @@ from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.dns import DnsList
 from spamguard.settings.relay import RelaySettings
+from spamguard.store.connection import Connection
 
 log = logging.getLogger("spamguard")
 

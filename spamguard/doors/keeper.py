@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from sqlite3 import Connection
 
 from spamguard.home import Home
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect
 
 ROUND_SECONDS = 0.25

@@ -14,7 +14,7 @@ from spamguard.message.edit import SUBJECT, Fields, mbox_line_as_field, replace_
 _VERDICT_FIELDS = Fields(rb"x-spam[!-9;-~]*|authentication-results")
 
 
-def filtered(engine: Engine, user: str | None, stored: bytes) -> bytes:
+def filtered(engine: Engine, home: Home, user: str | None, stored: bytes) -> bytes:
     """The mail has been accepted already, so a verdict of quarantine or reject only tags it."""
     marks = engine.settings.marks
     envelope = Envelope(recipients=(user,) if user else ())
@@ -22,7 +22,7 @@ def filtered(engine: Engine, user: str | None, stored: bytes) -> bytes:
     own_names = engine.names.forged(envelope.via)
     verdicts = engine.scan(envelope, unmarked(message, marks.subject_tag.strip(), own_names))
     if token := passes.token_to_check(message, verdicts):
-        verdicts = passes.at_delivery(Home.find(), token, message, verdicts)
+        verdicts = passes.at_delivery(home, token, message, verdicts)
     marked = mark_stored(stored, verdicts[0], marks)
     log_message("pipe", envelope, len(message), verdicts, "marked")
     return marked

@@ -7,13 +7,13 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from sqlite3 import Connection
 
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.store.database import connect, writing
+from spamguard.store.connection import Connection
+from spamguard.store.database import connect, has_database, writing
 from spamguard.store.history import Finished, HistoryWriter, expire_some
 from spamguard.verdict import Verdict
 
@@ -107,7 +107,7 @@ class Recorder:
 def record_at_once(home: Home, settings: Settings) -> None:
     """For a process that carries one message and has no keeper. It makes no database, and never raises."""
     try:
-        if home.database.exists():
+        if has_database(home):
             with connect(home) as connection:
                 connection.execute(f"PRAGMA busy_timeout = {MAX_PIPE_WAIT_MILLISECONDS}")
                 connection.execute("PRAGMA synchronous = NORMAL")  # The commit does not wait for the disk.

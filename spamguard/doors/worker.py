@@ -11,7 +11,6 @@ import signal
 import socket
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from sqlite3 import Connection
 
 import msgspec
 
@@ -26,6 +25,7 @@ from spamguard.engine import Engine
 from spamguard.home import Home
 from spamguard.learning.correspondents import learn_correspondents
 from spamguard.learning.link_hosts import learn_from_traffic
+from spamguard.store.connection import Connection
 
 REPORT_SECONDS = 0.5
 

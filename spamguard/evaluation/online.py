@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from sqlite3 import Connection
 
 from msgspec import structs
 
@@ -27,6 +26,7 @@ from spamguard.learning.testimony import Testimony
 from spamguard.mailboxes import StoredMail
 from spamguard.settings.users import Users
 from spamguard.store import reports
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.examples import Examples, digest
 from spamguard.store.history import Finished, HistoryWriter

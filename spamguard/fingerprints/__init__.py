@@ -1,10 +1,10 @@
 """Fingerprints that survive small edits. `note` and `drop` keep them in step with the reports."""
 
 from collections.abc import Iterable
-from sqlite3 import Connection
 
 from spamguard.fingerprints.text import sketch_of
 from spamguard.store import fingerprints as store
+from spamguard.store.connection import Connection
 from spamguard.store.reports import SPAM, Report
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from sqlite3 import Connection
 
 from spamguard.fingerprints.reported import Fingerprints
 from spamguard.fingerprints.voices import Voice
 from spamguard.home import Home
 from spamguard.store import fingerprints as store
+from spamguard.store.connection import Connection
 from spamguard.store.database import connect
 
 

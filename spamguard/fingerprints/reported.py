@@ -1,11 +1,11 @@
 """The fingerprints of all reports that stand, held in memory and brought up to date a little at a time."""
 
 from dataclasses import dataclass, field
-from sqlite3 import Connection
 
 from spamguard.fingerprints.shelves import ImageShelf, TextShelf
 from spamguard.fingerprints.voices import Voice
 from spamguard.store import fingerprints as store
+from spamguard.store.connection import Connection
 
 MAX_UNMERGED = 2000  # Changes that are kept beside the large shelf, which is slow to index again.
 

@@ -5,7 +5,6 @@ spammer who earns one with a mailbox of their own gains nothing with anybody els
 """
 
 from collections.abc import Iterator, Sequence
-from sqlite3 import Connection
 
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.correspondents import message_ids
@@ -15,6 +14,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.store import correspondents
+from spamguard.store.connection import Connection
 from spamguard.store.correspondents import Kind, Tie, hashed
 from spamguard.store.history import Finished
 from spamguard.verdict import Action, Verdict

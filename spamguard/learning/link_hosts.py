@@ -6,7 +6,6 @@ Suspicion falls on one exact host, and trust on its whole site, so that every do
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
 
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.link_hosts import SPAM_LINK_HOST
@@ -18,6 +17,7 @@ from spamguard.message.record import Message
 from spamguard.message.sites import is_widely_used, site_of
 from spamguard.settings import Settings
 from spamguard.store import link_hosts
+from spamguard.store.connection import Connection
 from spamguard.store.history import Finished
 from spamguard.store.link_hosts import Suspect
 from spamguard.verdict import Action, Verdict

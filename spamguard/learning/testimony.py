@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from sqlite3 import Connection
 
 from spamguard.checks.lists.senders import senders_of
 from spamguard.message.record import Message
 from spamguard.settings import Settings
 from spamguard.store import reports
+from spamguard.store.connection import Connection
 from spamguard.store.examples import Example
 from spamguard.store.history_senders import audiences
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
-from sqlite3 import Connection
 
 from spamguard.classifier.model import Model
 from spamguard.durations import DAY_SECONDS
@@ -19,6 +18,7 @@ from spamguard.learning.testimony import Testimony
 from spamguard.learning.vocabulary import count_words
 from spamguard.settings import Settings
 from spamguard.store import models, old_examples
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.examples import Example, Examples
 from spamguard.store.models import Attempt, Origin

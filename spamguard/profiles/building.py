@@ -1,7 +1,5 @@
 """Making a user's profile anew. Call these inside `writing`, with the change that calls for it."""
 
-from sqlite3 import Connection
-
 import numpy as np
 
 from spamguard.fingerprints.text import SKETCH_BYTES
@@ -11,6 +9,7 @@ from spamguard.profiles.profile import RATED, Profile, encode, key_of
 from spamguard.profiles.topics import topics_of
 from spamguard.settings import Settings
 from spamguard.store import profiles as store
+from spamguard.store.connection import Connection
 from spamguard.store.profiles import Stance
 from spamguard.store.reports import SITE
 

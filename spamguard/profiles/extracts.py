@@ -1,7 +1,5 @@
 """What a profile needs of each rated message. It is stored, so that a report need not read all the others."""
 
-from sqlite3 import Connection
-
 import msgspec
 
 from spamguard.fingerprints.text import sketch_of
@@ -9,6 +7,7 @@ from spamguard.message.record import Message
 from spamguard.profiles import terms
 from spamguard.store import profiles as store
 from spamguard.store import reports
+from spamguard.store.connection import Connection
 
 
 class Extract(msgspec.Struct, frozen=True, array_like=True):

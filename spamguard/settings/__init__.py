@@ -8,6 +8,7 @@ from spamguard.settings.attachments import AttachmentPolicy, check_attachment_po
 from spamguard.settings.authentication import AuthenticationSettings
 from spamguard.settings.campaigns import CampaignSettings
 from spamguard.settings.classifier import ClassifierSettings
+from spamguard.settings.console import ConsoleSettings
 from spamguard.settings.correspondents import CorrespondentSettings
 from spamguard.settings.dns import DnsList, DnsSettings, check_dns_lists
 from spamguard.settings.history import HistorySettings
@@ -15,6 +16,7 @@ from spamguard.settings.images import ImageSettings
 from spamguard.settings.keywords import KeywordSettings
 from spamguard.settings.listener import MilterSettings, SpamdSettings
 from spamguard.settings.lists import ListSettings
+from spamguard.settings.log import LogSettings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.policy import Group, OwnPolicy, SitePolicy, check_thresholds
 from spamguard.settings.preferences import PreferenceSettings
@@ -24,6 +26,7 @@ from spamguard.settings.reports import ReportSettings
 from spamguard.settings.rules import Rule
 from spamguard.settings.scan import ScanSettings
 from spamguard.settings.signs import SignSettings
+from spamguard.settings.store import StoreSettings
 from spamguard.settings.upkeep import UpkeepSettings
 from spamguard.settings.users import check_names
 from spamguard.settings.windows import Window
@@ -34,6 +37,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     milter: MilterSettings = MilterSettings()
     spamd: SpamdSettings = SpamdSettings()
     reports: ReportSettings = ReportSettings()
+    console: ConsoleSettings = ConsoleSettings()
+    store: StoreSettings = StoreSettings()
+    log: LogSettings = LogSettings()
     campaigns: CampaignSettings = CampaignSettings()
     policy: SitePolicy = SitePolicy()
     domain: Annotated[

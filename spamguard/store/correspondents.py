@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from hashlib import blake2b
-from sqlite3 import Connection
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 from spamguard.store.reports import SITE, Report
 
 

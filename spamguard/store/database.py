@@ -3,14 +3,19 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from sqlite3 import Connection
 
 from spamguard.errors import UserError
 from spamguard.files import make_file
 from spamguard.home import Home
+from spamguard.store.connection import Connection
 
-VERSION = 1  # The number of migrations, known here so that an ordinary start need not import them.
+VERSION = 2  # The number of migrations, known here so that an ordinary start need not import them.
 BUSY_SECONDS = 30
+
+
+def has_database(home: Home) -> bool:
+    """For whoever only reads, since connecting would make one."""
+    return bool(home.database_url) or home.database.exists()
 
 
 @contextmanager

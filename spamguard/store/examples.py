@@ -3,12 +3,12 @@
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
-from sqlite3 import Connection
 
 import msgspec
 
 from spamguard.errors import UserError
 from spamguard.message.record import Message
+from spamguard.store.connection import Connection
 
 RECORD_VERSION = b"\x01"  # The first byte of a stored record.
 

@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from sqlite3 import Connection
 from typing import Literal, get_args
 
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 from spamguard.store.reports import Report
 
 Kind = Literal["text", "image"]

@@ -10,7 +10,6 @@ import time
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from sqlite3 import Connection
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +18,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
+from spamguard.store.connection import Connection
 from spamguard.verdict import Action, Finding, Summary, Tier, Verdict
 
 MAX_FIELD_CHARACTERS = 998  # The longest line of a header (RFC 5322 section 2.1.1).

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from sqlite3 import Connection
 
 import msgspec
 from msgspec import Struct
 
 from spamguard.settings.users import Users, domain_spellings
+from spamguard.store.connection import Connection
 from spamguard.store.history import Entry, key
 from spamguard.verdict import Action
 

@@ -1,8 +1,8 @@
 """Who has had mail from an address, as far back as the history goes."""
 
 from collections.abc import Iterable
-from sqlite3 import Connection
 
+from spamguard.store.connection import Connection
 from spamguard.store.history import key
 
 

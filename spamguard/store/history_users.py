@@ -1,11 +1,11 @@
 """One user's part of the history: to show it to them, or to take it out and leave other recipients' parts."""
 
 from collections.abc import Iterator
-from sqlite3 import Connection
 
 import msgspec
 
 from spamguard.settings.users import Users
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.history import ROWS_PER_EXPIRY, Entry, key
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from sqlite3 import Connection
 
 import msgspec
 
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 
 _REVISION = "keywords"
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from sqlite3 import Connection
 from typing import Self
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from msgspec.structs import astuple
 
 from spamguard.durations import DAY_SECONDS
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 
 GOOD_SITE_SECONDS = 400 * DAY_SECONDS  # Some good mail comes once a year.
 MAX_GOOD_SITES = 100_000  # Of live mail; those of the training examples are not counted.

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from sqlite3 import Connection
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 
 _REVISION = "lists"
 _NEVER = 2**40

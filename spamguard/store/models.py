@@ -3,13 +3,13 @@
 import time
 from contextlib import suppress
 from pathlib import Path
-from sqlite3 import Connection
 
 from msgspec import Struct, structs
 
 from spamguard.classifier.model import Model
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 
 PAUSE_SECONDS = 24 * 3600  # After a rollback: one night, whenever that comes.

@@ -1,6 +1,6 @@
 """Removing the examples that are past their time."""
 
-from sqlite3 import Connection
+from spamguard.store.connection import Connection
 
 
 def expire(connection: Connection, cutoff: float, spared: int) -> int:

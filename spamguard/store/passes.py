@@ -1,7 +1,8 @@
 """Secrets that are good for one use, for a limited time."""
 
 import time
-from sqlite3 import Connection
+
+from spamguard.store.connection import Connection
 
 
 def issue(connection: Connection, secret: bytes, seconds: float) -> None:

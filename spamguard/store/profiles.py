@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from sqlite3 import Connection
 from typing import Self
 
 from spamguard.store import revisions
+from spamguard.store.connection import Connection
 
 _REVISION = "profiles"
 

@@ -8,13 +8,13 @@ import json
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from spamguard.durations import DAY_SECONDS
+from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.verdict import Verdict
 

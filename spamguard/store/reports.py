@@ -1,12 +1,12 @@
 """What users have said of messages: one report for each user and message. Write through `feedback` only."""
 
 from collections.abc import Iterator
-from sqlite3 import Connection
 
 from msgspec import Struct, structs
 
 from spamguard.errors import UserError
 from spamguard.message.record import Message
+from spamguard.store.connection import Connection
 from spamguard.store.examples import unpacked
 
 SITE = ""  # The user name of the postmaster, speaking for the whole site.

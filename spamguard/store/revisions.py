@@ -1,6 +1,6 @@
 """Counters by which a worker learns, with one small query, that what it holds in memory is out of date."""
 
-from sqlite3 import Connection
+from spamguard.store.connection import Connection
 
 
 def current(connection: Connection, name: str) -> int:

@@ -8,6 +8,7 @@ from spamguard.classifier.model import Model
 from spamguard.doors.pipe import filtered, unmarked
 from spamguard.doors.stored import split_separator
 from spamguard.engine import Engine
+from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.policy import SitePolicy
@@ -35,8 +36,8 @@ def model(sample_home):
 @example(b"To: ann@example.com\n\nNo subject.\n", MarkSettings("【请勿打开】"))
 def test_a_second_run_scans_and_writes_the_same_bytes(model, stored, marks):
     engine = Engine(Settings(policy=SitePolicy(tag_at=-999.0), marks=marks), model)
-    once = filtered(engine, None, stored)
-    assert filtered(engine, None, once) == once
+    once = filtered(engine, Home.find(), None, stored)
+    assert filtered(engine, Home.find(), None, once) == once
     before, after = (unmarked(split_separator(text)[1], marks.subject_tag.strip()) for text in (stored, once))
     assert before == after
 

@@ -1,7 +1,6 @@
 """Handing a message of ours to the site's mail server, with a pass for our own doors."""
 
 import asyncio
-from sqlite3 import Connection
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.relay import RelaySettings
+from spamguard.store.connection import Connection
 
 SENDING_SECONDS = 600.0  # RFC 5321 section 4.5.3.2.6.
 

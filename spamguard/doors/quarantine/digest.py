@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from email.message import EmailMessage
 from email.policy import SMTPUTF8
 from email.utils import formatdate, make_msgid
-from sqlite3 import Connection
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
+from spamguard.store.connection import Connection
 from spamguard.store.quarantine import Copy, Quarantine
 
 MAX_ENTRIES = 200  # Of one digest, which keeps it far below any size limit. More make several.

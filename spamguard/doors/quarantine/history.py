@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterable
-from sqlite3 import Connection
 
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings
+from spamguard.store.connection import Connection
 from spamguard.store.history import Finished, HistoryWriter
 from spamguard.store.quarantine import Copy
 

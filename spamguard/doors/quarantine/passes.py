@@ -11,7 +11,7 @@ import logging
 import re
 import secrets
 from collections.abc import Iterator
-from sqlite3 import Connection, OperationalError
+from sqlite3 import OperationalError
 
 from msgspec.structs import replace
 
@@ -19,7 +19,8 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.message.edit import Fields
 from spamguard.store import passes
-from spamguard.store.database import connect
+from spamguard.store.connection import Connection
+from spamguard.store.database import connect, has_database
 from spamguard.verdict import Action, Finding, Tier, Verdict
 
 FIELD = "X-Quarantine-Pass"  # Not X-Spam..., which the entrance would remove before delivery.
@@ -76,7 +77,7 @@ def exempted(verdict: Verdict) -> Verdict:
 
 
 def _redeemed(home: Home, secret: bytes, verdicts: list[Verdict]) -> list[Verdict]:
-    if not home.database.exists():
+    if not has_database(home):
         return verdicts
     with connect(home) as connection:
         return list(map(exempted, verdicts)) if passes.redeem(connection, secret) else verdicts

@@ -1,7 +1,7 @@
 """Releasing a quarantined message. Every release goes through `release`, and is a report of good mail."""
 
 import logging
-from sqlite3 import Connection, OperationalError
+from sqlite3 import OperationalError
 
 from spamguard import feedback
 from spamguard.doors.quarantine.courier import SENDING_SECONDS, Courier
@@ -17,6 +17,7 @@ from spamguard.policy.marks import mark
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.users import Users
+from spamguard.store.connection import Connection
 from spamguard.store.quarantine import Copy, Quarantine
 from spamguard.store.reports import HAM
 

@@ -9,13 +9,17 @@ from spamguard.store.schema import (
     examples,
     fingerprints,
     history,
+    history_index,
     keywords,
     lists,
+    logins,
     models,
+    nodes,
     profiles,
     quarantine,
     reports,
     revisions,
+    thresholds,
 )
 
 
@@ -36,5 +40,10 @@ def _create(database: Database) -> None:
         tables.create(database)
 
 
+def _add_console_and_nodes(database: Database) -> None:
+    for tables in (history_index, logins, nodes, thresholds):
+        tables.create(database)
+
+
 # Only ever append: a database's user_version is the number of these that it has had.
-MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create,)
+MIGRATIONS: tuple[Callable[[Database], None], ...] = (_create, _add_console_and_nodes)

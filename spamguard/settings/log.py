@@ -1,0 +1,11 @@
+"""The [log] table."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+class LogSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The daemon's log."""
+
+    format: Annotated[Literal["text", "json"], Meta(description="How each line is written.")] = "text"

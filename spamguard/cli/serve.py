@@ -42,6 +42,12 @@ _address, _address_or_path = partial(_read, Address.parse), partial(_read, liste
     "--spamd", metavar="HOST:PORT|PATH", callback=_address_or_path, help="Serve Exim or spamc here."
 )
 @click.option("--reports", metavar="PATH", callback=_address_or_path, help="Take Dovecot's reports here.")
+@click.option(
+    "--console",
+    metavar="HOST:PORT",
+    callback=_address,
+    help="Serve the web console, /metrics and /healthz here.",
+)
 @config_option
 def serve(
     workers: int,
@@ -50,6 +56,7 @@ def serve(
     milter: str | None,
     spamd: str | None,
     reports: str | None,
+    console: str | None,
 ) -> None:
     """Filter mail until stopped, logging to standard error.
 
@@ -63,6 +70,7 @@ def serve(
         ("milter", "listen"): milter,
         ("spamd", "listen"): spamd,
         ("reports", "listen"): reports,
+        ("console", "listen"): console,
     }
     given = {key: value for key, value in flags.items() if value}
     Supervisor(site().home, named_config(), given, workers).run()

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import structs
 
@@ -13,6 +13,9 @@ from spamguard.doors.spamd import ReportDoor, SpamdDoor
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.address import listening_address
+
+if TYPE_CHECKING:
+    from spamguard.console.door import ConsoleDoor
 
 Overrides = Mapping[tuple[str, str], str | None]  # Values by table and key.
 
@@ -36,11 +39,25 @@ class DoorKind(NamedTuple):
         return str(listening_address(listen)) if listen else None
 
 
+def _console_door() -> "type[ConsoleDoor]":
+    """A daemon without a console loads none of its code."""
+    from spamguard.console.door import ConsoleDoor
+
+    return ConsoleDoor
+
+
+CONSOLE = DoorKind(
+    "console",
+    "console",
+    lambda live, home: _console_door()(live, home),
+    lambda settings: _console_door().check(settings),
+)
 KINDS = (
     DoorKind("smtp", "relay", RelayDoor, RelayDoor.check),
     DoorKind("milter", "milter", MilterDoor, MilterDoor.check),
     DoorKind("spamd", "spamd", SpamdDoor, SpamdDoor.check),
     DoorKind("reports", "reports", ReportDoor, ReportDoor.check),
+    CONSOLE,
 )
 
 
@@ -48,9 +65,9 @@ def open_doors(settings: Settings) -> dict[DoorKind, str]:
     return {kind: address for kind in KINDS if (address := kind.address(settings))}
 
 
-def socket_settings(settings: Settings) -> Overrides:
-    """Those that take effect when a socket is opened, and so at no reload."""
-    return {
+def fixed_at_start(settings: Settings) -> Overrides:
+    """Those that no reload can change: the sockets', and the database."""
+    return {("store", "url"): settings.store.url} | {
         (kind.table, key): value
         for kind in KINDS
         for key, value in structs.asdict(getattr(settings, kind.table)).items()

@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO, NoReturn
 
@@ -23,27 +23,43 @@ COLLECT_AFTER_OBJECTS = 20_000  # Verdicts wait for the history in their thousan
 log = logging.getLogger("spamguard")
 
 
+@dataclass(eq=False)
+class Crew:
+    """Processes with the same job. Each crew has its own pause, so a failing console delays no mail."""
+
+    title: str
+    seats: range  # One for each process. No two crews share one, and a replacement takes over the seat.
+    work: Callable[[int, socket.socket], None]  # A whole life, given a seat and a channel to the supervisor.
+    pause: float = 0.0
+    next_start: float = 0.0
+
+
 @dataclass
 class _Child:
     pid: int
+    crew: Crew
+    seat: int
     started_at: float = field(default_factory=time.monotonic)
     unfinished_line: bytes = b""
 
 
 class Pool:
-    def __init__(self, size: int, work: Callable[[socket.socket], None], health: Health) -> None:
-        """`work` is a worker's whole life, given its end of a channel to this process."""
-        self._size, self._work, self._health = size, work, health
+    def __init__(self, crews: Sequence[Crew], health: Health) -> None:
+        self._crews, self._health = crews, health
         self.children: dict[socket.socket, _Child] = {}
-        self._pause = self._next_start = 0.0
 
     def fill(self) -> None:
-        while len(self.children) < self._size and time.monotonic() >= self._next_start:
-            try:
-                self._fork()
-            except OSError as error:
-                self._lost(f"a worker could not be started: {error}", age=0)
-        self._health.workers = [child.pid for child in self.children.values()]
+        taken = {child.seat for child in self.children.values()}
+        for crew in self._crews:
+            for seat in crew.seats:
+                if seat not in taken and time.monotonic() >= crew.next_start:
+                    try:
+                        self._fork(crew, seat)
+                    except OSError as error:
+                        self._lost(crew, f"a {crew.title} could not be started: {error}", age=0)
+
+    def pids(self, crew: Crew) -> list[int]:
+        return [child.pid for child in self.children.values() if child.crew is crew]
 
     def publish(self, content: bytes, copy: BinaryIO) -> None:
         for channel in self.children:
@@ -63,7 +79,7 @@ class Pool:
             self._health.failed_scans.add(*msgspec.json.decode(line, type=tuple[str, int]))
 
     def stop(self, how: signal.Signals) -> None:
-        self._size = 0
+        self._crews = ()
         for child in self.children.values():
             os.kill(child.pid, how)
 
@@ -74,17 +90,19 @@ class Pool:
         # Status 0 is no loss: a service manager may send SIGTERM to a worker before it reaches us.
         if code:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-            self._lost(f"worker {child.pid} {ending}", time.monotonic() - child.started_at)
+            self._lost(
+                child.crew, f"{child.crew.title} {child.pid} {ending}", time.monotonic() - child.started_at
+            )
 
-    def _lost(self, reason: str, age: float) -> None:
+    def _lost(self, crew: Crew, reason: str, age: float) -> None:
         if age >= SETTLED_SECONDS:
-            self._pause = 0.0
-        log.error("%s%s", reason, f"; starting another in {self._pause:g} s" if self._size else "")
+            crew.pause = 0.0
+        log.error("%s%s", reason, f"; starting another in {crew.pause:g} s" if self._crews else "")
         self._health.lost_workers.add(reason)
-        self._next_start = time.monotonic() + self._pause
-        self._pause = min(max(2 * self._pause, FIRST_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
+        crew.next_start = time.monotonic() + crew.pause
+        crew.pause = min(max(2 * crew.pause, FIRST_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
 
-    def _fork(self) -> None:
+    def _fork(self, crew: Crew, seat: int) -> None:
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
         # A worker's collector would otherwise write to every object, and so unshare its page.
@@ -93,13 +111,15 @@ class Pool:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             if not (pid := os.fork()):
-                self._become_worker(theirs, ours)
-            self.children[ours] = _Child(pid)
+                self._become_worker(crew, seat, theirs, ours)
+            self.children[ours] = _Child(pid, crew, seat)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
 
-    def _become_worker(self, channel: socket.socket, other_end: socket.socket) -> NoReturn:
+    def _become_worker(
+        self, crew: Crew, seat: int, channel: socket.socket, other_end: socket.socket
+    ) -> NoReturn:
         status = 1
         try:
             # Only the supervisor may hold these, so that its death reaches each worker as end of file.
@@ -109,9 +129,9 @@ class Pool:
             # A terminal sends these to the whole process group; the supervisor alone acts on them.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            self._work(channel)
+            crew.work(seat, channel)
             status = 0
         except Exception:
-            log.exception("worker %d failed", os.getpid())
+            log.exception("%s %d failed", crew.title, os.getpid())
         finally:
             os._exit(status)  # Never return into the supervisor's code.

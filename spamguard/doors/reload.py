@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from spamguard.classifier.model import Model
 from spamguard.doors import snapshot
-from spamguard.doors.kinds import Overrides, open_doors, overridden, socket_settings
+from spamguard.doors.kinds import Overrides, fixed_at_start, open_doors, overridden
 from spamguard.engine import Engine
 from spamguard.errors import UserError
 from spamguard.home import Home
@@ -74,7 +74,7 @@ class Reloader:
         path = self.settings_file.path
         wanted = overridden(load_settings(self._home, path), self._flags)
         # The sockets stay as they are, so the doors' checks must see the addresses really in use.
-        bound = socket_settings(self.engine.settings)
+        bound = fixed_at_start(self.engine.settings)
         settings = overridden(wanted, bound)
         _check_doors(settings)
         engine = Engine(settings, self.engine.model)
@@ -83,7 +83,7 @@ class Reloader:
         self.engine = engine
         log.info("loaded the settings in %s", path)
         self._look_for_tesseract()
-        asked = socket_settings(wanted)
+        asked = fixed_at_start(wanted)
         if moved := [f"[{table}] {key}" for table, key in bound if asked[table, key] != bound[table, key]]:
             self.problems[path] = f"the change to {' and '.join(moved)} needs a restart of `spamguard serve`"
             log.warning(self.problems[path])

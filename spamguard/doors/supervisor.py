@@ -20,10 +20,10 @@ from pathlib import Path
 import uvloop
 
 from spamguard.doors.health import Health, HealthFile
-from spamguard.doors.kinds import Overrides, open_doors
+from spamguard.doors.kinds import CONSOLE, DoorKind, Overrides, open_doors
 from spamguard.doors.log import capture_logging
 from spamguard.doors.nightly import Nightly
-from spamguard.doors.pool import Pool
+from spamguard.doors.pool import Crew, Pool
 from spamguard.doors.reload import Reloader
 from spamguard.doors.sockets import listening
 from spamguard.doors.worker import Worker
@@ -31,6 +31,7 @@ from spamguard.home import Home
 
 LOOK_SECONDS = 0.25  # Between looks at the files. A change takes two looks.
 MAX_STOP_SECONDS = 60  # Doors have shorter limits of their own; this one is for a worker that hangs.
+CONSOLE_NICENESS = 10  # Against a busy worker it gets a tenth of the processor.
 
 # Commands load these on demand. Loaded before the fork, they are shared and no message waits for them.
 _NEEDED_SOON = ("ada_url", "filetype", "spamguard.checks.signs.search")
@@ -61,7 +62,9 @@ class Supervisor:
             self._sockets = sockets.pop_all()
         addresses = {kind.name: address for kind, address in doors.items()}
         self._health = Health(os.getpid(), time.time(), str(self._reloader.settings_file.path), addresses)
-        self._pool = Pool(workers, self._work, self._health)
+        self._workers = Crew("worker", range(workers if doors.keys() - {CONSOLE} else 0), self._serve_mail)
+        console = Crew("console process", range(workers, workers + (CONSOLE in doors)), self._serve_console)
+        self._pool = Pool([self._workers, console], self._health)
         self._nightly = Nightly(home, named_settings, datetime.now())
 
     def run(self) -> None:
@@ -88,6 +91,7 @@ class Supervisor:
             log.warning("shadow mode: verdicts are recorded, and none is acted on")
 
     def _current_health(self) -> Health:
+        self._health.workers = self._pool.pids(self._workers)
         self._health.relay = self._reloader.engine.settings.relay
         self._health.has_model = self._reloader.engine.model is not None
         self._health.problems = list(self._reloader.problems.values())
@@ -101,7 +105,17 @@ class Supervisor:
                 self._pool.read(channel)
         return set(self._signals.recv(signal.NSIG)) if self._signals in readable else set()
 
-    def _work(self, channel: socket.socket) -> None:
+    def _serve_mail(self, seat: int, channel: socket.socket) -> None:
+        self._work(self._listeners.keys() - {CONSOLE}, channel)
+
+    def _serve_console(self, seat: int, channel: socket.socket) -> None:
+        os.nice(CONSOLE_NICENESS)
+        self._work({CONSOLE}, channel)
+
+    def _work(self, kinds: set[DoorKind], channel: socket.socket) -> None:
+        """In the child. It lets go of the other crew's sockets, which would stay open for as long as it does."""
+        for kind in self._listeners.keys() - kinds:
+            self._listeners.pop(kind).close()
         uvloop.run(Worker(self._reloader.engine, self._home, channel).run(self._listeners))
 
     def _stop(self) -> None:

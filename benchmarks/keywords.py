@@ -10,8 +10,8 @@ from pathlib import Path
 
 from spamguard.checks.check import Case
 from spamguard.checks.keywords import KeywordCheck, Keywords
-from spamguard.cli.keyword_lines import DEFAULT_POINTS, read_line
 from spamguard.cli.textfile import read_list
+from spamguard.editing.keyword_lines import DEFAULT_POINTS, read_line
 from spamguard.envelope import Envelope
 from spamguard.home import Home
 from spamguard.message.parse import parse

@@ -4,13 +4,13 @@ from functools import partial
 
 import click
 
-from spamguard.cli.keyword_lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.progress import counted
 from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
 from spamguard.cli.textfile import read_list, write_list
+from spamguard.editing.keyword_lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
 from spamguard.errors import UserError
 from spamguard.policy.owners import SITE
 from spamguard.store import keywords as store

@@ -8,15 +8,14 @@ from urllib.parse import quote, unquote
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.cli.owners import owner_named
 from spamguard.cli.times import seconds_in
+from spamguard.editing.lists import parse_note
+from spamguard.editing.owners import KINDS
 from spamguard.errors import UserError
 from spamguard.policy.owners import SITE
 from spamguard.settings import Settings
 from spamguard.store.lists import Listing
 
-MAX_NOTE_CHARACTERS = 500
-
 _BEFORE_NOTE = re.compile(r"\s#")
-_OWNER_KEYS = ("user", "domain", "group")
 _BREAKS_A_FIELD = re.compile(r"[\s%]")
 _ENTRY_COLUMNS = 32
 _LATEST_YEAR = 9000  # A later time may not survive a change of time zone.
@@ -32,13 +31,6 @@ def parse_expiry(text: str) -> int:
     except ValueError:
         pass
     raise UserError(f"{text!r} is not an expiry; write it like 12h, 30d, 2030-01-31 or 2030-01-31T18:00")
-
-
-def parse_note(text: str) -> str:
-    note = " ".join(text.split())
-    if len(note) > MAX_NOTE_CHARACTERS or not note.isprintable():
-        raise UserError(f"A note is at most {MAX_NOTE_CHARACTERS} printable characters: rewrite it")
-    return note
 
 
 def format_expiry(expires_at: int) -> str:
@@ -76,7 +68,7 @@ class LineReader:
         )
 
     def _owner_in(self, fields: dict[str, str]) -> str:
-        names = tuple(map(fields.get, _OWNER_KEYS))
+        names = tuple(map(fields.get, KINDS))
         if names not in self._owners:
             self._owners[names] = owner_named(self._settings, *names)
         owner = self._owners[names]
@@ -89,7 +81,7 @@ def _fields(words: list[str]) -> dict[str, str]:
     fields = {}
     for word in words:
         key, equals, value = word.partition("=")
-        if not equals or key.lower() not in (*_OWNER_KEYS, "expires") or key.lower() in fields:
+        if not equals or key.lower() not in (*KINDS, "expires") or key.lower() in fields:
             raise UserError(f"{word[:80]!r} is out of place: write one entry to a line, and # before a note")
         fields[key.lower()] = unquote(value)
     return fields

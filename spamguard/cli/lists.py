@@ -9,22 +9,21 @@ from typing import Any
 import click
 
 from spamguard.checks.lists.entries import LINK, parse_entry
-from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry, parse_note
+from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
 from spamguard.cli.textfile import read_list, write_list
+from spamguard.editing import lists as editing
+from spamguard.editing.lists import parse_note
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.message.sites import site_of
 from spamguard.policy.owners import SITE
 from spamguard.settings import Settings
-from spamguard.store import link_hosts, lists
-from spamguard.store.connection import Connection
+from spamguard.store import lists
 from spamguard.store.database import connect, writing
-from spamguard.store.link_hosts import ListedHosts
-from spamguard.store.lists import Entry, Kind, Listing
+from spamguard.store.lists import Kind, Listing
 
 _COVERS = {Kind.SENDER: "mail from", Kind.NETWORK: "mail sent by hosts in", Kind.LINK: "links to"}
 
@@ -77,8 +76,7 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) 
     expires_at, owner = _coming(expires), chosen.owner or SITE
     listings = [Listing(owner, parse_entry(text), expires_at, parse_note(note)) for text in typed]
     with connect(chosen.home) as connection, writing(connection):
-        moved = [item for item in listings if lists.remove(connection, owner, item.entry, not chosen.blocks)]
-        lists.put(connection, listings, chosen.blocks)
+        moved = editing.add(connection, listings, chosen.blocks)
     until = f" until {format_expiry(expires_at)}" if expires_at else ""
     for item in listings:
         what = f"{_COVERS[item.entry.kind]} {item.entry.text.removeprefix(LINK)}"
@@ -93,15 +91,11 @@ def remove(chosen: Chosen, typed: tuple[str, ...]) -> None:
     """Remove entries: all of them, or none if one is not there."""
     entries, owner = list(dict.fromkeys(map(parse_entry, typed))), chosen.owner or SITE
     with connect(chosen.home) as connection, writing(connection):
-        automatic = {item.entry for item in _automatic(connection, chosen)}
-        for entry in entries:
-            if not lists.remove(connection, owner, entry, chosen.blocks) and entry not in automatic:
-                raise UserError(
-                    f"{entry.text} is not on the {chosen.name} list of {printable(owner)}: "
-                    f"see `spamguard {chosen.name} list`"
-                )
-        pardoned = {site_of(entry.text.removeprefix(LINK)) for entry in automatic.intersection(entries)}
-        link_hosts.vouch_for(connection, pardoned, int(time.time()), is_lasting=True)
+        if absent := editing.remove(connection, chosen.settings, owner, entries, chosen.blocks):
+            raise UserError(
+                f"{absent[0].text} is not on the {chosen.name} list of {printable(owner)}: "
+                f"see `spamguard {chosen.name} list`"
+            )
     for entry in entries:
         click.echo(f"Removed {entry.text} from the {chosen.name} list of {printable(owner)}.")
 
@@ -113,7 +107,8 @@ def show(chosen: Chosen, typed: str | None) -> None:
     """Show everybody's entries, or one owner's, or who has ENTRY."""
     wanted = parse_entry(typed) if typed else None
     with connect(chosen.home) as connection:
-        listings = lists.in_force(connection, chosen.blocks, chosen.owner) + _automatic(connection, chosen)
+        listings = lists.in_force(connection, chosen.blocks, chosen.owner)
+        listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
     lines = [format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
     click.echo("\n".join(map(printable, lines)) or "No entries.", err=not lines)
 
@@ -150,17 +145,6 @@ def _coming(expires: str | None) -> int | None:
     if expires_at is not None and expires_at <= time.time():
         raise UserError(f"--expires {expires!r} has passed: give a later time")
     return expires_at
-
-
-def _automatic(connection: Connection, chosen: Chosen) -> list[Listing]:
-    """They count as part of the site's block list."""
-    if chosen.owner or not (chosen.blocks and chosen.settings.lists.automatic):
-        return []
-    return [
-        Listing(SITE, Entry(LINK + host, Kind.LINK, LINK + host), until, "automatic: only adds points")
-        for host, until in sorted(ListedHosts().refreshed(connection).until.items())
-        if until > time.time()
-    ]
 
 
 def list_command(name: str, summary: str) -> click.Group:

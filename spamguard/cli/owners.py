@@ -5,10 +5,9 @@ from typing import TypeVar
 
 import click
 
+from spamguard.editing.owners import KINDS, owner_of_kind, user_typed
 from spamguard.errors import UserError
-from spamguard.policy import owners
 from spamguard.settings import Settings
-from spamguard.settings.users import Users, canonical_domain, is_address_or_login, is_domain
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -20,22 +19,14 @@ def owner_options(command: F) -> F:
 
 
 def user_named(settings: Settings, typed: str, label: str = "--user") -> str:
-    name = Users(settings.aliases).of(typed)
-    if not (is_address_or_login(name) and name.isprintable()):
-        raise UserError(f"{label} {typed!r} is not an address or a login; write it like ann@example.com")
-    return name
+    return user_typed(settings, typed, label)
 
 
 def owner_named(settings: Settings, user: str | None, domain: str | None, group: str | None) -> str | None:
     """None if no option was given."""
-    if sum(value is not None for value in (user, domain, group)) > 1:
+    given = [
+        (kind, name) for kind, name in zip(KINDS, (user, domain, group), strict=True) if name is not None
+    ]
+    if len(given) > 1:
         raise UserError("Give only one of --user, --domain and --group")
-    if user is not None:
-        return owners.of_user(user_named(settings, user))
-    if domain is not None:
-        if not is_domain(domain):
-            raise UserError(f"--domain {domain!r} is not a domain; write it like example.com")
-        return owners.of_domain(canonical_domain(domain))
-    if group is not None and group not in settings.group:
-        raise UserError(f"There is no group {group!r}: add it to the settings as [group.NAME]")
-    return None if group is None else owners.of_group(group)
+    return next((owner_of_kind(settings, kind, name, f"--{kind}") for kind, name in given), None)

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,14 +39,18 @@ class Home:
             ) from error
 
     @contextmanager
-    def training_lock(self) -> Iterator[None]:
-        """Trainings take turns, or the later model would lack the earlier run's examples."""
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait for our turn among the processes that use this folder."""
         self.create()
-        path = self.folder / "training.lock"
+        path = self.folder / f"{name}.lock"
         make_file(path)
         with path.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    def training_lock(self) -> AbstractContextManager[None]:
+        """Whoever changes the model's files holds it. `store.models.turn` extends it to other machines."""
+        return self.lock("training")
 
     @property
     def settings(self) -> Path:

@@ -18,7 +18,7 @@ from spamguard.errors import UserError
 from spamguard.settings.users import Users
 from spamguard.store.database import connect, has_database
 from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry, Recipient
-from spamguard.store.history_search import Query, search
+from spamguard.store.history_search import Page, Query, search
 from spamguard.verdict import Action
 
 MAX_LIMIT = 1_000_000
@@ -68,13 +68,15 @@ def history(
     start, end = _times(since, until, on)
     query = Query(_address(sender), _address(recipient), action=action, since=start, until=end, **texts)
     home, settings = site()
-    entries = []
+    page = Page([])
     if has_database(home):
         with connect(home) as connection:
-            entries = search(connection, Users(settings.aliases), query, limit + 1)
-    for line in map(_json, entries[-limit:]) if as_json else _table(entries[-limit:]):
+            page = search(connection, Users(settings.aliases), query, limit, seconds=math.inf)
+    # Workers' batches overlap in time.
+    entries = sorted((found.entry for found in page.found), key=lambda entry: entry.at)
+    for line in map(_json, entries) if as_json else _table(entries):
         click.echo(line)
-    if len(entries) > limit:
+    if page.older:
         click.echo(f"These are the latest {limit}: narrow the search, or raise --limit.", err=True)
     elif not entries:
         days = settings.history.keep_days

@@ -18,7 +18,9 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
+from spamguard.store import history_spans
 from spamguard.store.connection import Connection
+from spamguard.store.database import writing
 from spamguard.verdict import Action, Finding, Summary, Tier, Verdict
 
 MAX_FIELD_CHARACTERS = 998  # The longest line of a header (RFC 5322 section 2.1.1).
@@ -27,7 +29,7 @@ MAX_CACHED_RECIPIENTS = 16_384
 # Python gives up the GIL for each statement, and must then wait to get it back from the mail.
 ROWS_PER_INSERT = 64
 ROWS_PER_EXPIRY = 2000  # A few milliseconds of the write lock.
-EXPIRY_PAUSE_SECONDS = 0.01  # SQLite has no queue for writers: they need a gap to get in.
+PAUSE_SECONDS = 0.01  # SQLite has no queue for writers: they need a gap to get in.
 
 _COLUMNS = ("at", "recipients", "senders", "subject", "queue_ids", "message_id", "entry")
 _INSERT = f"INSERT INTO history ({', '.join(_COLUMNS)}) VALUES "
@@ -75,9 +77,17 @@ class Entry(Struct, array_like=True, gc=False):
     model: str
     recipients: list[Recipient]
 
+    @property
+    def is_arrival(self) -> bool:
+        """Rather than later word of a quarantined or held copy, which repeats its verdict."""
+        return self.door not in ("quarantine", "held")
+
+
+unpack = msgspec.msgpack.Decoder(Entry).decode
+
 
 class HistoryWriter:
-    """Adds a batch to the history, in the caller's transaction."""
+    """Adds a batch to the history, inside the caller's `writing`: the index needs ids committed in order."""
 
     def __init__(self) -> None:
         self._aliases: dict[str, str] | None = None
@@ -108,7 +118,7 @@ def expire(connection: Connection, settings: Settings) -> int:
     total = 0
     while removed := expire_some(connection, settings):
         total += removed
-        time.sleep(EXPIRY_PAUSE_SECONDS)
+        time.sleep(PAUSE_SECONDS)
     return total
 
 
@@ -119,7 +129,11 @@ def expire_some(connection: Connection, settings: Settings) -> int:
     due = "SELECT id FROM history WHERE at < ? ORDER BY at LIMIT ?"
     if not connection.execute(due, (before, 1)).fetchall():
         return 0
-    return connection.execute(f"DELETE FROM history WHERE id IN ({due})", (before, ROWS_PER_EXPIRY)).rowcount
+    with writing(connection):
+        removal = f"DELETE FROM history WHERE id IN ({due}) RETURNING id"
+        ids = [row_id for (row_id,) in connection.execute(removal, (before, ROWS_PER_EXPIRY))]
+        history_spans.forget(connection, ids)
+    return len(ids)
 
 
 def _entry(finished: Finished) -> Entry:

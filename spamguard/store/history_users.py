@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import msgspec
 
 from spamguard.settings.users import Users
+from spamguard.store import history_spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
-from spamguard.store.history import ROWS_PER_EXPIRY, Entry, key
+from spamguard.store.history import ROWS_PER_EXPIRY, Entry, key, unpack
 
 
 def of_user(connection: Connection, users: Users, user: str) -> Iterator[Entry]:
@@ -23,9 +24,11 @@ def erase(connection: Connection, users: Users, user: str) -> int:
     """In small transactions, so that mail can still be recorded. Returns the number of messages."""
     ids = _ids(connection, users, user)
     for start in range(0, len(ids), ROWS_PER_EXPIRY):
+        part = ids[start : start + ROWS_PER_EXPIRY]
         with writing(connection):
-            for row_id in ids[start : start + ROWS_PER_EXPIRY]:
+            for row_id in part:
                 _take_out(connection, users, user, row_id)
+            history_spans.forget(connection, part)
     return len(ids)
 
 
@@ -52,4 +55,4 @@ def _ids(connection: Connection, users: Users, user: str) -> list[int]:
 def _row(connection: Connection, row_id: int) -> list[tuple[bytes, Entry]]:
     """Its recipients' keys and its entry. Nothing if it has expired meanwhile."""
     rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
-    return [(keys, msgspec.msgpack.decode(packed, type=Entry)) for keys, packed in rows]
+    return [(keys, unpack(packed)) for keys, packed in rows]

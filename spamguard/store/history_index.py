@@ -1,0 +1,90 @@
+"""Summing up the history's full spans, after the fact, so that recording a message need not.
+
+A block gets a row of keys, which tells `history_search` whether to look into it. Blocks and volumes
+get a tally, for `history_tallies`.
+"""
+
+import math
+import time
+
+from spamguard.store import history_spans as spans
+from spamguard.store.connection import Connection
+from spamguard.store.database import writing
+from spamguard.store.history import PAUSE_SECONDS
+from spamguard.store.history_counts import KINDS, Tally
+
+# A block's column holds each piece of its rows' columns once, with this on both sides.
+SEPARATORS = {"recipients": b"\n", "subject": b"\n", "senders": b"\n", "queue_ids": b" ", "message_id": b"\n"}
+
+
+def catch_up(connection: Connection, seconds: float = math.inf) -> int:
+    """Sum up what is due, the newest first, for about this long. Returns the number of spans: 0 if none was.
+
+    Each span is a short transaction, and any number of processes may do this at once.
+    """
+    deadline, done = time.monotonic() + seconds, 0
+    for span in _due(connection):
+        # Rows are added under this lock too, so none with an id below the last is still to be committed.
+        with writing(connection):
+            _sum_up(connection, span)
+        done += 1
+        if time.monotonic() > deadline:
+            break
+        time.sleep(PAUSE_SECONDS)
+    return done
+
+
+def _due(connection: Connection) -> list[range]:
+    """Not those at the two ends, which are still filling or already expiring. A volume follows its blocks."""
+    ids = spans.ids_in_use(connection)
+    stored = {range(*row) for row in connection.execute("SELECT start_id, stop_id FROM history_tallies")}
+    return [
+        span
+        for volume in spans.covering(ids, spans.VOLUME_ROWS)
+        for span in (*spans.covering(volume, spans.BLOCK_ROWS), volume)
+        if span not in stored and spans.overlap(span, ids) == span
+    ]
+
+
+def _sum_up(connection: Connection, span: range) -> None:
+    if span[-1] not in spans.ids_in_use(connection):
+        return  # The last rows were removed meanwhile.
+    if len(span) == spans.BLOCK_ROWS:
+        _sum_up_block(connection, span)
+    else:
+        _sum_up_volume(connection, span)
+
+
+def _sum_up_block(connection: Connection, block: range) -> None:
+    query = f"SELECT at, {', '.join(SEPARATORS)} FROM history WHERE id >= ? AND id < ?"
+    rows = connection.execute(query, (block.start, block.stop)).fetchall()
+    times = [row[0] for row in rows] or [0.0]
+    head = {"start_id": block.start, "stop_id": block.stop, "earliest": min(times), "latest": max(times)}
+    keys = {
+        column: _distinct(separator, [row[place] for row in rows])
+        for place, (column, separator) in enumerate(SEPARATORS.items(), 1)
+    }
+    _insert(connection, "history_keys", head | keys)
+    tally = Tally(connection)
+    tally.add_rows(block)
+    _insert(connection, "history_tallies", head | dict(zip(KINDS, tally.packed(), strict=True)))
+
+
+def _sum_up_volume(connection: Connection, volume: range) -> None:
+    tally = Tally(connection)
+    if all(map(tally.add_stored, spans.covering(volume, spans.BLOCK_ROWS))):
+        query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"
+        ((earliest, latest),) = connection.execute(query, (volume.start, volume.stop)).fetchall()
+        head = {"start_id": volume.start, "stop_id": volume.stop, "earliest": earliest, "latest": latest}
+        _insert(connection, "history_tallies", head | dict(zip(KINDS, tally.packed(), strict=True)))
+
+
+def _distinct(separator: bytes, keys: list[bytes]) -> bytes:
+    return separator + separator.join(dict.fromkeys(separator.join(keys).split(separator))) + separator
+
+
+def _insert(connection: Connection, table: str, row: dict[str, object]) -> None:
+    """Unless another process has just done so."""
+    places = ", ".join("?" * len(row))
+    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places}) ON CONFLICT DO NOTHING"
+    connection.execute(statement, list(row.values()))

@@ -29,6 +29,7 @@ COMMANDS = (
     "status",
     "held",
     "config",
+    "completion",
 )
 
 

@@ -1,4 +1,4 @@
-"""The daemon's log: one line of printable ASCII for each message or event, on standard error.
+"""The daemon's log: one line for each message or event, on standard error.
 
 A line is one write, so the lines of several workers do not mix. A log that is closed, full or not
 being read loses lines; it never holds up mail.
@@ -6,59 +6,47 @@ being read loses lines; it never holds up mail.
 
 import logging
 import os
-import re
 import select
 import time
 import traceback
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from json.encoder import encode_basestring_ascii
 
+from spamguard.doors.board import board
+from spamguard.doors.log_formats import FORMATS, MAX_VALUE_CHARACTERS, Format
 from spamguard.doors.recorder import backlog
 from spamguard.envelope import Envelope
+from spamguard.settings.log import LogSettings
 from spamguard.verdict import NO_MODEL, Verdict
 
-MAX_LINE_CHARACTERS = 4000  # A pipe takes 4,096 bytes in one piece.
-MAX_VALUE_CHARACTERS = 256  # The longest address (RFC 5321 section 4.5.3.1.3).
 _STANDARD_ERROR = 2
+_PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}  # sd-daemon(3). The default is info.
 
-_is_plain = re.compile(r"[!#-<>-\[\]-~]+").fullmatch  # No space, quote, equals sign or backslash.
 _writable = select.poll()
 _writable.register(_STANDARD_ERROR, select.POLLOUT)
+_format = FORMATS["text"]
+_is_journal = False
 
 unscanned: Counter[str] = Counter()  # Messages by reason, until the worker reports them.
 
 
 def log_message(door: str, envelope: Envelope, size: int, verdicts: Sequence[Verdict], outcome: str) -> None:
-    """Also for the history. `verdicts` are in the recipients' order; `outcome` is what became of it."""
+    """Also for the history and the metrics. `verdicts` are in the recipients' order."""
     backlog.add(door, envelope, size, verdicts, outcome)
-    line = f"door={door} client={_value(envelope.client_address)} from={_value(envelope.sender)} size={size}"
-    if envelope.login:
-        line += f" login={_value(envelope.login)}"
-    if envelope.queue_id:
-        line += f" queue_id={_value(envelope.queue_id)}"
-    line += f" outcome={_value(outcome)}"
+    if board.is_counting:
+        board.count(door, size, verdicts, outcome)
     level = "info"
     if verdicts and (reason := verdicts[0].unscanned):
         if reason != NO_MODEL:  # That is reported as such, and ends when one comes.
             unscanned[reason[:MAX_VALUE_CHARACTERS]] += 1
         level = "warning"
-        line += f" UNSCANNED={_value(reason)}"
-    recipients = envelope.recipients or ("",)
-    for index, recipient in enumerate(recipients):
-        part = f" to={_value(recipient)}"
-        if index < len(verdicts):
-            part += f" action={verdicts[index].action!s} score={verdicts[index].score:z.2f}"
-        if len(line) + len(part) > MAX_LINE_CHARACTERS:
-            line += f" more={len(recipients) - index}"
-            break
-        line += part
-    _write(level, line)
+    _write(_format, level, _format.message(door, envelope, size, verdicts, outcome))
 
 
 def capture_logging() -> None:
     """Send the rarer records of the `logging` module, ours and libraries', the same way."""
+    global _is_journal
     logging.basicConfig(handlers=[_OneLineHandler()], level=logging.WARNING, force=True)
     logging.getLogger("spamguard").setLevel(logging.INFO)
     logging.captureWarnings(True)
@@ -66,6 +54,13 @@ def capture_logging() -> None:
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= _STANDARD_ERROR:
         pass
     os.close(descriptor)
+    stream = os.fstat(_STANDARD_ERROR)
+    _is_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"  # systemd.exec(5).
+
+
+def follow_log_settings(settings: LogSettings) -> None:
+    global _format
+    _format = FORMATS[settings.format]
 
 
 class _OneLineHandler(logging.Handler):
@@ -75,17 +70,8 @@ class _OneLineHandler(logging.Handler):
             text += f": {type(error).__name__}: {str(error)[:MAX_VALUE_CHARACTERS]}"
             for frame in traceback.extract_tb(error.__traceback__)[-1:]:
                 text += f" (at {frame.filename}:{frame.lineno})"
-        _write(record.levelname.lower(), text.encode("unicode_escape").decode()[:MAX_LINE_CHARACTERS])
-
-
-def _value(text: str) -> str:
-    """Bare if it can be mistaken for nothing else, otherwise as a JSON string."""
-    text = text[:MAX_VALUE_CHARACTERS]
-    if _is_plain(text):
-        return text
-    while len(quoted := encode_basestring_ascii(text)) > 2 * MAX_VALUE_CHARACTERS:
-        text = text[: len(text) // 2]
-    return quoted
+        spelling = _format  # Read once, since this may be any thread.
+        _write(spelling, record.levelname.lower(), spelling.event(text))
 
 
 @lru_cache(maxsize=1)
@@ -93,9 +79,12 @@ def _timestamp(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-def _write(level: str, text: str) -> None:
+def _write(spelling: Format, level: str, content: str) -> None:
+    line = spelling.line(_timestamp(int(time.time())), level, content)
+    if _is_journal:
+        line = _PRIORITIES.get(level, "") + line
     try:
         if _writable.poll(0):
-            os.write(_STANDARD_ERROR, f"{_timestamp(int(time.time()))} {level} {text}\n".encode())
+            os.write(_STANDARD_ERROR, line.encode())
     except OSError:
         return

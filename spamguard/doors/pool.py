@@ -13,6 +13,7 @@ from typing import BinaryIO, NoReturn
 
 import msgspec
 
+from spamguard.doors.board import LOST_WORKERS, board
 from spamguard.doors.health import Health
 
 SETTLED_SECONDS = 10.0  # A worker that dies younger may well be followed by another that does.
@@ -28,8 +29,8 @@ class Crew:
     """Processes with the same job. Each crew has its own pause, so a failing console delays no mail."""
 
     title: str
-    seats: range  # One for each process. No two crews share one, and a replacement takes over the seat.
-    work: Callable[[int, socket.socket], None]  # A whole life, given a seat and a channel to the supervisor.
+    seats: range  # On the board, one for each process. A replacement takes over the seat.
+    work: Callable[[socket.socket], None]  # A whole life, given a channel to the supervisor.
     pause: float = 0.0
     next_start: float = 0.0
 
@@ -87,6 +88,7 @@ class Pool:
         child = self.children.pop(channel)
         channel.close()
         code = os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
+        board.vacate(child.seat)
         # Status 0 is no loss: a service manager may send SIGTERM to a worker before it reaches us.
         if code:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
@@ -99,6 +101,7 @@ class Pool:
             crew.pause = 0.0
         log.error("%s%s", reason, f"; starting another in {crew.pause:g} s" if self._crews else "")
         self._health.lost_workers.add(reason)
+        board.own[LOST_WORKERS] += 1
         crew.next_start = time.monotonic() + crew.pause
         crew.pause = min(max(2 * crew.pause, FIRST_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
 
@@ -129,7 +132,8 @@ class Pool:
             # A terminal sends these to the whole process group; the supervisor alone acts on them.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            crew.work(seat, channel)
+            board.take(seat)
+            crew.work(channel)
             status = 0
         except Exception:
             log.exception("%s %d failed", crew.title, os.getpid())

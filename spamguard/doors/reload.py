@@ -8,6 +8,7 @@ from typing import BinaryIO
 from spamguard.classifier.model import Model
 from spamguard.doors import snapshot
 from spamguard.doors.kinds import Overrides, fixed_at_start, open_doors, overridden
+from spamguard.doors.log import follow_log_settings
 from spamguard.engine import Engine
 from spamguard.errors import UserError
 from spamguard.home import Home
@@ -51,6 +52,7 @@ class Reloader:
         self._model_file = WatchedFile(home.model)
         self.problems: dict[Path, str] = {}  # Why a file is not in force as it stands.
         settings = overridden(load_settings(home, named_settings), flags)
+        follow_log_settings(settings.log)
         _check_doors(settings)
         model = self._read_model(lambda *_: None) if self._model_file.has_existed else None
         self.engine = Engine(settings, model)
@@ -81,6 +83,7 @@ class Reloader:
         with snapshot.of_settings(settings) as copy:
             publish(snapshot.SETTINGS, copy)
         self.engine = engine
+        follow_log_settings(settings.log)
         log.info("loaded the settings in %s", path)
         self._look_for_tesseract()
         asked = fixed_at_start(wanted)

@@ -19,10 +19,12 @@ from pathlib import Path
 
 import uvloop
 
+from spamguard.doors.board import PROBLEMS, board
 from spamguard.doors.health import Health, HealthFile
 from spamguard.doors.kinds import CONSOLE, DoorKind, Overrides, open_doors
 from spamguard.doors.log import capture_logging
 from spamguard.doors.nightly import Nightly
+from spamguard.doors.notify import ServiceManager
 from spamguard.doors.pool import Crew, Pool
 from spamguard.doors.reload import Reloader
 from spamguard.doors.sockets import listening
@@ -45,7 +47,7 @@ class Supervisor:
     def __init__(self, home: Home, named_settings: Path | None, flags: Overrides, workers: int) -> None:
         capture_logging()
         self._signals, self._signal_sender = _signal_channel()
-        self._home = home
+        self._home, self._manager = home, ServiceManager()
         self._reloader = Reloader(home, named_settings, flags)
         settings = self._reloader.engine.settings
         doors = open_doors(settings)
@@ -62,8 +64,9 @@ class Supervisor:
             self._sockets = sockets.pop_all()
         addresses = {kind.name: address for kind, address in doors.items()}
         self._health = Health(os.getpid(), time.time(), str(self._reloader.settings_file.path), addresses)
-        self._workers = Crew("worker", range(workers if doors.keys() - {CONSOLE} else 0), self._serve_mail)
-        console = Crew("console process", range(workers, workers + (CONSOLE in doors)), self._serve_console)
+        board.open(workers if doors.keys() - {CONSOLE} else 0, has_console=CONSOLE in doors)
+        self._workers = Crew("worker", board.workers, self._serve_mail)
+        console = Crew("console process", board.console, self._serve_console)
         self._pool = Pool([self._workers, console], self._health)
         self._nightly = Nightly(home, named_settings, datetime.now())
 
@@ -73,10 +76,15 @@ class Supervisor:
             self._announce()
             received: set[int] = set()
             while not received & _STOP_SIGNALS:
+                if signal.SIGHUP in received:
+                    self._manager.reloading()
                 self._reloader.refresh(self._pool.publish, forced=signal.SIGHUP in received)
                 self._pool.fill()
                 self._nightly.look(self._reloader.engine.settings.upkeep, datetime.now())
                 health_file.update(self._current_health())
+                board.own[PROBLEMS] = len(self._reloader.problems)
+                if board.responsive(board.workers or board.console):  # Mail does not wait for the console.
+                    self._manager.ready(self._summary())
                 received = self._wait()
             self._stop()
 
@@ -97,6 +105,11 @@ class Supervisor:
         self._health.problems = list(self._reloader.problems.values())
         return self._health
 
+    def _summary(self) -> str:
+        health = self._health
+        lacks = [] if health.has_model else ["NO MODEL: run `spamguard train`"]
+        return "; ".join([f"serving {', '.join(health.doors)}", *lacks, *health.problems])
+
     def _wait(self) -> set[int]:
         """Attend to the workers until it is time for the next look. Returns the signals that came."""
         readable, _, _ = select.select([self._signals, *self._pool.children], [], [], LOOK_SECONDS)
@@ -105,21 +118,22 @@ class Supervisor:
                 self._pool.read(channel)
         return set(self._signals.recv(signal.NSIG)) if self._signals in readable else set()
 
-    def _serve_mail(self, seat: int, channel: socket.socket) -> None:
+    def _serve_mail(self, channel: socket.socket) -> None:
         self._work(self._listeners.keys() - {CONSOLE}, channel)
 
-    def _serve_console(self, seat: int, channel: socket.socket) -> None:
+    def _serve_console(self, channel: socket.socket) -> None:
         os.nice(CONSOLE_NICENESS)
         self._work({CONSOLE}, channel)
 
     def _work(self, kinds: set[DoorKind], channel: socket.socket) -> None:
-        """In the child. It lets go of the other crew's sockets, which would stay open for as long as it does."""
+        """In the child, which must not keep the other crew's sockets open."""
         for kind in self._listeners.keys() - kinds:
             self._listeners.pop(kind).close()
         uvloop.run(Worker(self._reloader.engine, self._home, channel).run(self._listeners))
 
     def _stop(self) -> None:
         log.info("stopping; transactions in flight will finish")
+        self._manager.stopping()
         self._sockets.close()
         self._pool.stop(signal.SIGTERM)
         self._nightly.stop()

@@ -9,17 +9,20 @@ import logging
 import os
 import signal
 import socket
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
 from spamguard.doors import snapshot
+from spamguard.doors.board import DATABASE_READ_AT, board
+from spamguard.doors.following import SharedModel
 from spamguard.doors.health import ListNotes
 from spamguard.doors.keeper import Keeper
 from spamguard.doors.kinds import DoorKind
 from spamguard.doors.live import LiveEngine
-from spamguard.doors.log import unscanned
+from spamguard.doors.log import follow_log_settings, unscanned
 from spamguard.doors.recorder import Recorder, backlog
 from spamguard.engine import Engine
 from spamguard.home import Home
@@ -49,12 +52,16 @@ class Worker:
         loop.add_reader(self._channel, self._receive)
         recorder = Recorder(lambda: self._live.current.settings, [learn_from_traffic, learn_correspondents])
         notes = ListNotes(self._home, lambda: self._live.current.settings)
-        keeper = Keeper(self._home, [self._look_for_changes, recorder.write, recorder.expire, notes.update])
+        follow = SharedModel(self._home).follow
+        keeper = Keeper(
+            self._home, [self._look_for_changes, follow, recorder.write, recorder.expire, notes.update]
+        )
         await asyncio.to_thread(keeper.start)
         doors = [kind.make(self._live, self._home) for kind in listeners]
         for door, listener in zip(doors, listeners.values(), strict=True):
             await door.start(listener)
         while not self._stopping.is_set():
+            board.beat()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), REPORT_SECONDS)
             self._report_failed_scans()
@@ -65,12 +72,14 @@ class Worker:
     def _look_for_changes(self, connection: Connection) -> None:
         """On the keeper's thread. Only the event loop replaces the engine."""
         stored = self._stored.refreshed(connection)
+        board.own[DATABASE_READ_AT] = time.monotonic()
         if stored != self._stored:
             self._stored = stored
             self._loop.call_soon_threadsafe(self._adopt)
 
     def _adopt(self) -> None:
         self._live.current = self._loaded.with_stored(self._stored)
+        follow_log_settings(self._loaded.settings.log)
 
     def _receive(self) -> None:
         try:

@@ -29,6 +29,7 @@ from spamguard.settings.users import Users
 from spamguard.store.database import connect, has_database
 from spamguard.store.profiles import Profiles
 from spamguard.store.reports import SITE
+from spamguard.store.thresholds import OwnThresholds
 from spamguard.verdict import NO_MODEL, Finding, Summary, Verdict
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Engine:
 
     def __init__(self, settings: Settings, model: Model | None, stored: Stored = _NOTHING_STORED) -> None:
         self.settings, self.model, self.stored = settings, model, stored
-        self.policies = Policies(settings)
+        self.policies = Policies(settings).with_chosen(stored.thresholds.by_user)
         self.names = Names(settings)
         self._inquiry: Inquiry | None = None
         self._convoy = Convoy()
@@ -62,11 +63,15 @@ class Engine:
         `only_for` is the one recipient that it will be asked about, which saves reading others' profiles.
         """
         model, stored = Model.load(home.model), _NOTHING_STORED
-        wanted = None if only_for is None else (SITE, Users(settings.aliases).of(only_for))
+        user = None if only_for is None else Users(settings.aliases).of(only_for)
+        unread = Stored(
+            fingerprints=OnDemand(home=home),
+            profiles=Profiles(only=None if user is None else (SITE, user)),
+            thresholds=OwnThresholds(only=user),
+        )
         if has_database(home):
             try:
                 with connect(home) as connection:
-                    unread = Stored(fingerprints=OnDemand(home=home), profiles=Profiles(only=wanted))
                     stored = unread.refreshed(connection)
             except UserError as error:
                 log.warning("Judging without lists and keywords. %s", error)
@@ -75,6 +80,7 @@ class Engine:
     def with_stored(self, stored: Stored) -> "Engine":
         engine = copy.copy(self)
         engine.stored, engine._checks = stored, checks_for(self.settings, self.model, stored)
+        engine.policies = self.policies.with_chosen(stored.thresholds.by_user)
         return engine
 
     def online(self, earlier: "Engine | None" = None) -> "Engine":

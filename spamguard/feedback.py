@@ -14,6 +14,7 @@ from spamguard.images import hashes_in
 from spamguard.message.parse import parse
 from spamguard.message.record import Message
 from spamguard.policy import owners
+from spamguard.profiles.headings import heading_digest, is_heading
 from spamguard.settings import Settings
 from spamguard.store import correspondents, link_hosts, reports
 from spamguard.store.connection import Connection
@@ -37,11 +38,34 @@ def report_all(
     # Before the transaction: an image can take seconds, and mail for the quarantine would wait.
     messages = [(_read(settings, raw), [] if rating is None else hashes_in(raw)) for raw in raws]
     with writing(connection):
-        news = sum(_rate(connection, user, message, images, rating) for message, images in messages)
+        news = sum(_rate(connection, user, digest(one), one, images, rating) for one, images in messages)
         if news:
-            _withdraw(connection, reports.beyond(connection, user, settings.reports.max_per_user))
-            profiles.rebuild(connection, settings, user)
+            _settle(connection, settings, user)
     return news
+
+
+def report_heading(
+    connection: Connection, settings: Settings, user: str, heading: Message, rating: int | None
+) -> None:
+    """`report` for mail of which only the sender and subject are left. It changes this profile alone."""
+    with writing(connection):
+        if _rate(connection, user, heading_digest(heading), heading, [], rating):
+            _settle(connection, settings, user)
+
+
+def rating_of(connection: Connection, settings: Settings, user: str, mail: bytes | Message) -> int | None:
+    """What stands of a whole message, or of a heading."""
+    key = digest(_read(settings, mail)) if isinstance(mail, bytes) else heading_digest(mail)
+    standing = reports.find(connection, user, key)
+    return standing.rating if standing else None
+
+
+def forget(connection: Connection, settings: Settings, user: str, key: bytes) -> None:
+    """Take back the report with this digest, for whoever no longer has the message."""
+    with writing(connection):
+        if standing := reports.find(connection, user, key):
+            _withdraw(connection, [standing])
+            profiles.rebuild(connection, settings, user)
 
 
 def erase(connection: Connection, user: str) -> int:
@@ -65,8 +89,9 @@ def expire(connection: Connection, settings: Settings) -> int:
     return expired
 
 
-def _rate(connection: Connection, user: str, message: Message, images: list[int], rating: int | None) -> bool:
-    key = digest(message)
+def _rate(
+    connection: Connection, user: str, key: bytes, message: Message, images: list[int], rating: int | None
+) -> bool:
     earlier = reports.find(connection, user, key)
     if rating == (earlier.rating if earlier else None):
         return False
@@ -74,12 +99,23 @@ def _rate(connection: Connection, user: str, message: Message, images: list[int]
         _withdraw(connection, [earlier])
     if rating is not None:
         reports.add(connection, new := Report(user, key, rating, time.time(), packed(message)))
-        fingerprints.note(connection, new, images)
-        if new.is_good:
-            link_hosts.vouch_as(connection, _owner(user), key, hosts_of(message.links))
-        elif new.is_spam:
-            correspondents.bar(connection, new, senders_of("", message.headers.get("from", "")))
+        if not is_heading(key):
+            _spread(connection, new, message, images)
     return True
+
+
+def _spread(connection: Connection, new: Report, message: Message, images: list[int]) -> None:
+    """To all that goes by reports, besides the profile."""
+    fingerprints.note(connection, new, images)
+    if new.is_good:
+        link_hosts.vouch_as(connection, _owner(new.user), new.digest, hosts_of(message.links))
+    elif new.is_spam:
+        correspondents.bar(connection, new, senders_of("", message.headers.get("from", "")))
+
+
+def _settle(connection: Connection, settings: Settings, user: str) -> None:
+    _withdraw(connection, reports.beyond(connection, user, settings.reports.max_per_user))
+    profiles.rebuild(connection, settings, user)
 
 
 def _withdraw(connection: Connection, standing: Iterable[Report]) -> None:

@@ -21,11 +21,12 @@ from spamguard.store.correspondents import Known
 from spamguard.store.link_hosts import ListedHosts
 from spamguard.store.lists import Lists
 from spamguard.store.profiles import Profiles
+from spamguard.store.thresholds import OwnThresholds
 
 
 @dataclass(frozen=True)
 class Stored:
-    """The checks' part of the database, held in memory so that no message waits for it."""
+    """The engine's part of the database, held in memory so that no message waits for it."""
 
     lists: Lists = field(default_factory=Lists)
     link_hosts: ListedHosts = field(default_factory=ListedHosts)
@@ -33,6 +34,7 @@ class Stored:
     keywords: Keywords = field(default_factory=Keywords)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     profiles: Profiles = field(default_factory=Profiles)
+    thresholds: OwnThresholds = field(default_factory=OwnThresholds)
 
     def refreshed(self, connection: Connection) -> "Stored":
         """Equal to this one if nothing has changed."""
@@ -43,6 +45,7 @@ class Stored:
             keywords=self.keywords.refreshed(connection),
             fingerprints=self.fingerprints.refreshed(connection),
             profiles=self.profiles.refreshed(connection),
+            thresholds=self.thresholds.refreshed(connection),
         )
 
 

@@ -1,27 +1,23 @@
-"""`spamguard profile`: see the words that tell a user's mail apart, and add or strike some."""
+"""`spamguard profile`: the words that tell a user's mail apart, and the threshold that they chose."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
-from spamguard import profiles
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
 from spamguard.errors import UserError
-from spamguard.message.disguises import undisguise
-from spamguard.profiles.terms import SEGMENTER
+from spamguard.policy.resolve import Policies
+from spamguard.profiles import words as own_words
 from spamguard.settings import Settings
 from spamguard.store import profiles as store
-from spamguard.store import reports
+from spamguard.store import reports, thresholds
 from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.profiles import Stance
-
-MAX_WORDS = 200  # Of one user: each added word is looked for in every message.
-MAX_WORD_CHARACTERS = 100
 
 _user_option = click.option("--user", metavar="ADDRESS", help="Whose profile.  [default: the site's]")
 _words_argument = click.argument("words", nargs=-1, required=True)
@@ -49,7 +45,7 @@ def show(top: int, user: str | None) -> None:
     )
     if not (counts.wanted and counts.unwanted):
         click.echo("To compare words, rate both wanted and unwanted mail with `spamguard learn`.")
-    struck = [part for word in named if named[word] is Stance.STRUCK for part in SEGMENTER.words(word)]
+    struck = own_words.struck(named)
     for title, rows in zip(("Wanted", "Unwanted"), counts.telling(struck), strict=True):
         if rows:
             click.echo(f"\n{title}\n  chi-square   gain  wanted  unwanted  word")
@@ -93,6 +89,33 @@ def reset(words: Sequence[str], user: str | None) -> None:
     _change(user, words, None, "reset")
 
 
+@profile.command()
+@click.argument("points", type=float, required=False)
+@click.option("--reset", "is_reset", is_flag=True, help="Go back to the threshold of the settings.")
+@click.option("--user", metavar="ADDRESS", help="Whose threshold.  [default: list all that users chose]")
+@config_option
+def threshold(points: float | None, is_reset: bool, user: str | None) -> None:
+    """Show, set or reset the threshold that a user chose."""
+    if points is not None and is_reset:
+        raise UserError("Give either POINTS or --reset")
+    if user is None and (points is not None or is_reset):
+        raise UserError("Give --user. The site's threshold is `tag_at` under [policy] in the settings")
+    with _opened(user) as (connection, settings, name):
+        if points is not None:
+            with writing(connection):
+                thresholds.put(connection, name, points)
+        elif is_reset:
+            with writing(connection):
+                thresholds.erase(connection, name)
+        chosen = thresholds.OwnThresholds(only=name or None).refreshed(connection).by_user
+    policies = Policies(settings)
+    for whose, own in chosen.items():
+        click.echo(f"{printable(whose)} chose {own:g}; the settings say {policies.of(whose).tag_at:g}.")
+    if not chosen:
+        usual = policies.of(name).tag_at
+        click.echo(f"{name} has the settings' {usual:g}." if name else "No user has chosen a threshold.")
+
+
 @contextmanager
 def _opened(user: str | None) -> Iterator[tuple[Connection, Settings, str]]:
     home, settings = site()
@@ -102,28 +125,7 @@ def _opened(user: str | None) -> Iterator[tuple[Connection, Settings, str]]:
 
 
 def _change(user: str | None, typed: Sequence[str], stance: Stance | None, done: str) -> None:
-    words = set(map(_word, typed))
-    with _opened(user) as (connection, settings, name), writing(connection):
-        named = store.words(connection, name)
-        if stance:
-            if len(words.union(named)) > MAX_WORDS:
-                raise UserError(f"A profile takes {MAX_WORDS} words: reset some, or use `spamguard keywords`")
-            store.put_words(connection, name, words, stance)
-        elif unknown := words.difference(named):
-            raise UserError(f"{min(unknown)!r} was neither added nor struck: see `spamguard profile show`")
-        else:
-            store.remove_words(connection, name, words)
-        profiles.rebuild(connection, settings, name)
+    words = own_words.as_read(typed)
+    with _opened(user) as (connection, settings, name):
+        own_words.change(connection, settings, name, words, stance)
     click.echo(f"Profile of {name or 'the site'}: {len(words):,} {done}.")
-
-
-def _word(typed: str) -> str:
-    """As it would be read in a message."""
-    if len(typed) > MAX_WORD_CHARACTERS:
-        raise UserError(f"{typed[:20]!r}... is too long: a word has at most {MAX_WORD_CHARACTERS} characters")
-    if not typed.strip().isprintable() or len(typed.split()) != 1:
-        raise UserError(f"{typed!r} is not one word: give each on its own, or use `spamguard keywords`")
-    word = undisguise(typed).strip().lower()
-    if not SEGMENTER.words(word):
-        raise UserError(f"{typed!r} is punctuation, or too common to be read: choose another word")
-    return word

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from spamguard.checks.lists.senders import senders_of
 from spamguard.message.record import Message
+from spamguard.profiles.headings import is_heading
 from spamguard.settings import Settings
 from spamguard.store import reports
 from spamguard.store.connection import Connection
@@ -23,11 +24,11 @@ class Testimony:
 
     @classmethod
     def of(cls, connection: Connection, settings: Settings) -> "Testimony":
-        """A middle rating is a matter of taste, and teaches the site nothing."""
+        """A middle rating is a matter of taste, and a heading is too little: neither teaches the site."""
         plain = [
             (report.user, report.digest, report.rating)
             for report in reports.everyone(connection)
-            if report.rating in (reports.SPAM, reports.HAM)
+            if report.rating in (reports.SPAM, reports.HAM) and not is_heading(report.digest)
         ]
         by_user: dict[str, dict[bytes, Example]] = defaultdict(dict)
         counts: Counter[tuple[str, int]] = Counter()

@@ -1,12 +1,16 @@
-"""Each recipient's thresholds: the user's over their groups', over their domain's, over the site's."""
+"""Each recipient's thresholds: the user's over their groups', over their domain's, over the site's.
 
+Those are the tables of the settings. A `tag_at` that the user has chosen comes before them all.
+"""
+
+import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from spamguard.policy import owners
 from spamguard.policy.scopes import owner_of
@@ -18,6 +22,8 @@ from spamguard.settings.users import Users, canonical_domain
 from spamguard.verdict import Action
 
 MAX_CACHED_RECIPIENTS = 16_384  # Senders make addresses up, so the cache must not grow with them.
+# Above a chosen threshold. Second-hand evidence tips mail just over it, and that must not hold the mail back.
+ONLY_TAGGED_POINTS = 1.0
 
 
 class Policy(Struct, frozen=True):
@@ -42,6 +48,12 @@ class Policy(Struct, frozen=True):
             return Action.REJECT
         return Action.QUARANTINE if self.quarantine_at < math.inf else Action.TAG
 
+    def choosing(self, tag_at: float) -> "Policy":
+        """With a user's own threshold, which may lift the other two lines but never lowers them."""
+        least = tag_at + ONLY_TAGGED_POINTS
+        quarantine_at, reject_at = max(least, self.quarantine_at), max(least, self.reject_at)
+        return structs.replace(self, tag_at=tag_at, quarantine_at=quarantine_at, reject_at=reject_at)
+
 
 class Policies:
     def __init__(self, settings: Settings) -> None:
@@ -64,11 +76,19 @@ class Policies:
         self._windows = settings.window
         self._is_timed = any(table.during for table in self._tables.values())
         self._cached = lru_cache(MAX_CACHED_RECIPIENTS)(self._resolve)
+        self._chosen: Mapping[str, float] = {}
+
+    def with_chosen(self, by_user: Mapping[str, float]) -> "Policies":
+        """With these thresholds of users' own, and no others. It shares this one's cache."""
+        policies = copy.copy(self)
+        policies._chosen = by_user
+        return policies
 
     def of(self, recipient: str | None) -> Policy:
         """The policy now in force for an address or a login; the site's for None."""
         # Windows open and close on the minute, so an answer holds until the next one.
-        return self._cached(recipient, time.time() // 60 * 60 if self._is_timed else 0)
+        policy = self._cached(recipient, time.time() // 60 * 60 if self._is_timed else 0)
+        return policy.choosing(self._chosen[policy.user]) if policy.user in self._chosen else policy
 
     def _resolve(self, recipient: str | None, now: float) -> Policy:
         user = self.users.of(recipient or "")

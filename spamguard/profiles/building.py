@@ -5,6 +5,7 @@ import numpy as np
 from spamguard.fingerprints.text import SKETCH_BYTES
 from spamguard.profiles import terms
 from spamguard.profiles.extracts import rated_by
+from spamguard.profiles.headings import is_heading
 from spamguard.profiles.profile import RATED, Profile, encode, key_of
 from spamguard.profiles.topics import topics_of
 from spamguard.settings import Settings
@@ -36,7 +37,8 @@ def rebuild(connection: Connection, settings: Settings, user: str) -> None:
         topics,
     )
     rows, columns, vectors = (memoryview(array.tobytes()) for array in arrays)
-    profile = Profile(rows, columns, vectors, words[Stance.WANTED], words[Stance.UNWANTED])
+    has_headings = any(is_heading(one.digest) for one in rated)
+    profile = Profile(rows, columns, vectors, words[Stance.WANTED], words[Stance.UNWANTED], has_headings)
     store.put(connection, user, encode(profile))
 
 

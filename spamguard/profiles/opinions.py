@@ -1,4 +1,4 @@
-"""What a profile says of a message: as a near copy of rated mail, by an added word, or by likeness."""
+"""What a profile says of a message: as a near copy, by its heading, by an added word, or by likeness."""
 
 import math
 import time
@@ -12,6 +12,7 @@ from spamguard.fingerprints.text import NEAR, SKETCH_BYTES, sketch_of
 from spamguard.message.disguises import has_chinese
 from spamguard.message.record import Message
 from spamguard.profiles import terms
+from spamguard.profiles.headings import heading_digest
 from spamguard.profiles.profile import FULL_WEIGHT, RATED, TOPIC, Profile, key_of
 from spamguard.profiles.topics import faded
 from spamguard.profiles.votes import Kin, Opinion, Vote, elected
@@ -40,6 +41,7 @@ class Reading:
         """`whose` is for the reason: "the recipient" or "the postmaster"."""
         return (
             self._as_copy(profile, whose)
+            or (self._by_heading(profile, whose) if profile.has_headings else None)
             or self._by_word(profile, whose)
             or self._by_likeness(profile, is_in_doubt)
         )
@@ -60,9 +62,14 @@ class Reading:
             # However a reply quotes it, the answer to spam is not the spam.
             is_answer = rating < NEUTRAL and terms.is_reply(self._message) and not was_reply
             if at > self._expired_at and not is_answer:
-                day = time.strftime("%Y-%m-%d", time.localtime(at))
-                reason = f"a near copy of mail that {whose} rated {rating} of 5 on {day}"
-                return Opinion((rating > NEUTRAL) - (rating < NEUTRAL), reason)
+                return _as_rated(f"a near copy of mail that {whose}", rating, at)
+        return None
+
+    def _by_heading(self, profile: Profile, whose: str) -> Opinion | None:
+        rated = np.frombuffer(profile.rated, RATED)
+        for _, at, rating, _ in rated[rated["key"] == key_of(heading_digest(self._message))].tolist():
+            if at > self._expired_at:
+                return _as_rated(f"the sender and subject of mail that {whose}", rating, at)
         return None
 
     def _by_word(self, profile: Profile, whose: str) -> Opinion | None:
@@ -109,3 +116,8 @@ class Reading:
         products = np.add.reduce(present.take(topics["terms"]) * topics["weights"], 1, np.uint16)
         cosines: list[float] = (products / lengths).tolist()
         return cosines
+
+
+def _as_rated(what_and_who: str, rating: int, at: int) -> Opinion:
+    day = time.strftime("%Y-%m-%d", time.localtime(at))
+    return Opinion((rating > NEUTRAL) - (rating < NEUTRAL), f"{what_and_who} rated {rating} of 5 on {day}")

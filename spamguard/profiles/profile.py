@@ -25,12 +25,13 @@ TOPIC = np.dtype(
 )
 
 
-class Profile(msgspec.Struct, frozen=True, array_like=True):
+class Profile(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     rated: memoryview  # RATED for each report, newest first.
     sketches: memoryview  # A column for each report: NumPy adds long rows much faster than short ones.
     topics: memoryview  # TOPIC for each.
     wanted_words: list[str]  # Those that the user added.
     unwanted_words: list[str]
+    has_headings: bool = False  # Whether any report is of a sender and subject alone.
 
 
 encode = msgspec.msgpack.encode

@@ -4,4 +4,5 @@ from sqlite_utils import Database
 
 
 def create(database: Database) -> None:
-    pass
+    columns = {"user_name": str, "tag_at": float}
+    database.create_table("thresholds", columns, pk="user_name", not_null=set(columns))

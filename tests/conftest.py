@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spamguard.home import Home
-from tests.programs import spamguard
+from tests.programs import postgresql, spamguard
 
 # Here, since shared fixtures start before a test's own. A test of DNS turns it on, with its own resolver.
 os.environ["SPAMGUARD_OFFLINE"] = "1"
@@ -62,3 +62,34 @@ def trained_home(home, sample_home):
     """This test's own state folder, as training on corpus/ leaves it."""
     shutil.copytree(sample_home.folder, home.folder, dirs_exist_ok=True)
     return home
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    """It is shared: a test that stops or freezes it does so in a `with` block, which puts that right."""
+    with postgresql.serve() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _shared_database(postgresql_server):
+    return postgresql_server.new_database()
+
+
+@pytest.fixture
+def postgresql_url(_shared_database):
+    """An empty site on the shared server. It is a schema, which is far quicker to make than a database."""
+    return postgresql.new_schema(_shared_database)
+
+
+@pytest.fixture
+def postgresql_home(home, postgresql_url):
+    """This test's state folder, on PostgreSQL. Its settings file says so: add to that, do not replace it."""
+    home.settings.write_text(f'[store]\nurl = "{postgresql_url}"\n')
+    return Home(home.folder, postgresql_url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_home(request, home):
+    """`home`, and then `postgresql_home`."""
+    return home if request.param == "sqlite" else request.getfixturevalue("postgresql_home")

@@ -53,9 +53,8 @@ def export(address: str) -> None:
 @config_option
 def erase(address: str, delete_mail: bool) -> None:
     """Erase a user's reports, profile, lists, keywords, correspondents and history, for good."""
-    with opened() as (settings, connection):
+    with opened() as (settings, connection), connection.erasing():
         users, name = Users(settings.aliases), user_named(settings, address, "The user")
-        connection.execute("PRAGMA secure_delete = ON")  # Not the default of every SQLite build.
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
         for known_as in users.names(name):
             erased["profile words"] += len(profiles.words(connection, known_as))
@@ -65,7 +64,6 @@ def erase(address: str, delete_mail: bool) -> None:
                 erased["keywords"] += keywords.erase(connection, owners.of_user(known_as))
                 erased["correspondents"] += correspondents.erase(connection, known_as)
         erased["history entries"] = history_users.erase(connection, users, name)
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The journal has the old pages too.
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     click.echo(f"Erased {name} ({counts})." if counts else f"Nothing is stored about {name}.")
 

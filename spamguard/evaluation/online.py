@@ -83,10 +83,9 @@ class Replay:
         replayed = Replayed(first.trained.model.about, [], [], learning)
         with (
             tempfile.TemporaryDirectory(prefix="spamguard-") as folder,
-            connect(Home(Path(folder))) as connection,
+            connect(Home(Path(folder)), durable=False) as connection,
         ):
             home = Home(Path(folder))
-            connection.execute("PRAGMA synchronous = OFF")  # Nothing here need survive a power cut.
             with writing(connection):
                 Examples(connection).put(examples)
                 first.install(home, connection, "train", "")

@@ -129,7 +129,7 @@ def bar(connection: Connection, report: Report, authors: Iterable[str]) -> None:
             "INSERT INTO reported_authors (user_hash, digest, author_hash) VALUES (?, ?, ?)",
             (user, report.digest, author),
         )
-        _remove(connection, "author_hash = ? AND (user_hash = ? OR ?)", author, user, report.user == SITE)
+        _remove(connection, "author_hash = ? AND (user_hash = ? OR ? = 1)", author, user, report.user == SITE)
 
 
 def unbar(connection: Connection, report: Report) -> None:
@@ -155,7 +155,7 @@ def expire(connection: Connection) -> int:
 
 def _earning(connection: Connection, after: int) -> Iterable[int]:
     """In one row, to keep off the GIL. A tie has a revision from when it first earns a bonus."""
-    query = "SELECT group_concat(id, ' ') FROM correspondents WHERE revision > ?"
+    query = "SELECT group_concat(CAST(id AS TEXT), ' ') FROM correspondents WHERE revision > ?"
     return map(int, (connection.execute(query, (after,)).fetchone()[0] or "").split())
 
 

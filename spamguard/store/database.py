@@ -1,13 +1,12 @@
-"""Connecting to the SQLite database, which is made or brought up to date on the way."""
+"""Connecting to the site's database, which is made or brought up to date on the way."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from spamguard.errors import UserError
-from spamguard.files import make_file
 from spamguard.home import Home
 from spamguard.store.connection import Connection
+from spamguard.store.sqlite import Sqlite
 
 VERSION = 2  # The number of migrations, known here so that an ordinary start need not import them.
 BUSY_SECONDS = 30
@@ -19,53 +18,43 @@ def has_database(home: Home) -> bool:
 
 
 @contextmanager
-def connect(home: Home) -> Iterator[Connection]:
-    """Commits each statement, except inside `writing`. Any thread may use it, one at a time."""
-    if not home.database.exists():
-        home.create()
-        make_file(home.database)
+def connect(
+    home: Home, *, wait_seconds: float = BUSY_SECONDS, durable: bool = True, small_cache: bool = False
+) -> Iterator[Connection]:
+    """Raises `Unavailable`, as does every statement.
+
+    `wait_seconds` is for another writer to finish. Unless `durable`, a commit does not wait for the disk, so
+    a power cut may undo it. `small_cache` suits a connection that is kept, and appends or reads only once.
+    """
+    if home.database_url:
+        connection = _postgresql(home.database_url, wait_seconds, durable)
+    else:
+        connection = Sqlite.open(home, wait_seconds, durable, small_cache)
+    with closing(connection):
+        if (version := connection.version) < VERSION:
+            connection.migrate()
+            version = connection.version
+        if version > VERSION:
+            raise UserError(f"The database {connection.name} was made by a later release: upgrade spamguard")
+        yield connection
+
+
+def writing(connection: Connection) -> AbstractContextManager[None]:
+    """All or nothing, and one writer at a time: what is read in it stays true, and commits keep their order."""
+    return connection.transaction(connection.BEGIN_WRITING)
+
+
+def reading(connection: Connection) -> AbstractContextManager[None]:
+    """Every query in it sees the database as of one moment, and no writer waits for it."""
+    return connection.transaction(connection.BEGIN_READING)
+
+
+def _postgresql(url: str, wait_seconds: float, durable: bool) -> Connection:
     try:
-        opened = sqlite3.connect(home.database, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        with closing(opened) as connection:
-            if _version(connection) != VERSION:
-                _migrate(connection, home)
-            yield connection
-    except sqlite3.OperationalError as error:
+        from spamguard.store.postgresql import Postgresql
+    except ImportError as error:
         raise UserError(
-            f"Cannot use the database {home.database} ({error}): put that right and try again"
+            "[store] url needs the driver for PostgreSQL: install spamguard with its extra, "
+            "as 'spamguard[postgresql]'"
         ) from error
-    except sqlite3.DatabaseError as error:
-        if type(error) is not sqlite3.DatabaseError:  # The subclasses are our own faults.
-            raise
-        raise UserError(
-            f"The database {home.database} is damaged ({error}): restore it from a backup, or move it "
-            "aside and train again. It holds the quarantine, the lists and the examples, so do not delete it"
-        ) from error
-
-
-@contextmanager
-def writing(connection: Connection) -> Iterator[None]:
-    """All or nothing. IMMEDIATE, since a reader that turns writer fails at once if another has written."""
-    connection.execute("BEGIN IMMEDIATE")
-    with connection:
-        yield
-
-
-def _version(connection: Connection) -> int:
-    return int(connection.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _migrate(connection: Connection, home: Home) -> None:
-    from sqlite_utils import Database
-
-    from spamguard.store.schema import MIGRATIONS
-
-    connection.execute("PRAGMA journal_mode = WAL")
-    database = Database(connection, execute_plugins=False)
-    with writing(connection):
-        version = _version(connection)
-        if version > len(MIGRATIONS):
-            raise UserError(f"The database {home.database} was made by a later release: upgrade spamguard")
-        for migration in MIGRATIONS[version:]:
-            migration(database)
-        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    return Postgresql(url, wait_seconds, durable)

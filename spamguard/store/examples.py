@@ -55,38 +55,36 @@ def digest(message: Message) -> bytes:
 
 class Examples:
     def __init__(self, connection: Connection) -> None:
-        from sqlite_utils import Database  # Slow to import, and a report needs only the functions above.
-
-        self._database = Database(connection, execute_plugins=False)
+        self._connection = connection
 
     def all(self) -> dict[bytes, Example]:
         """By digest, in the order in which they were first learned."""
-        rows = self._database.execute(
+        rows = self._connection.stream(
             "SELECT digest, is_spam, source, received_at, record FROM examples ORDER BY id"
         )
         return {key: Example(bool(is_spam), *rest) for key, is_spam, *rest in rows}
 
     def counts(self) -> tuple[int, int]:
         """Of good mail and of spam."""
-        by_class = dict(self._database.execute("SELECT is_spam, count(*) FROM examples GROUP BY is_spam"))
+        by_class = dict(self._connection.execute("SELECT is_spam, count(*) FROM examples GROUP BY is_spam"))
         return by_class.get(0, 0), by_class.get(1, 0)
 
     def put(self, examples: Mapping[bytes, Example]) -> None:
         """Add these, or give them their new label."""
-        self._database.conn.executemany(
+        self._connection.executemany(
             "INSERT INTO examples (digest, is_spam, source, received_at, record) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (digest) DO UPDATE SET is_spam = excluded.is_spam, source = excluded.source",
             ((key, *msgspec.structs.astuple(example)) for key, example in examples.items()),
         )
 
     def clear(self) -> None:
-        self._database.table("examples").delete_where()
+        self._connection.execute("DELETE FROM examples")
 
     def set_word_counts(self, counts: Iterable[tuple[str, int, int]]) -> None:
-        self._database.table("words").delete_where()
-        self._database.conn.executemany("INSERT INTO words (word, ham, spam) VALUES (?, ?, ?)", counts)
+        self._connection.execute("DELETE FROM words")
+        self._connection.executemany("INSERT INTO words (word, ham, spam) VALUES (?, ?, ?)", counts)
 
     def word_counts(self, words: Iterable[str]) -> Iterator[tuple[str, int, int]]:
         """In how many good and spam examples each word occurs, for those that were counted."""
         for word in words:
-            yield from self._database.execute("SELECT word, ham, spam FROM words WHERE word = ?", (word,))
+            yield from self._connection.execute("SELECT word, ham, spam FROM words WHERE word = ?", (word,))

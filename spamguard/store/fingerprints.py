@@ -1,7 +1,7 @@
 """The fingerprints of reports. Every change has a revision, so that a worker can read only what is new."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from spamguard.store import revisions
@@ -49,7 +49,7 @@ def kinds(connection: Connection) -> list[Kind]:
     return [kind for kind in get_args(Kind) if connection.execute(query, (kind,)).fetchone()]
 
 
-def added(connection: Connection, kind: Kind, after: int, until: int) -> Iterator[tuple[str, bytes]]:
+def added(connection: Connection, kind: Kind, after: int, until: int) -> Iterable[tuple[str, bytes]]:
     """The user and the entry of those that were added between two revisions and still stand, in order."""
     return connection.execute(
         "SELECT user_name, entry FROM fingerprints WHERE id > ? AND id <= ? AND kind = ? ORDER BY id",

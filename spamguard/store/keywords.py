@@ -62,12 +62,14 @@ def points_by_owner(connection: Connection) -> dict[str, dict[bytes, float]]:
     Fetched as one row: sqlite3 gives up the GIL for each, and in a busy worker is slow to get it back.
     """
     (groups,) = connection.execute(
-        "SELECT json_group_array(json_array(owner, points, patterns)) FROM "
-        "(SELECT owner, points, group_concat(pattern, '|') AS patterns FROM keywords GROUP BY owner, points)"
+        "SELECT group_concat(points || ? || owner || ? || patterns, ?) FROM (SELECT owner, points, "
+        "group_concat(pattern, '|') AS patterns FROM keywords GROUP BY owner, points) AS alike",
+        ("\x1e", "\x1e", "\x1f"),
     ).fetchone()
     lists: dict[str, dict[bytes, float]] = defaultdict(dict)
-    for owner, points, patterns in msgspec.json.decode(groups):
-        lists[owner] |= dict.fromkeys(patterns.encode().split(b"|"), points)
+    for group in groups.split("\x1f") if groups else ():
+        points, owner, patterns = group.split("\x1e")
+        lists[owner] |= dict.fromkeys(patterns.encode().split(b"|"), float(points))
     return dict(lists)
 
 

@@ -58,11 +58,12 @@ class Lists:
             return self
         # In one row: SQLite builds it without the GIL, which would be fought over with mail for every row.
         columns = connection.execute(
-            "SELECT group_concat(DISTINCT kind), group_concat(DISTINCT prefix_length), "
-            "group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ?1 || entry END, ?1), "
-            "group_concat(entry || ' ' || owner, ?1), "
-            f"group_concat(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks)) FROM list_entries",
-            ("\x1f",),
+            "SELECT group_concat(kind, ','), group_concat(CAST(prefix_length AS TEXT), ','), "
+            "group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ? || entry END, ?), "
+            "group_concat(entry || ' ' || owner, ?), "
+            f"group_concat(CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT), ',') "
+            "FROM list_entries",
+            ["\x1f"] * 3,
         ).fetchone()
         if columns[0] is None:
             return type(self)(revision)
@@ -70,7 +71,7 @@ class Lists:
         return type(self)(
             revision,
             frozenset(kinds.split(",")),
-            tuple(sorted(map(int, lengths.split(",")), reverse=True)),
+            tuple(sorted(map(int, set(lengths.split(","))), reverse=True)),
             frozenset(anchors.split("\x1f")),
             dict(zip(keys.split("\x1f"), ends.split(","), strict=True)),
         )

@@ -77,7 +77,6 @@ class Quarantine:
             )
             for to in addressees
         ]
-        self._connection.execute("PRAGMA synchronous = FULL")  # Not the default of every SQLite build.
         with writing(self._connection):
             self._connection.execute(
                 "INSERT INTO quarantined_messages (id, held_at, size, arrival, text) VALUES (?, ?, ?, ?, ?)",

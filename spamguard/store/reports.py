@@ -38,7 +38,9 @@ class Report(Struct, frozen=True):
 
 
 def find(connection: Connection, user: str, digest: bytes) -> Report | None:
-    return next(_select(connection, "WHERE user_name = ? AND digest = ?", user, digest), None)
+    query = f"SELECT {_COLUMNS} FROM reports WHERE user_name = ? AND digest = ?"
+    row = connection.execute(query, (user, digest)).fetchone()
+    return Report(*row) if row else None
 
 
 def of_user(connection: Connection, user: str) -> Iterator[Report]:
@@ -83,4 +85,4 @@ def remove(connection: Connection, report: Report) -> None:
 
 
 def _select(connection: Connection, clauses: str, *values: object) -> Iterator[Report]:
-    return (Report(*row) for row in connection.execute(f"SELECT {_COLUMNS} FROM reports {clauses}", values))
+    return (Report(*row) for row in connection.stream(f"SELECT {_COLUMNS} FROM reports {clauses}", values))

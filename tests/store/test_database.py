@@ -29,7 +29,8 @@ def test_the_version_counts_the_migrations():
     assert len(schema.MIGRATIONS) == VERSION
 
 
-def test_examples_come_back_whole_and_in_order(home):
+def test_examples_come_back_whole_and_in_order(any_home):
+    home = any_home
     examples = {b"z": example(True), b"a": example(False, "caf\udce9'); DROP TABLE examples; --")}
     with connect(home) as connection:
         Examples(connection).put(examples)

@@ -1,0 +1,46 @@
+"""The console in English or Chinese. The English text is the key into catalogues/*.toml."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+CATALOGUES = Path(__file__).with_name("catalogues")
+ENGLISH, CHINESE = "en", "zh"
+
+# RFC 9110 section 12.5.4.
+_PREFERENCE = re.compile(r"(?i)(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.[0-9]{0,3})?))?")
+
+
+class Language:
+    def __init__(self, code: str) -> None:
+        self.code = code
+        self._texts = _chinese() if code == CHINESE else {}
+
+    def say(self, text: str, /, **values: object) -> str:
+        """Values fill places like `{name}`. The result is plain text, which a template escapes."""
+        said = self._texts.get(text, text)
+        return said.format(**values) if values else said
+
+    def say_count(self, one: str, many: str, count: int, /, **values: object) -> str:
+        """Fills `{count}`. Chinese has no plural, so only `many` needs a translation."""
+        text = one if count == 1 and self.code == ENGLISH else many
+        return self.say(text, count=f"{count:,}", **values)
+
+
+def phrase(text: str) -> str:
+    """Marks a text that is said later, so that the catalogues' test finds it."""
+    return text
+
+
+def preferred(accept_language: str) -> str:
+    weighted = [(float(weight or 1), code.lower()) for code, weight in _PREFERENCE.findall(accept_language)]
+    weight, code = max(weighted, key=lambda pair: pair[0], default=(0.0, ENGLISH))
+    return code if weight else ENGLISH
+
+
+@cache
+def _chinese() -> Mapping[str, str]:
+    catalogues = [tomllib.loads(path.read_text("utf-8")) for path in sorted(CATALOGUES.glob("*.toml"))]
+    return {english: chinese for catalogue in catalogues for english, chinese in catalogue.items()}

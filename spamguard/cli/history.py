@@ -71,6 +71,7 @@ def history(
     page = Page([])
     if has_database(home):
         with connect(home) as connection:
+            connection.expect_scans()
             page = search(connection, Users(settings.aliases), query, limit, seconds=math.inf)
     # Workers' batches overlap in time.
     entries = sorted((found.entry for found in page.found), key=lambda entry: entry.at)

@@ -1,7 +1,8 @@
 """Writing and expiring the history: a row for each message, with no body and no links.
 
 A row is the entry as it is shown, and a few short keys in folded case, which `history_search` scans.
-An index on each key would cost every message more than all the rest of recording does.
+An index on each key would cost every message more than all the rest of recording does, so
+`history_index` sums the rows up later.
 """
 
 import math
@@ -9,6 +10,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 
 import msgspec
@@ -87,7 +89,7 @@ unpack = msgspec.msgpack.Decoder(Entry).decode
 
 
 class HistoryWriter:
-    """Adds a batch to the history, inside the caller's `writing`: the index needs ids committed in order."""
+    """Adds a batch to the history, in the caller's `writing` or else its own: ids must commit in order."""
 
     def __init__(self) -> None:
         self._aliases: dict[str, str] | None = None
@@ -98,12 +100,13 @@ class HistoryWriter:
         if settings.aliases is not self._aliases:
             self._aliases = settings.aliases
             self._user_of = lru_cache(MAX_CACHED_RECIPIENTS)(Users(settings.aliases).of)
-        for start in range(0, len(batch), ROWS_PER_INSERT):
-            part = batch[start : start + ROWS_PER_INSERT]
-            values: list[object] = []
-            for finished in part:
-                values += _row(_entry(finished), self._user_of)
-            connection.execute(_INSERT + ",".join([_PLACES] * len(part)), values)
+        with nullcontext() if connection.in_transaction else writing(connection):
+            for start in range(0, len(batch), ROWS_PER_INSERT):
+                part = batch[start : start + ROWS_PER_INSERT]
+                values: list[object] = []
+                for finished in part:
+                    values += _row(_entry(finished), self._user_of)
+                connection.execute(_INSERT + ",".join([_PLACES] * len(part)), values)
 
 
 def key(text: str) -> bytearray:

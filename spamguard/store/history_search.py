@@ -126,6 +126,9 @@ def _all_of(conditions: list[Condition]) -> Condition:
 
 def _sought(query: Query, users: Users) -> Iterator[tuple[str, list[str]]]:
     """Columns, each with the texts of which it must hold one. The likeliest to miss come first."""
+    ending = f"\t{query.action}\n" if query.action else "\t"
+    if query.user:
+        yield "recipients", [f"\n{name}{ending}" for name in users.names(query.user)]
     if query.queue_id:
         yield "queue_ids", [f" {query.queue_id} "]
     if query.message_id:
@@ -134,10 +137,7 @@ def _sought(query: Query, users: Users) -> Iterator[tuple[str, list[str]]]:
         yield "subject", [query.subject]
     if query.sender:
         yield from _naming("senders", [query.sender], "\n")
-    ending = f"\t{query.action}\n" if query.action else "\t"
-    if query.user:
-        yield "recipients", [f"\n{name}{ending}" for name in users.names(query.user)]
-    elif query.recipient:
+    if query.recipient and not query.user:
         # Mail that came before an alias was made is under the alias's own name.
         names = {users.of(query.recipient), Users({}).of(query.recipient)}
         yield from _naming("recipients", names, ending)

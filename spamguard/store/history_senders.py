@@ -12,7 +12,7 @@ def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[s
     found: dict[str, set[str]] = {}
     if not sought:
         return found
-    for senders, recipients in connection.execute("SELECT senders, recipients FROM history"):
+    for senders, recipients in connection.stream("SELECT senders, recipients FROM history"):
         if author := sought.get(senders.split(b"\n")[-2]):
             lines = recipients.decode().split("\n")[1:-1]
             found.setdefault(author, set()).update(line.rpartition("\t")[0] for line in lines)

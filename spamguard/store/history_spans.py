@@ -31,13 +31,14 @@ def overlap(one: range, other: range) -> range:
 
 def forget(connection: Connection, changed_ids: Iterable[int]) -> None:
     """Call it after the change, in the same transaction."""
-    # SQLite gives out the ids beyond the last row again, so no summary may reach there.
-    stop = ids_in_use(connection).stop
-    starts = {_start(row_id, BLOCK_ROWS) for row_id in changed_ids}
+    # SQLite gives out the ids beyond the last row again, so no summary may reach there either.
+    next_id = ids_in_use(connection).stop
+    starts = {_start(row_id, BLOCK_ROWS) for row_id in (*changed_ids, next_id)}
     for table in ("history_keys", "history_tallies"):
-        connection.execute(f"DELETE FROM {table} WHERE stop_id > ?", (stop,))
+        connection.execute(f"DELETE FROM {table} WHERE start_id >= ?", (next_id,))
         for start in starts:
-            connection.execute(f"DELETE FROM {table} WHERE start_id <= ? AND stop_id > ?", (start, start))
+            removal = f"DELETE FROM {table} WHERE start_id IN (?, ?) AND stop_id > ?"
+            connection.execute(removal, (start, _start(start, VOLUME_ROWS), start))
 
 
 def _start(row_id: int, size: int) -> int:

@@ -1,5 +1,6 @@
 """One user's part of the history: to show it to them, or to take it out and leave other recipients' parts."""
 
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -8,7 +9,9 @@ from spamguard.settings.users import Users
 from spamguard.store import history_spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
-from spamguard.store.history import ROWS_PER_EXPIRY, Entry, key, unpack
+from spamguard.store.history import PAUSE_SECONDS, Entry, key, unpack
+
+ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 
 
 def of_user(connection: Connection, users: Users, user: str) -> Iterator[Entry]:
@@ -23,12 +26,13 @@ def of_user(connection: Connection, users: Users, user: str) -> Iterator[Entry]:
 def erase(connection: Connection, users: Users, user: str) -> int:
     """In small transactions, so that mail can still be recorded. Returns the number of messages."""
     ids = _ids(connection, users, user)
-    for start in range(0, len(ids), ROWS_PER_EXPIRY):
-        part = ids[start : start + ROWS_PER_EXPIRY]
+    for start in range(0, len(ids), ROWS_PER_ERASURE):
+        part = ids[start : start + ROWS_PER_ERASURE]
         with writing(connection):
             for row_id in part:
                 _take_out(connection, users, user, row_id)
             history_spans.forget(connection, part)
+        time.sleep(PAUSE_SECONDS)
     return len(ids)
 
 

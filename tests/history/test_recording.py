@@ -1,6 +1,5 @@
 """Recording: at every door, with a database that fails, and for only so long."""
 
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -10,6 +9,7 @@ from spamguard.doors.log import log_message
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings
 from spamguard.store import history
+from spamguard.store.connection import Unavailable
 from spamguard.store.database import connect, writing
 from tests.cli.commands import about
 from tests.doors.site import SERVED_DOORS, all_doors
@@ -80,7 +80,7 @@ def test_a_full_disk_loses_only_what_memory_cannot_hold(home, backlog, monkeypat
         connection.execute("PRAGMA max_page_count = 1")
         for _ in range(3):
             add(backlog, 100)
-            with pytest.raises(sqlite3.OperationalError, match="full"):
+            with pytest.raises(Unavailable, match="full"):
                 backlog.write(connection, Settings(), WRITERS)
         connection.execute("PRAGMA max_page_count = 100000")
         for _ in range(2):

@@ -7,7 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamguard.cli.times import period
+from spamguard.store.database import connect
 from spamguard.store.history import MAX_FIELD_CHARACTERS
+from spamguard.store.history_index import catch_up
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import query, refusal, run
 from tests.history.samples import finished, found, record
@@ -47,14 +49,19 @@ SEARCHES = {
 }
 
 
-@pytest.mark.parametrize(("options", "expected"), SEARCHES.items())
-def test_searches(home, options, expected):
-    home.settings.write_text('[aliases]\n"info@example.com" = "ann@example.com"')
+def letters(options):
+    return "".join(entry["message_id"][1] for entry in found(*options.split()))
+
+
+@pytest.mark.usefixtures("small_spans")
+def test_searches(any_home):
+    with any_home.settings.open("a") as file:
+        file.write('\n[aliases]\n"info@example.com" = "ann@example.com"')
     both = {"Ann+shop@Example.com": Action.ACCEPT, "bob@example.com": Action.TAG}
     author = '"<boss@bank.example>" <News@brand.example>'
     info, carol = {"info@example.com": Action.ACCEPT}, {"carol": Action.REJECT}
     record(
-        home,
+        any_home,
         finished(
             "bounce@mail.shop.example",
             both,
@@ -69,17 +76,22 @@ def test_searches(home, options, expected):
         ),
         finished("", carol, subject="50% off", message_id="<c>"),
     )
-    assert "".join(entry["message_id"][1] for entry in found(*options.split())) == expected
+    assert {options: letters(options) for options in SEARCHES} == SEARCHES
+    with connect(any_home) as connection:
+        assert catch_up(connection)
+    assert {options: letters(options) for options in SEARCHES} == SEARCHES
 
 
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.text(st.sampled_from("a发\0\x1b\x9b\r\n\u202e\ud800\udcff"), max_size=9), st.sampled_from([1, 2000])
 )
-def test_any_text_is_kept_in_bounds_and_shown_inert(home, piece, times):
+def test_any_text_is_kept_in_bounds_and_shown_inert(any_home, piece, times):
     text = piece * times
     findings = (Finding("RULE", 1.0, text),)
-    record(home, finished(text, {text: Action.TAG}, 0, text, findings, subject=f"\0end{text}", author=text))
+    record(
+        any_home, finished(text, {text: Action.TAG}, 0, text, findings, subject=f"\0end{text}", author=text)
+    )
     (entry,) = found("--subject", "END", "--limit", 1)
     assert len(entry["outcome"]) == min(len(text), MAX_FIELD_CHARACTERS)
     table = run("history", "--limit", 1).split("\n")

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,10 +47,6 @@ class Home:
         with path.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
-
-    def training_lock(self) -> AbstractContextManager[None]:
-        """Whoever changes the model's files holds it. `store.models.turn` extends it to other machines."""
-        return self.lock("training")
 
     @property
     def settings(self) -> Path:

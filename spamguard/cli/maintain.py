@@ -1,9 +1,6 @@
 """`spamguard maintain`: the upkeep that `serve` or a timer runs, at least once a day."""
 
-import contextlib
-import fcntl
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import click
 
@@ -16,7 +13,16 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.learning import upkeep
 from spamguard.settings import Settings
-from spamguard.store import correspondents, history, link_hosts, lists, passes, reports
+from spamguard.store import (
+    correspondents,
+    history,
+    history_index,
+    link_hosts,
+    lists,
+    nightly_runs,
+    passes,
+    reports,
+)
 from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.quarantine import Quarantine
@@ -39,6 +45,12 @@ def _quarantine(_: Home, settings: Settings, connection: Connection) -> str:
     return f"{Quarantine(connection).expire(settings.quarantine.keep_days):,} expired"
 
 
+def _history(_: Home, settings: Settings, connection: Connection) -> str:
+    expired = history.expire(connection, settings)
+    history_index.catch_up(connection)
+    return f"{expired:,} expired"
+
+
 def _profiles(_: Home, settings: Settings, connection: Connection) -> str:
     """This is how a change of settings reaches them. A user at a time, so that others can write."""
     users = reports.users(connection)
@@ -51,7 +63,7 @@ def _profiles(_: Home, settings: Settings, connection: Connection) -> str:
 JOBS: dict[str, Job] = {
     "Digests": _digests,
     "Quarantine": _quarantine,
-    "History": lambda _, settings, connection: f"{history.expire(connection, settings):,} expired",
+    "History": _history,
     "Lists": lambda _, __, connection: f"{lists.expire(connection):,} expired",
     "Link hosts": lambda _, __, connection: f"{link_hosts.expire(connection):,} expired",
     "Known senders": lambda _, __, connection: f"{correspondents.expire(connection):,} expired",
@@ -63,33 +75,36 @@ JOBS: dict[str, Job] = {
 
 
 @click.command()
+@click.option(
+    "--nightly", is_flag=True, help="Do nothing if another machine of the site has had tonight's turn."
+)
 @config_option
-def maintain() -> None:
+def maintain(nightly: bool) -> None:
     """Send digests, expire old data and refit the model.
 
     `serve` runs this every night. Exits with 1 if a part failed.
     """
     home, settings = site()
+    if nightly and not _is_our_night(home):
+        click.echo(
+            f"Nothing to do: the site's upkeep ran within the last {nightly_runs.MIN_HOURS_APART} hours."
+        )
+        return
     has_failed = False
-    with _turn(home):
-        for title, job in JOBS.items():
-            try:
-                with connect(home) as connection:
-                    click.echo(f"{title:14}{job(home, settings, connection)}")
-            except (UserError, OSError) as error:  # One failure stops no other job.
-                click.echo(f"{title:14}PROBLEM: {printable(str(error))}", err=True)
-                has_failed = True
+    for title, job in JOBS.items():
+        try:
+            # Runs that overlapped would both send the same digests.
+            with connect(home) as connection, connection.lock("upkeep"):
+                click.echo(f"{title:14}{job(home, settings, connection)}")
+        except (UserError, OSError) as error:  # One failure stops no other job.
+            click.echo(f"{title:14}PROBLEM: {printable(str(error))}", err=True)
+            has_failed = True
     if has_failed:
         raise click.exceptions.Exit(1)
 
 
-@contextlib.contextmanager
-def _turn(home: Home) -> Iterator[None]:
-    """Runs that overlapped would both send the same digests."""
-    home.create()
-    folder = os.open(home.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)
+def _is_our_night(home: Home) -> bool:
+    if not home.database_url:
+        return True
+    with connect(home) as connection:
+        return nightly_runs.claim(connection)

@@ -8,7 +8,7 @@ from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.store import models
+from spamguard.store import models, shared_models
 from spamguard.store.database import connect, has_database
 from spamguard.store.models import Origin
 
@@ -26,7 +26,7 @@ def list_models() -> None:
     home = _trained_home()
     click.echo(f"{'':10}{'Version':14}{'Made':18}{'Kind':14}{'Good':>8}{'Spam':>8}{'Reports':>9}  By")
     for role, path in (("live", home.model), ("previous", models.previous_path(home))):
-        if found := models.usable(path):
+        if found := shared_models.usable(path):
             about, origin = found.about, _origin(home, found.about.version)
             made = time.strftime("%Y-%m-%d %H:%M", time.localtime(about.trained_at))
             source = f"{origin.reports:9,}  {origin.command}" if origin else f"{'?':>9}  ?"
@@ -42,7 +42,7 @@ def list_models() -> None:
 def rollback() -> None:
     """Make the previous model live. A second rollback undoes the first."""
     home = _trained_home()
-    with home.training_lock(), connect(home) as connection:
+    with connect(home) as connection, models.turn(home, connection):
         restored = models.roll_back(home, connection)
     click.echo(f"Model {restored.about.version} is live again.")
     click.echo("`maintain` will not refit it for a day, and then only if there is something new to learn.")
@@ -50,6 +50,9 @@ def rollback() -> None:
 
 def _trained_home() -> Home:
     home = site().home
+    if home.database_url:
+        with connect(home) as connection:
+            shared_models.fetch_both(home, connection)
     if not (home.model.exists() or models.previous_path(home).exists()):
         raise UserError(f"There is no model in {home.folder}: run `spamguard train` first")
     return home

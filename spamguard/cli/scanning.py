@@ -15,10 +15,15 @@ if TYPE_CHECKING:  # Most commands come here for `printable` alone, and must not
     from spamguard.mailboxes.stored import StoredMail
 
 
-def open_engine(home: Home, settings: Settings, online: bool = False) -> "Engine":
+def open_engine(
+    home: Home, settings: Settings, online: bool = False, only_for: str | None = None
+) -> "Engine":
+    from spamguard.classifier.model import Model
+    from spamguard.doors.following import fetch_for_command
     from spamguard.engine import Engine
 
-    engine = Engine.open(home, settings)
+    is_there = fetch_for_command(home)
+    engine = Engine.open(home, settings, only_for) if is_there else Engine(settings, Model.load(home.model))
     return engine.online() if online else engine
 
 

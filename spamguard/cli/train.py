@@ -15,6 +15,7 @@ from spamguard.learning.link_hosts import learn_from_examples
 from spamguard.learning.testimony import Testimony
 from spamguard.learning.upkeep import Candidate
 from spamguard.learning.vocabulary import count_words
+from spamguard.store import models
 from spamguard.store.database import connect, writing
 from spamguard.store.examples import Example, Examples
 
@@ -44,7 +45,7 @@ def train(
     recipe = recipe_for(kind, select, features, settings)
     mail = counted(labelled_mail(ham, spam, accounts), "Messages read")
     gathered = gather(mail, settings)
-    with home.training_lock(), connect(home) as connection:
+    with connect(home) as connection, models.turn(home, connection):
         store = Examples(connection)
         examples = {} if afresh else store.all()
         changes = gathered.merge_into(examples)

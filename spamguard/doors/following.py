@@ -1,10 +1,13 @@
 """Keeping this machine's copy of the site's model up to date. The supervisor sees the file change."""
 
 import logging
+from functools import partial
 
+from spamguard.doors import errands
 from spamguard.home import Home
 from spamguard.store import shared_models
-from spamguard.store.connection import Connection
+from spamguard.store.connection import Connection, Unavailable
+from spamguard.store.database import connect
 from spamguard.store.shared_models import Role, UnusableModelError
 
 log = logging.getLogger("spamguard")
@@ -25,8 +28,26 @@ class SharedModel:
             path.stat().st_ctime_ns if path.exists() else None,
         )
         if seen != self._settled:
-            try:
-                shared_models.fetch(self._home, connection)
-            except UnusableModelError as error:  # To fetch it again would not mend it.
-                log.error("kept the model that is in force. %s", error)
+            _fetch(self._home, connection)
             self._settled = seen
+
+
+def fetch_for_command(home: Home) -> bool:
+    """For a command, on a machine that may have no daemon. False if a shared database is away."""
+    try:
+        if home.database_url and errands.run(home, partial(shared_models.is_behind, home)):
+            with connect(home) as connection:  # Not an errand, since a slow network may need longer.
+                _fetch(home, connection)
+    except Unavailable as error:
+        log.warning(
+            "Judging with this machine's copy of the model, and without lists and keywords. %s", error
+        )
+        return False
+    return True
+
+
+def _fetch(home: Home, connection: Connection) -> None:
+    try:
+        shared_models.fetch(home, connection)
+    except UnusableModelError as error:  # To fetch it again would not mend it.
+        log.error("This machine keeps the model that it has. %s", error)

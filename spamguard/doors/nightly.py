@@ -23,7 +23,7 @@ class Nightly:
     def __init__(self, home: Home, named_settings: Path | None, now: datetime) -> None:
         self._home, self._last_look = home, now
         # -P: no module in the working directory may stand in for one of ours.
-        self._command = [sys.executable, "-P", "-m", "spamguard", "maintain"]
+        self._command = [sys.executable, "-P", "-m", "spamguard", "maintain", "--nightly"]
         if named_settings:
             self._command += ["--config", str(named_settings)]
         self._run: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None

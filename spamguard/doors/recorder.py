@@ -4,22 +4,23 @@ The event loop adds and the keeper's thread takes. Each counter has one writer, 
 """
 
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from spamguard.doors import errands
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.store.connection import Connection
+from spamguard.store.connection import Connection, Unavailable
 from spamguard.store.database import connect, has_database, writing
 from spamguard.store.history import Finished, HistoryWriter, expire_some
 from spamguard.verdict import Verdict
 
 MAX_WAITING_BYTES = 2**26  # Some 40,000 ordinary messages.
 MAX_BATCH_MESSAGES = 2000  # Other writers wait for a batch, so a backlog goes in pieces.
-MAX_PIPE_WAIT_MILLISECONDS = 25  # Enough for another writer's batch to end.
+MAX_PIPE_WAIT_SECONDS = 0.025  # Enough for another writer's batch to end.
 _RECIPIENT_BYTES = 1000  # Estimates of the objects around the text: a verdict with its findings,
 _LINK_BYTES = 60  # and a string.
 
@@ -63,9 +64,9 @@ class Backlog:
                 with writing(connection):
                     for writer in writers:
                         writer(connection, settings, batch)
-            except Exception as error:
-                if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
-                    raise
+            except Unavailable:
+                raise
+            except Exception:
                 # It would fail again, and keep all later messages out.
                 log.exception("the history lacks %d messages, after a fault of ours", len(batch))
             self._bytes_taken += sum(self._weights[: len(batch)])
@@ -107,12 +108,16 @@ class Recorder:
 def record_at_once(home: Home, settings: Settings) -> None:
     """For a process that carries one message and has no keeper. It makes no database, and never raises."""
     try:
-        if has_database(home):
-            with connect(home) as connection:
-                connection.execute(f"PRAGMA busy_timeout = {MAX_PIPE_WAIT_MILLISECONDS}")
-                connection.execute("PRAGMA synchronous = NORMAL")  # The commit does not wait for the disk.
-                if settings.history.keep_days:
-                    backlog.write(connection, settings, [HistoryWriter()])
-                expire_some(connection, settings)
-    except (UserError, OSError, sqlite3.Error) as error:
+        if home.database_url:
+            errands.run(home, partial(_record, settings))
+        elif has_database(home):
+            with connect(home, wait_seconds=MAX_PIPE_WAIT_SECONDS, durable=False) as connection:
+                _record(settings, connection)
+    except (UserError, OSError) as error:
         log.warning("The history was not brought up to date. %s", error)
+
+
+def _record(settings: Settings, connection: Connection) -> None:
+    if settings.history.keep_days:
+        backlog.write(connection, settings, [HistoryWriter()])
+    expire_some(connection, settings)

@@ -17,7 +17,7 @@ from spamguard.learning.selection import Selection
 from spamguard.learning.testimony import Testimony
 from spamguard.learning.vocabulary import count_words
 from spamguard.settings import Settings
-from spamguard.store import models, old_examples
+from spamguard.store import models, old_examples, shared_models
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.examples import Example, Examples
@@ -45,7 +45,7 @@ class Candidate:
         return cls(trained, lessons, recipe, _checksum(examples, testimony))
 
     def install(self, home: Home, connection: Connection, command: str, outcome: str) -> None:
-        """Call it under the training lock, and last in a transaction."""
+        """Call it in a `models.turn`, and last in a transaction."""
         selection = self.recipe.selection
         origin = Origin(
             command=command,
@@ -61,7 +61,8 @@ class Candidate:
 
 def refit(home: Home, settings: Settings, connection: Connection) -> str:
     """Replace the live model if there is news, and the model made with it does no worse. Says what it did."""
-    with home.training_lock():
+    with models.turn(home, connection):
+        shared_models.fetch(home, connection)  # It raises if we are not the release to replace that model.
         live, last = Model.load(home.model), models.last_attempt(connection)
         if not (live and last and (origin := models.origin_of(connection, live.about.version))):
             return "not refitted, since `spamguard train` has not made the model here"
@@ -84,9 +85,9 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
 def expire_examples(home: Home, settings: Settings, connection: Connection) -> int:
     """Returns how many went. The latest of each class stay, so that a quiet site can still make a model."""
     store, cutoff = Examples(connection), time.time() - settings.upkeep.keep_days * DAY_SECONDS
-    with home.training_lock():
+    with models.turn(home, connection):
         expired = old_examples.expire(connection, cutoff, settings.upkeep.keep_examples)
-        if expired and (live := models.usable(home.model)):
+        if expired and (live := shared_models.usable(home.model)):
             word_counts = list(count_words(store.all().values(), live.about.segmenter))
             with writing(connection):
                 store.set_word_counts(word_counts)

@@ -1,7 +1,8 @@
-"""The live model and the one before it, with what each was made from. Change them under the training lock."""
+"""The live model and the one before it, with what each was made from. Change them only in a `turn`."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -9,8 +10,10 @@ from msgspec import Struct, structs
 from spamguard.classifier.model import Model
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.store import shared_models
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
+from spamguard.store.shared_models import Role, usable
 
 PAUSE_SECONDS = 24 * 3600  # After a rollback: one night, whenever that comes.
 
@@ -35,14 +38,21 @@ class Attempt(Struct, frozen=True):
 
 
 def previous_path(home: Home) -> Path:
-    return home.model.with_suffix(".previous")
+    return Role.PREVIOUS.path(home)
 
 
-def usable(path: Path) -> Model | None:
-    """None if it is missing or damaged."""
-    with suppress(UserError):
-        return Model.load(path)
-    return None
+@contextmanager
+def turn(home: Home, connection: Connection) -> Iterator[None]:
+    """Trainings take turns, on all machines, or the later model would lack the earlier run's examples.
+
+    The folder has the site's models as the turn begins, and as it ends. Write through this connection: it
+    holds the lock, so whoever has lost the one has lost the other.
+    """
+    home.create()
+    with connection.lock("training"):
+        shared_models.fetch_both(home, connection)
+        yield
+        shared_models.fetch_both(home, connection)
 
 
 def install(home: Home, connection: Connection, model: Model, origin: Origin) -> None:
@@ -50,13 +60,13 @@ def install(home: Home, connection: Connection, model: Model, origin: Origin) ->
     version, live = model.about.version, usable(home.model)
     if live and live.about.version != version:
         connection.execute("DELETE FROM model_origins WHERE version != ?", (live.about.version,))
-        live.save(previous_path(home))
+        _keep(home, connection, Role.PREVIOUS, live)
     connection.execute("DELETE FROM model_origins WHERE version = ?", (version,))
     connection.execute(
         f"INSERT INTO model_origins (version, {_ORIGIN}) VALUES (?, ?, ?, ?, ?, ?, ?)",
         (version, *structs.astuple(origin)),
     )
-    model.save(home.model)
+    _keep(home, connection, Role.LIVE, model)
 
 
 def roll_back(home: Home, connection: Connection) -> Model:
@@ -67,11 +77,8 @@ def roll_back(home: Home, connection: Connection) -> Model:
     outcome = f"rolled back to {restored.about.version}"
     with writing(connection):
         note(connection, Attempt(now, last.inputs if last else b"", outcome, now + PAUSE_SECONDS))
-        restored.save(home.model)
-    if replaced:
-        replaced.save(previous_path(home))
-    else:
-        previous_path(home).unlink()
+        _keep(home, connection, Role.LIVE, restored)
+        _keep(home, connection, Role.PREVIOUS, replaced)
     return restored
 
 
@@ -89,3 +96,12 @@ def last_attempt(connection: Connection) -> Attempt | None:
 def note(connection: Connection, attempt: Attempt) -> None:
     connection.execute("DELETE FROM last_attempt")
     connection.execute(f"INSERT INTO last_attempt ({_ATTEMPT}) VALUES (?, ?, ?, ?)", structs.astuple(attempt))
+
+
+def _keep(home: Home, connection: Connection, role: Role, model: Model | None) -> None:
+    if home.database_url:
+        shared_models.put(connection, role, model)
+    elif model:
+        model.save(role.path(home))
+    else:
+        role.path(home).unlink()

@@ -4,6 +4,8 @@ A copy is known by its checksum, not by a counter or a time, so no restore and n
 """
 
 import hashlib
+import tempfile
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
@@ -26,15 +28,25 @@ class UnusableModelError(UserError):
     pass
 
 
+def usable(path: Path) -> Model | None:
+    """None if it is missing or damaged."""
+    with suppress(UserError):
+        return Model.load(path)
+    return None
+
+
 def checksum(connection: Connection, role: Role) -> bytes | None:
     row = connection.execute("SELECT checksum FROM shared_models WHERE role = ?", (role.value,)).fetchone()
     return row[0] if row else None
 
 
-def put(connection: Connection, role: Role, content: bytes | None) -> None:
+def put(connection: Connection, role: Role, model: Model | None) -> None:
     """None removes it. Call it in a transaction."""
     connection.execute("DELETE FROM shared_models WHERE role = ?", (role.value,))
-    if content:
+    if model:
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model"))
+            content = path.read_bytes()
         connection.execute(
             "INSERT INTO shared_models (role, checksum, content) VALUES (?, ?, ?)",
             (role.value, hashlib.sha256(content).digest(), content),
@@ -43,30 +55,41 @@ def put(connection: Connection, role: Role, content: bytes | None) -> None:
 
 def share(home: Home, connection: Connection) -> None:
     """Put this folder's models into the store, as a site moves to PostgreSQL. Call it in a transaction."""
-    for role in Role:
-        path = role.path(home)
-        put(connection, role, path.read_bytes() if path.exists() else None)
+    put(connection, Role.LIVE, Model.load(Role.LIVE.path(home)))
+    put(connection, Role.PREVIOUS, usable(Role.PREVIOUS.path(home)))
+
+
+def is_behind(home: Home, connection: Connection, role: Role = Role.LIVE) -> bool:
+    wanted = checksum(connection, role) if home.database_url else None
+    return wanted is not None and wanted != _checksum_of(role.path(home))
 
 
 def fetch(home: Home, connection: Connection, role: Role = Role.LIVE) -> None:
     """Bring the copy up to date. It stays as it is if the store has none, or one that we could not use."""
-    path, wanted = role.path(home), checksum(connection, role)
-    if wanted is None or wanted == _checksum_of(path):
+    if not is_behind(home, connection, role):
         return
     with home.lock("copying"):
-        if wanted == _checksum_of(path):  # Another worker was first.
-            return
-        query = "SELECT content FROM shared_models WHERE role = ?"
-        if row := connection.execute(query, (role.value,)).fetchone():
-            _replace_if_usable(path, row[0])
+        query = "SELECT content FROM shared_models WHERE role = ? AND checksum != ?"
+        # Another worker may have been first.
+        if row := connection.execute(query, (role.value, _checksum_of(role.path(home)))).fetchone():
+            _replace_if_usable(role.path(home), row[0])
 
 
-def _checksum_of(path: Path) -> bytes | None:
+def fetch_both(home: Home, connection: Connection) -> None:
+    """For the commands that show or replace models, which an unusable one must not stop."""
+    for role in Role:
+        with suppress(UnusableModelError):
+            fetch(home, connection, role)
+    if home.database_url and checksum(connection, Role.LIVE) and not checksum(connection, Role.PREVIOUS):
+        Role.PREVIOUS.path(home).unlink(missing_ok=True)
+
+
+def _checksum_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
     except FileNotFoundError:
-        return None
+        return b""
 
 
 def _replace_if_usable(path: Path, content: bytes) -> None:

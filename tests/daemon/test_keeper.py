@@ -1,9 +1,8 @@
 """A worker's chores go on through a damaged or replaced database."""
 
-import sqlite3
-
 from spamguard.doors import keeper
 from spamguard.store import revisions
+from spamguard.store.connection import Unavailable
 from spamguard.store.database import connect
 from tests.programs import wait_until
 
@@ -28,7 +27,7 @@ def test_a_damaged_database_is_logged_once_and_its_replacement_is_used(home, mon
 
 def test_a_failing_chore_does_not_stop_the_others(home, caplog):
     def fail(_):
-        raise sqlite3.OperationalError("database is locked")
+        raise Unavailable("database is locked")
 
     done = []
     running = keeper.Keeper(home, [fail, done.append])

@@ -5,6 +5,8 @@ import pwd
 
 import pytest
 
+from spamguard.store import models
+from spamguard.store.database import connect
 from spamguard.store.held import HeldCopy, HeldMail
 from tests.programs import LOOPBACK, free_port, spamguard
 
@@ -28,5 +30,5 @@ def test_a_link_in_place_of_the_lock_costs_root_no_file(home, tmp_path):
     os.chown(home.folder, pwd.getpwnam("nobody").pw_uid, -1)
     (precious := tmp_path / "precious").write_text("root's")
     (home.folder / "training.lock").symlink_to(precious)
-    with home.training_lock():
+    with connect(home) as connection, models.turn(home, connection):
         assert (precious.read_text(), precious.stat().st_uid) == ("root's", 0)

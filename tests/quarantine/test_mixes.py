@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 from msgspec.structs import replace
 
+from spamguard.doors import errands
 from spamguard.doors.quarantine import intake
 from spamguard.doors.smtp import delivery
 from spamguard.settings.policy import SitePolicy
@@ -106,12 +107,12 @@ def test_a_locked_database_defers_before_anyone_has_a_copy(smtp, hop, home, monk
 
 def test_a_full_disk_defers(smtp, hop, home, monkeypatch, caplog):
     @contextmanager
-    def without_room(home):
-        with connect(home) as connection:
+    def without_room(home, **options):
+        with connect(home, **options) as connection:
             connection.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk.
             yield connection
 
-    monkeypatch.setattr(intake, "connect", without_room)
+    monkeypatch.setattr(errands, "connect", without_room)
     smtp.send("a", "quarantine", text=MESSAGE * 1000, expect=451)
     assert (arrived(hop), held(home)) == ([], [])
     assert "disk is full" in caplog.text

@@ -1,19 +1,19 @@
 """Putting mail into the quarantine, for the doors that can. The database is used off the event loop."""
 
 import asyncio
-import contextlib
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from spamguard.doors import errands
 from spamguard.doors.quarantine import passes
 from spamguard.engine import Engine
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.policy.marks import enforced
-from spamguard.store.database import connect
+from spamguard.store.connection import Connection
 from spamguard.store.quarantine import Addressee, Arrival, Quarantine
 from spamguard.verdict import Action, Verdict
 
@@ -25,6 +25,9 @@ log = logging.getLogger("spamguard")
 class Intake:
     def __init__(self, home: Home) -> None:
         self._home = home
+        # What becomes of mail that cannot be held. A shared database that is away would defer it on every
+        # machine at once, and for as long as it stays away.
+        self.tags_instead = bool(home.database_url)
 
     async def honour_pass(self, message: bytes, verdicts: list[Verdict]) -> list[Verdict]:
         if token := passes.token_to_check(message, verdicts):
@@ -51,34 +54,36 @@ class Intake:
             Addressee(address, users.of(address), path, _without_links(verdict))
             for address, path, verdict in recipients
         ]
+
+        def add(connection: Connection) -> str:
+            return Quarantine(connection).add(arrival, addressees, text)
+
         try:
-            return await asyncio.to_thread(self._add, arrival, addressees, text)
+            return await asyncio.to_thread(errands.run, self._home, add, _remove, LOCKED_SECONDS)
         except (UserError, OSError) as error:
-            log.error("cannot quarantine %s, so it is deferred: %s", arrival.queue_id, error)
+            fate = "tagged instead" if self.tags_instead else "deferred"
+            log.error("cannot quarantine %s, so it is %s: %s", arrival.queue_id, fate, error)
             return None
 
     async def withdraw(self, message_id: str) -> None:
         """For a message that we do not accept after all, and so will see again."""
         try:
-            await asyncio.to_thread(self._remove, message_id)
+            await asyncio.to_thread(
+                errands.run,
+                self._home,
+                lambda connection: _remove(connection, message_id),
+                None,
+                LOCKED_SECONDS,
+            )
         except (UserError, OSError) as error:
             log.warning(
                 "deferred mail stays in the quarantine as %s, and may be held twice: %s", message_id, error
             )
 
-    def _add(self, arrival: Arrival, addressees: list[Addressee], text: bytes) -> str:
-        with self._opened() as quarantine:
-            return quarantine.add(arrival, addressees, text)
 
-    def _remove(self, message_id: str) -> None:
-        with self._opened() as quarantine:
-            quarantine.remove(quarantine.copies(message_id))
-
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[Quarantine]:
-        with connect(self._home) as connection:
-            connection.execute(f"PRAGMA busy_timeout = {LOCKED_SECONDS * 1000:.0f}")
-            yield Quarantine(connection)
+def _remove(connection: Connection, message_id: str) -> None:
+    quarantine = Quarantine(connection)
+    quarantine.remove(quarantine.copies(message_id))
 
 
 def _without_links(verdict: Verdict) -> Verdict:

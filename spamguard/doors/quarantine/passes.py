@@ -11,16 +11,16 @@ import logging
 import re
 import secrets
 from collections.abc import Iterator
-from sqlite3 import OperationalError
 
 from msgspec.structs import replace
 
+from spamguard.doors import errands
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.message.edit import Fields
 from spamguard.store import passes
-from spamguard.store.connection import Connection
-from spamguard.store.database import connect, has_database
+from spamguard.store.connection import Connection, Unavailable
+from spamguard.store.database import has_database
 from spamguard.verdict import Action, Finding, Tier, Verdict
 
 FIELD = "X-Quarantine-Pass"  # Not X-Spam..., which the entrance would remove before delivery.
@@ -43,7 +43,7 @@ def issued(connection: Connection, message: bytes, seconds: float) -> Iterator[b
     try:
         yield b"%b: %b\r\n%b" % (FIELD.encode(), token, message)
     finally:
-        with contextlib.suppress(OperationalError):  # The caller must still learn what became of the message.
+        with contextlib.suppress(Unavailable):  # The caller must still learn what became of the message.
             passes.redeem(connection, _alone(token))
 
 
@@ -58,15 +58,19 @@ def token_to_check(message: bytes, verdicts: list[Verdict]) -> bytes | None:
 
 def at_entrance(home: Home, token: bytes, verdicts: list[Verdict]) -> list[Verdict]:
     """The verdicts that hold, given this token. It may wait for the database."""
-    return _redeemed(home, _alone(token), verdicts)
+    try:
+        return _redeemed(home, _alone(token), verdicts)
+    except Unavailable as error:
+        if not home.database_url:  # The message is deferred, as is mail for the quarantine.
+            raise
+        return _unchecked(verdicts, error)
 
 
 def at_delivery(home: Home, token: bytes, message: bytes, verdicts: list[Verdict]) -> list[Verdict]:
     try:
         return _redeemed(home, _with_body(token, message), verdicts)
     except UserError as error:
-        log.warning("Judging without a look at the message's pass. %s", error)
-        return verdicts
+        return _unchecked(verdicts, error)
 
 
 def exempted(verdict: Verdict) -> Verdict:
@@ -79,8 +83,13 @@ def exempted(verdict: Verdict) -> Verdict:
 def _redeemed(home: Home, secret: bytes, verdicts: list[Verdict]) -> list[Verdict]:
     if not has_database(home):
         return verdicts
-    with connect(home) as connection:
-        return list(map(exempted, verdicts)) if passes.redeem(connection, secret) else verdicts
+    is_valid = errands.run(home, lambda connection: passes.redeem(connection, secret))
+    return list(map(exempted, verdicts)) if is_valid else verdicts
+
+
+def _unchecked(verdicts: list[Verdict], error: UserError) -> list[Verdict]:
+    log.warning("Judging without a look at the message's pass. %s", error)
+    return verdicts
 
 
 def _alone(token: bytes) -> bytes:

@@ -1,7 +1,6 @@
 """Releasing a quarantined message. Every release goes through `release`, and is a report of good mail."""
 
 import logging
-from sqlite3 import OperationalError
 
 from spamguard import feedback
 from spamguard.doors.quarantine.courier import SENDING_SECONDS, Courier
@@ -17,7 +16,7 @@ from spamguard.policy.marks import mark
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.users import Users
-from spamguard.store.connection import Connection
+from spamguard.store.connection import Connection, Unavailable
 from spamguard.store.quarantine import Copy, Quarantine
 from spamguard.store.reports import HAM
 
@@ -41,12 +40,12 @@ def release(home: Home, settings: Settings, connection: Connection, copy: Copy) 
         return reply
     try:
         quarantine.remove([copy])
-    except OperationalError as error:
-        raise UserError(f"{copy.id} was delivered, but is still listed ({error}): delete it later") from error
+    except Unavailable as error:
+        raise UserError(f"{copy.id} was delivered, but is still listed: delete it later. {error}") from error
     try:
         record(connection, settings, [copy], f"released: {reply}")
         feedback.report(connection, settings, Users(settings.aliases).of(copy.to.user), text, HAM)
-    except (UserError, OperationalError) as error:
+    except UserError as error:
         log.warning("%s was delivered, but not learned as good mail: %s", copy.id, error)
     return reply
 

@@ -98,7 +98,10 @@ class _Delivery(Struct):
         if not to_quarantine:
             return await self._send(to_send)
         if not (message_id := await self._quarantine(to_quarantine)):
-            return OUR_FAULT, "deferred"
+            if not intake.tags_instead:
+                return OUR_FAULT, "deferred"
+            reply, outcome = await self._send(to_send + to_quarantine)
+            return reply, f"{outcome}, as the quarantine is away"
         accepted = Reply(250, f"2.0.0 Ok: id {message_id}")
         if not to_send:
             return accepted, "quarantined"

@@ -1,0 +1,19 @@
+"""Which of a site's machines does tonight's upkeep: the first to ask."""
+
+from spamguard.store.connection import Connection
+from spamguard.store.database import writing
+
+# Over half a day, so that machines in any two time zones still make one run a day between them.
+MIN_HOURS_APART = 13
+
+
+def claim(connection: Connection) -> bool:
+    """For PostgreSQL only. It goes by the server's clock, since the machines' own may differ."""
+    with writing(connection):
+        (now,) = connection.execute("SELECT date_part('epoch', clock_timestamp())").fetchone()
+        query = "SELECT 1 FROM nightly_runs WHERE abs(started_at - ?) < ?"
+        if connection.execute(query, (now, MIN_HOURS_APART * 3600)).fetchone():
+            return False
+        connection.execute("DELETE FROM nightly_runs")
+        connection.execute("INSERT INTO nightly_runs (started_at) VALUES (?)", (now,))
+    return True

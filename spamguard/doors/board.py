@@ -75,13 +75,16 @@ class Board:
         return sum(self._rows[seat][column] for seat in (range(len(self._rows)) if seats is None else seats))
 
     def responsive(self, seats: range) -> int:
-        beats, now = [self._rows[seat][BEAT_AT] for seat in seats], time.monotonic()
-        return sum(1 for beat in beats if beat and now - beat < STALLED_SECONDS)
+        return sum(1 for seat in seats if self._rows[seat][BEAT_AT] and not self.has_stalled(seat))
+
+    def has_stalled(self, seat: int) -> bool:
+        """One that is still starting has not."""
+        return 0 < self._rows[seat][BEAT_AT] < time.monotonic() - STALLED_SECONDS
 
     def database_lag(self) -> float:
         """Seconds since the process that is furthest behind last looked at the database."""
-        seats = self.workers or self.console
-        return time.monotonic() - min(self._rows[seat][DATABASE_READ_AT] for seat in seats)
+        looks = [self._rows[seat][DATABASE_READ_AT] for seat in self.workers or self.console]
+        return time.monotonic() - min(looks) if looks else 0
 
 
 board = Board()

@@ -43,6 +43,7 @@ class Health(Struct):
     settings_file: str
     doors: dict[str, str]
     workers: list[int] = []
+    stalled: list[int] = []  # Processes that live, and have stopped serving.
     relay: RelaySettings = RelaySettings()  # As in force, with the flags.
     has_model: bool = False
     problems: list[str] = []

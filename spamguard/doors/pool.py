@@ -62,6 +62,9 @@ class Pool:
     def pids(self, crew: Crew) -> list[int]:
         return [child.pid for child in self.children.values() if child.crew is crew]
 
+    def stalled(self) -> list[int]:
+        return [child.pid for child in self.children.values() if board.has_stalled(child.seat)]
+
     def publish(self, content: bytes, copy: BinaryIO) -> None:
         for channel in self.children:
             with contextlib.suppress(OSError):  # It has died; its replacement will be up to date.

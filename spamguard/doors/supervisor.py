@@ -100,6 +100,7 @@ class Supervisor:
 
     def _current_health(self) -> Health:
         self._health.workers = self._pool.pids(self._workers)
+        self._health.stalled = self._pool.stalled()
         self._health.relay = self._reloader.engine.settings.relay
         self._health.has_model = self._reloader.engine.model is not None
         self._health.problems = list(self._reloader.problems.values())

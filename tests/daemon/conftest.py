@@ -1,12 +1,28 @@
 """A daemon in a process of its own, with a client before it and a next hop behind it."""
 
+import sys
 from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-from tests.programs import spamguard, wait_until
+from tests.programs import LOOPBACK, PATIENCE, spamguard, wait_until
 from tests.smtp.peers import Client, Hop
+
+
+def patched(module, assignment):
+    """The command, with one name of one module changed."""
+    return (
+        sys.executable,
+        "-c",
+        f"import spamguard.cli, {module}; {module}.{assignment}; spamguard.cli.main()",
+    )
+
+
+WITH_A_BROKEN_PARSER = patched("spamguard.engine", "parse = lambda *_: 1 / 0")
+QUICK_TO_CALL_A_STALL = patched("spamguard.doors.board", "STALLED_SECONDS = 1")
 
 
 class Site:
@@ -18,7 +34,7 @@ class Site:
         self.daemon = self._stack.enter_context(
             spamguard.relay(self.hop.port, *arguments, workers=workers, **options)
         )
-        wait_until(lambda: len(self.workers()) == workers)
+        wait_until(lambda: len(self.workers()) == workers + ("--console" in arguments))
         return self.daemon
 
     def connect(self):
@@ -45,3 +61,15 @@ class Site:
 def site():
     with ExitStack() as stack:
         yield Site(stack)
+
+
+class Answer(NamedTuple):
+    status: int
+    text: str
+
+
+def fetch(port, path, headers=()):
+    with closing(HTTPConnection(LOOPBACK, port, PATIENCE)) as connection:
+        connection.request("GET", path, headers=dict(headers))
+        response = connection.getresponse()
+        return Answer(response.status, response.read().decode())

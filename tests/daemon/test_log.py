@@ -1,5 +1,6 @@
 """The log has one line for each message, whatever a sender writes and whoever reads it."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -9,9 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamguard.doors.log import log_message
+from spamguard.doors.log_formats import Json
 from spamguard.envelope import Envelope
 from spamguard.verdict import Action, Verdict
-from tests.programs import PATIENCE
+from tests.programs import PATIENCE, spamguard, wait_until
 
 SPAM = Verdict(Action.TAG, 7.345, 5.0)
 TEXT = st.text(st.characters() | st.sampled_from("\r\n \"\\='\x1b\udc80"))
@@ -43,6 +45,42 @@ def test_a_line_fits_one_write_to_a_pipe(capfd):
     line = capfd.readouterr().err
     assert len(line) <= 4096
     assert line.endswith(f" more={1000 - line.count(' to=')}\n")
+
+
+@given(TEXT, st.integers(1, 300), st.integers(1, 100))
+def test_json_is_whole_whatever_a_sender_writes(text, repeats, recipients):
+    long = text * repeats
+    envelope = Envelope(long, (long,) * recipients, long, long, long, login=long)
+    verdict = Verdict(Action.TAG, 7.345, 5.0, unscanned=long)
+    for content in (Json.event(long), Json.message("smtp", envelope, 1, [verdict] * recipients, long)):
+        line = Json.line("2030-01-01T00:00:00Z", "warning", content)
+        assert line[:-1].isascii() and line[:-1].isprintable() and len(line) + len("<4>") <= 4096
+        record = json.loads(line)
+    assert len(record["recipients"]) + record.get("more", 0) == recipients
+
+
+def test_a_daemon_logs_json_from_its_first_line_until_a_reload(site, home):
+    home.settings.write_text('[log]\nformat = "json"')
+    daemon = site.start()
+    site.deliver()
+    first, *_, last = map(json.loads, daemon.log.splitlines())
+    assert (first["event"], first["level"], first["text"].split()[:2]) == (
+        "daemon",
+        "info",
+        ["serving", "smtp"],
+    )
+    assert (last["event"], last["from"], last["unscanned"]) == ("message", "ann@client.example", "no model")
+    assert last["recipients"] == [{"to": "bob@example.com", "action": "accept", "score": 0}]
+    home.settings.write_text("")
+    wait_until(lambda: site.deliver() and " warning door=smtp " in daemon.log)
+
+
+def test_the_journal_is_told_the_level(site):
+    script = 'JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/2) exec "$@"'
+    site.start(command=("sh", "-c", script, "sh", *spamguard.COMMAND))
+    site.wait_for_log("NO MODEL")
+    serving, no_model = site.daemon.log.splitlines()
+    assert serving[0].isdigit() and no_model.startswith("<4>")
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():

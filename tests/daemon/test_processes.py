@@ -118,4 +118,5 @@ def test_serving_imports_nothing_heavy(site, trained_home):
     assert "UNSCANNED" not in site.deliver()
     imported = {line.rpartition("|")[2].strip() for line in daemon.log.splitlines()}
     assert "uvloop" in imported
-    assert not imported & {"sklearn", "scipy", "sqlite_utils", "rich"}
+    assert not imported & {"sklearn", "scipy", "sqlite_utils", "rich", "psycopg"}
+    assert not imported & {"starlette", "jinja2", "uvicorn", "prometheus_client"}

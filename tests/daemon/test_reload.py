@@ -76,6 +76,14 @@ def test_a_new_address_needs_a_restart_and_the_rest_does_not(site, home):
         assert "needs a restart" in spamguard.run("status", check=False).stdout
 
 
+def test_another_database_needs_a_restart(site, home):
+    daemon = site.start()
+    home.settings.write_text(f'[store]\nurl = "postgresql://ann:secret@{LOOPBACK}:{free_port()}/mail"')
+    site.wait_for_log("[store] url needs a restart")
+    assert "X-Spam-Status" in site.deliver()
+    assert "secret" not in daemon.log
+
+
 def test_settings_that_a_door_must_not_run_with_are_refused(site, home):
     site.start()
     home.settings.write_text("[relay]\nproxy_protocol = true")

@@ -1,0 +1,19 @@
+"""What a section of the report is made of."""
+
+import time
+from typing import NamedTuple
+
+PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
+
+
+class Line(NamedTuple):
+    text: str
+    is_problem: bool = False  # If so, the text says what to do.
+
+
+def problem(text: str) -> Line:
+    return Line(text, is_problem=True)
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

@@ -1,0 +1,87 @@
+"""The database, and what is kept in it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from spamguard.cli.status.lines import PROBE_SECONDS, Line, problem, when
+from spamguard.durations import DAY_SECONDS
+from spamguard.home import Home
+from spamguard.settings import Settings
+from spamguard.store.connection import Connection
+from spamguard.store.database import connect, has_database, writing
+
+MAINTAIN_SECONDS = 36 * 3600  # A daily run of `maintain`, with time to spare.
+
+
+class Store(ExitStack):
+    """Connects once, so that a database that is away is one wait and one problem."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        self._home = home
+        self._connection: Connection | None = None
+
+    def database(self) -> Iterator[Line]:
+        if not has_database(self._home):  # Opening it would make it.
+            yield Line("not made yet")
+            return
+        self._connection = connection = self.enter_context(connect(self._home, wait_seconds=PROBE_SECONDS))
+        yield Line(f"{'PostgreSQL' if self._home.database_url else 'SQLite'}, {connection.name}")
+        with writing(connection):  # Raises if somebody keeps it locked.
+            pass
+
+    def shared_model(self) -> Iterator[Line]:
+        """Brings this machine's copy up to date, as every command does."""
+        from spamguard.store import shared_models
+
+        if self._connection and self._home.database_url:
+            if shared_models.checksum(self._connection, shared_models.Role.LIVE):
+                shared_models.fetch(self._home, self._connection)
+            elif self._home.model.exists():
+                yield problem("this machine has a model and the database has none; run `spamguard train`")
+
+    def last_refit(self) -> Iterator[Line]:
+        from spamguard.store.models import last_attempt
+
+        if self._connection and (last := last_attempt(self._connection)) and last.outcome:
+            yield Line(f"{when(last.at)}: {last.outcome}")
+
+    def examples(self) -> Iterator[Line]:
+        from spamguard.store.examples import Examples
+
+        if not self._connection:
+            yield self._without_connection("none")
+            return
+        ham, spam = Examples(self._connection).counts()
+        yield Line(f"{ham:,} ham, {spam:,} spam")
+
+    def quarantine(self, settings: Settings) -> Iterator[Line]:
+        from spamguard.doors.quarantine.courier import route
+        from spamguard.store.quarantine import Quarantine
+
+        if not self._connection:
+            yield self._without_connection("empty")
+            return
+        quarantine = Quarantine(self._connection)
+        if not (census := quarantine.census()).messages:
+            yield Line("empty")
+            return
+        yield Line(
+            f"messages: {census.messages:,} ({census.size / 2**20:,.1f} MiB); recipients' copies: "
+            f"{census.copies:,}, of which in no digest yet: {census.unannounced:,}"
+        )
+        failures = quarantine.digest_problems()
+        for failure, count in failures:
+            yield problem(f"copies kept because their digest could not be sent: {count:,}; {failure}")
+        late, keep_seconds = time.time() - MAINTAIN_SECONDS, settings.quarantine.keep_days * DAY_SECONDS
+        advice = "run `spamguard maintain` daily"
+        if (since := census.untried_since) is not None and since < late:
+            yield problem(f"no digest has gone out for mail held on {when(since)}; {advice}")
+        elif (since := census.announced_since) is not None and since + keep_seconds < late:
+            yield problem(f"mail is past its time and has not expired; {advice}")
+        if not failures:
+            route(self._home, settings)  # Raises if nothing could be released.
+
+    def _without_connection(self, if_never_made: str) -> Line:
+        return Line("unknown, without the database" if has_database(self._home) else if_never_made)

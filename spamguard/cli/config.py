@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 import click
+from msgspec.structs import replace
 
 from spamguard.cli.options import config_option, named_config
 from spamguard.errors import UserError
@@ -16,6 +17,7 @@ from spamguard.settings import Settings
 from spamguard.settings.load import load_settings, settings_path
 from spamguard.settings.policy import Thresholds
 from spamguard.settings.scope import Scoped
+from spamguard.settings.store import without_password
 from spamguard.settings.write import as_toml
 
 
@@ -49,6 +51,8 @@ def check() -> None:
 def show(user: str | None) -> None:
     """Print the settings, defaults included, as TOML."""
     settings = load_settings(Home.find(), named_config())
+    if url := settings.store.url:
+        settings = replace(settings, store=replace(settings.store, url=without_password(url)))
     click.echo(_for_user(settings, user) if user else as_toml(settings), nl=False)
 
 

@@ -17,7 +17,16 @@ from spamguard.cli.quarantine import as_record as copy_record
 from spamguard.errors import UserError
 from spamguard.policy import owners
 from spamguard.settings.users import Users
-from spamguard.store import correspondents, history_users, keywords, lists, profiles, reports
+from spamguard.store import (
+    correspondents,
+    history_users,
+    keywords,
+    lists,
+    logins,
+    profiles,
+    reports,
+    thresholds,
+)
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.quarantine import Copy, Quarantine
@@ -52,7 +61,7 @@ def export(address: str) -> None:
 )
 @config_option
 def erase(address: str, delete_mail: bool) -> None:
-    """Erase a user's reports, profile, lists, keywords, correspondents and history, for good."""
+    """Erase a user's reports, profile, threshold, lists, keywords, correspondents, logins and history."""
     with opened() as (settings, connection), connection.erasing():
         users, name = Users(settings.aliases), user_named(settings, address, "The user")
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
@@ -62,6 +71,8 @@ def erase(address: str, delete_mail: bool) -> None:
             with writing(connection):
                 erased["list entries"] += lists.erase(connection, owners.of_user(known_as))
                 erased["keywords"] += keywords.erase(connection, owners.of_user(known_as))
+                erased["thresholds"] += thresholds.erase(connection, known_as)
+                erased["logins"] += logins.erase(connection, known_as)
                 erased["correspondents"] += correspondents.erase(connection, known_as)
         erased["history entries"] = history_users.erase(connection, users, name)
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
@@ -74,6 +85,10 @@ def _records(connection: Connection, users: Users, name: str) -> Iterator[Record
             yield "report", {"rating": report.rating, "at": report.reported_at, "message": report.message()}
         for word, stance in profiles.words(connection, known_as).items():
             yield "profile word", {"word": word, "stance": stance}
+        if (tag_at := thresholds.find(connection, known_as)) is not None:
+            yield "threshold", {"tag_at": tag_at}
+        for token, expires_at in logins.of_user(connection, known_as):
+            yield "login", {"token": token, "expires_at": expires_at}
         owner = owners.of_user(known_as)
         for kind, blocks in (("allow", False), ("block", True)):
             for item in lists.in_force(connection, blocks, owner):

@@ -1,13 +1,15 @@
 """What the store's modules need of a database connection, whichever engine is behind it.
 
 Their SQL is written once: `?` places, standard SQL with `ON CONFLICT` and `RETURNING`, and of SQLite's own
-functions only `instr(blob, blob)` and `group_concat(text, separator)`. Text holds no NUL and no lone
-surrogate, and a truth value is stored as an integer. In a transaction, no statement may follow a failed one.
+functions only `instr(blob, blob)` and `group_concat(text, separator)`. Text holds no lone
+surrogate, a NUL in it may come back as U+FFFD, and a truth value is stored as an integer. In a transaction,
+no statement may follow a failed one.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 from spamguard.errors import UserError
@@ -17,6 +19,15 @@ Values = Sequence[object]
 
 class Unavailable(UserError):  # noqa: N818
     """The database is away, locked, full or damaged. Any other error from a statement is a fault of ours."""
+
+
+class Damaged(Unavailable):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"The database {path} is damaged ({cause}): run `spamguard restore` with a backup, or move it "
+            "aside and train again. It holds the quarantine, the lists and the examples, so do not delete it"
+        )
+        self.path = path
 
 
 class Rows(Protocol):
@@ -46,8 +57,12 @@ class Connection(ABC):
     def executemany(self, sql: str, rows: Iterable[Values]) -> None: ...
 
     @abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> None:
+        """The quickest way to add many rows. Call it in a transaction."""
+
+    @abstractmethod
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
-        """The rows of a query, a few at a time, where all of them might not fit in memory."""
+        """The rows of a query, a few at a time, since all might not fit in memory. Read to the end."""
 
     @abstractmethod
     def lock(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
@@ -71,7 +86,7 @@ class Connection(ABC):
     @property
     @abstractmethod
     def is_lost(self) -> bool:
-        """The server has gone, or the file was replaced. Whoever keeps a connection must then make another."""
+        """The server has gone, or the file was replaced. Whoever keeps a connection must make another."""
 
     @abstractmethod
     def close(self) -> None: ...

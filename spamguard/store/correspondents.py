@@ -70,7 +70,7 @@ class Known:
         added, removed = revisions.current(connection, _ADDED), revisions.current(connection, _REMOVED)
         if (added, removed) == (self.added, self.removed):
             return self
-        if self and removed == self.removed:
+        if self and removed == self.removed and revisions.can_catch_up(self.added, added):
             recent = self.recent.union(_earning(connection, after=self.added))
             if len(recent) <= MAX_RECENT:
                 return replace(self, added=added, recent=recent)

@@ -40,7 +40,7 @@ def connect(
 
 
 def writing(connection: Connection) -> AbstractContextManager[None]:
-    """All or nothing, and one writer at a time: what is read in it stays true, and commits keep their order."""
+    """All or nothing, and one at a time: what is read in it stays true, and commits keep their order."""
     return connection.transaction(connection.BEGIN_WRITING)
 
 

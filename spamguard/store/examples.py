@@ -82,7 +82,7 @@ class Examples:
 
     def set_word_counts(self, counts: Iterable[tuple[str, int, int]]) -> None:
         self._connection.execute("DELETE FROM words")
-        self._connection.executemany("INSERT INTO words (word, ham, spam) VALUES (?, ?, ?)", counts)
+        self._connection.insert("words", ("word", "ham", "spam"), counts)
 
     def word_counts(self, words: Iterable[str]) -> Iterator[tuple[str, int, int]]:
         """In how many good and spam examples each word occurs, for those that were counted."""

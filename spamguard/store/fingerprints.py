@@ -10,7 +10,7 @@ from spamguard.store.reports import Report
 
 Kind = Literal["text", "image"]
 
-MAX_LAG = 100_000  # Drops are remembered for so many revisions. A reader further behind starts afresh.
+MAX_LAG = revisions.MAX_LAG  # Drops are remembered for so many revisions.
 
 # An entry is its id, the time of the report and whether that said "good", and then the fingerprint.
 # It is one value so that many can be laid end to end as an array.

@@ -56,9 +56,9 @@ class Lists:
         revision = revisions.current(connection, _REVISION)
         if revision == self.revision:
             return self
-        # In one row: SQLite builds it without the GIL, which would be fought over with mail for every row.
+        # In one row: it is built without the GIL, which would be fought over with mail for every row.
         columns = connection.execute(
-            "SELECT group_concat(kind, ','), group_concat(CAST(prefix_length AS TEXT), ','), "
+            f"SELECT {_distinct('kind')}, {_distinct('prefix_length')}, "
             "group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ? || entry END, ?), "
             "group_concat(entry || ' ' || owner, ?), "
             f"group_concat(CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT), ',') "
@@ -71,7 +71,7 @@ class Lists:
         return type(self)(
             revision,
             frozenset(kinds.split(",")),
-            tuple(sorted(map(int, set(lengths.split(","))), reverse=True)),
+            tuple(sorted(map(int, lengths.split(",")), reverse=True)),
             frozenset(anchors.split("\x1f")),
             dict(zip(keys.split("\x1f"), ends.split(","), strict=True)),
         )
@@ -121,3 +121,8 @@ def in_force(connection: Connection, blocks: bool, owner: str | None = None) -> 
 def expire(connection: Connection) -> int:
     """Only tidies: workers have stopped heeding these entries already."""
     return connection.execute(f"DELETE FROM list_entries WHERE NOT {_IN_FORCE}", (time.time(),)).rowcount
+
+
+def _distinct(column: str) -> str:
+    values = f"SELECT DISTINCT {column} FROM list_entries"
+    return f"(SELECT group_concat(CAST({column} AS TEXT), ',') FROM ({values}) AS used)"

@@ -34,8 +34,8 @@ class Profiles:
         if self.only is not None:
             found = {user: profile for user in self.only if (profile := find(connection, user))}
             return replace(self, revision=revision, by_user=found)
-        since = self.revision if revision > self.revision else 0  # A restored database counts anew.
-        by_user = dict(self.by_user)
+        since = self.revision if revisions.can_catch_up(self.revision, revision) else 0
+        by_user = dict(self.by_user) if since else {}
         by_user.update(
             connection.execute("SELECT user_name, profile FROM profiles WHERE revision > ?", (since,))
         )

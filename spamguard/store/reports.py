@@ -38,19 +38,17 @@ class Report(Struct, frozen=True):
 
 
 def find(connection: Connection, user: str, digest: bytes) -> Report | None:
-    query = f"SELECT {_COLUMNS} FROM reports WHERE user_name = ? AND digest = ?"
-    row = connection.execute(query, (user, digest)).fetchone()
-    return Report(*row) if row else None
+    return next(_select(connection, "WHERE user_name = ? AND digest = ?", user, digest), None)
 
 
 def of_user(connection: Connection, user: str) -> Iterator[Report]:
-    """Newest first, read as they are asked for."""
+    """Newest first."""
     return _select(connection, "WHERE user_name = ? ORDER BY reported_at DESC", user)
 
 
 def everyone(connection: Connection) -> Iterator[Report]:
     """Oldest first, read as they are asked for."""
-    return _select(connection, "ORDER BY reported_at")
+    return (Report(*row) for row in connection.stream(f"SELECT {_COLUMNS} FROM reports ORDER BY reported_at"))
 
 
 def count(connection: Connection, user: str) -> int:
@@ -85,4 +83,4 @@ def remove(connection: Connection, report: Report) -> None:
 
 
 def _select(connection: Connection, clauses: str, *values: object) -> Iterator[Report]:
-    return (Report(*row) for row in connection.stream(f"SELECT {_COLUMNS} FROM reports {clauses}", values))
+    return (Report(*row) for row in connection.execute(f"SELECT {_COLUMNS} FROM reports {clauses}", values))

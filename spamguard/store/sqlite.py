@@ -2,15 +2,15 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 from spamguard.files import make_file
 from spamguard.home import Home
-from spamguard.store.connection import Connection, Rows, Unavailable, Values
+from spamguard.store.connection import Connection, Damaged, Rows, Unavailable, Values
 
 SMALL_CACHE_KIBIBYTES = 256
 MAX_MAPPED_BYTES = 2**34  # SQLite lowers it to the most that it was built for.
@@ -54,6 +54,10 @@ class Sqlite(Connection):
         with self._explained:
             self._driver.executemany(sql, rows)
 
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> None:
+        places = ", ".join("?" * len(columns))
+        self.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
+
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
         return iter(self.execute(sql, values))
 
@@ -76,7 +80,7 @@ class Sqlite(Connection):
         self.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log has the old pages too.
 
     def expect_scans(self) -> None:
-        # The system reads ahead of a file that is read backwards only if it is mapped: over ten times as fast.
+        # The system reads ahead of a file that is read backwards only if it is mapped: ten times as fast.
         self.execute(f"PRAGMA mmap_size = {MAX_MAPPED_BYTES}")
 
     def number_after(self, table: str) -> None:
@@ -117,6 +121,15 @@ class Sqlite(Connection):
         self.execute(statements)
 
 
+def set_aside(path: Path, ending: str) -> Path:
+    """Rename a database with its log, which may hold its latest changes. Returns the new name."""
+    aside = path.with_name(f"{path.name}.{ending}")
+    for part in ("-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{part}").rename(f"{aside}{part}")
+    return path.rename(aside)
+
+
 class _Explained:
     """A block in which the driver's word for a database that cannot be used becomes ours."""
 
@@ -132,10 +145,7 @@ class _Explained:
                 f"Cannot use the database {self._path} ({error}): put that right and try again"
             ) from error
         if kind is sqlite3.DatabaseError:  # Its other subclasses are our own faults.
-            raise Unavailable(
-                f"The database {self._path} is damaged ({error}): restore it from a backup, or move it aside "
-                "and train again. It holds the quarantine, the lists and the examples, so do not delete it"
-            ) from error
+            raise Damaged(self._path, error) from error
 
 
 class _Rows:
@@ -150,8 +160,7 @@ class _Rows:
 
     def __iter__(self) -> Iterator[Any]:
         with self._explained:
-            for row in self._cursor:  # noqa: UP028 (`yield from` would close the cursor of a closed database)
-                yield row
+            yield from iter(self._cursor.fetchone, None)
 
     def fetchone(self) -> Any:  # noqa: ANN401
         with self._explained:

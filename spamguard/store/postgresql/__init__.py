@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from spamguard.store.postgresql.dialect import ADAPTERS, translated
 from spamguard.store.postgresql.link import KEEPALIVES_FROM_SERVER, Link, explained
 
 ROWS_PER_FETCH = 100  # Of `stream`. A row may be a whole message.
+ROWS_PER_COPY = 10_000  # libpq holds in memory what the server has not yet taken.
 LOCK_POLL_SECONDS = 0.1
 MAX_IDLE_WRITER_SECONDS = 60  # Then the server ends the session, or a frozen node would stop all others.
 
@@ -25,7 +26,7 @@ _OUR_LOCKS = 0x7370616D  # "spam": the first half of each advisory lock's key.
 
 class Postgresql(Connection):
     BEGIN_WRITING = (
-        "BEGIN ISOLATION LEVEL READ COMMITTED; "  # So that queries see what the last holder of the lock wrote.
+        "BEGIN ISOLATION LEVEL READ COMMITTED; "  # So we see what the lock's last holder wrote.
         f"SET LOCAL idle_in_transaction_session_timeout = '{MAX_IDLE_WRITER_SECONDS}s'; "
         f"SELECT pg_advisory_xact_lock({_OUR_LOCKS}, 0)"
     )
@@ -55,6 +56,13 @@ class Postgresql(Connection):
     def executemany(self, sql: str, rows: Iterable[Values]) -> None:
         with explained(self.name):
             self._link.cursor().executemany(translated(sql), rows)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> None:
+        statement, remaining = f"COPY {table} ({', '.join(columns)}) FROM STDIN", iter(rows)
+        for first in remaining:
+            with explained(self.name), self._link.cursor().copy(statement) as copy:
+                for row in itertools.chain([first], itertools.islice(remaining, ROWS_PER_COPY)):
+                    copy.write_row(row)
 
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
         name, outlives_transaction = f"stream{next(self._streams)}", not self.in_transaction

@@ -8,6 +8,7 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap
 from psycopg.types.numeric import Int2BinaryDumper, NumericBinaryLoader
+from psycopg.types.string import StrDumperUnknown
 
 MAX_CACHED_STATEMENTS = 256
 
@@ -40,6 +41,14 @@ class _PlainNumber(NumericBinaryLoader):
         return int(number) if number.as_tuple().exponent == 0 else float(number)
 
 
+class _TextWithoutNul(StrDumperUnknown):
+    """PostgreSQL's text cannot hold one, and no sender may be able to make a batch fail by writing one."""
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\0", "\ufffd").encode()
+
+
 ADAPTERS = AdaptersMap(psycopg.adapters)
 ADAPTERS.register_dumper(bool, Int2BinaryDumper)
+ADAPTERS.register_dumper(str, _TextWithoutNul)
 ADAPTERS.register_loader("numeric", _PlainNumber)

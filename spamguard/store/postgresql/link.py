@@ -9,6 +9,7 @@ import psycopg
 from psycopg.adapt import AdaptersMap
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from spamguard.errors import UserError
 from spamguard.store.connection import Unavailable
 
 SILENT_SECONDS = 2.0  # After so long without a byte, we ask whether the server is there at all.
@@ -91,6 +92,10 @@ def explained(name: str) -> Iterator[None]:
     """A block in which the driver's words for a database that cannot be used become ours."""
     try:
         yield
+    except psycopg.errors.ProgramLimitExceeded as error:
+        raise UserError(
+            "PostgreSQL cannot index an entry or a name of more than about 2,700 bytes: shorten it"
+        ) from error
     except psycopg.Error as error:
         state = error.sqlstate
         if not (state.startswith(_NOT_OUR_FAULT) if state else isinstance(error, psycopg.OperationalError)):

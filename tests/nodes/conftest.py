@@ -1,0 +1,60 @@
+"""Two machines of one site: a state folder each, one real PostgreSQL, and one mail server behind them."""
+
+import json
+from contextlib import ExitStack, closing
+
+import pytest
+
+from spamguard.home import Home
+from spamguard.store.database import connect
+from tests.programs import LOOPBACK, free_port, spamguard
+from tests.smtp.peers import Client, Hop
+
+SETTINGS = """
+store.url = "{url}"
+policy.quarantine_at = 50.0  # Only for blocked mail.
+quarantine.domains = ["example.com"]
+quarantine.server = "{server}"
+"""
+BLOCKED_DOMAIN = "blocked.example"
+BLOCKED = b"From: eve@blocked.example\r\nSubject: Offer\r\n\r\nBuy now\r\n"
+
+
+class Node:
+    def __init__(self, stack, home, hop):
+        self._stack, self.home, self.hop = stack, home, hop
+        home.settings.write_text(SETTINGS.format(url=home.database_url, server=f"{LOOPBACK}:{hop.port}"))
+
+    def run(self, *arguments, **options):
+        return spamguard.run(*arguments, home=self.home, **options).stdout
+
+    def start(self):
+        self.milter = free_port()
+        relay = spamguard.relay(self.hop.port, f"--milter={LOOPBACK}:{self.milter}", home=self.home)
+        self.daemon = self._stack.enter_context(relay)
+        return self
+
+    def client(self):
+        return closing(Client(self.daemon.port).hello())
+
+    def deliver(self, user, text):
+        """What the mail server gets, which is None for quarantined mail."""
+        with self.client() as client:
+            reply = client.send(user, text=text)
+        if "Ok: id" in reply:
+            return None
+        return next(mail.text for mail in reversed(self.hop.mail) if mail.users == [user])
+
+    def quarantined(self):
+        return list(map(json.loads, self.run("quarantine", "list", "--json").splitlines()))
+
+    def query(self, sql):
+        with connect(self.home) as connection:
+            return connection.execute(sql).fetchall()
+
+
+@pytest.fixture
+def nodes(postgresql_url, tmp_path_factory):
+    with ExitStack() as stack:
+        hop = stack.enter_context(closing(Hop()))
+        yield [Node(stack, Home(tmp_path_factory.mktemp("node"), postgresql_url), hop) for _ in range(2)]

@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, request_response
 from starlette.types import ASGIApp
 
 from spamguard.console.edge import Edge
@@ -44,6 +44,9 @@ def make_app(live: LiveEngine, home: Home) -> ASGIApp:
         exception_handlers=dict.fromkeys((HTTPException, ClientDisconnect, Exception), _problem),
     )
     app.router.redirect_slashes = False
+    app.router.default = request_response(
+        page("", lambda visit: problem_page(visit, 404), Who.PUBLIC).respond
+    )
     app.state.live, app.state.home, app.state.menu = live, home, MENU
     return Edge(app, live)
 

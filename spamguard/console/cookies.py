@@ -1,4 +1,4 @@
-"""The console's cookies: hidden from scripts, not sent with another site's forms, and over HTTPS ours alone."""
+"""Cookies: hidden from scripts, not sent with another site's forms, and over HTTPS ours alone."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -7,7 +7,7 @@ from starlette.responses import Response
 class Cookies:
     def __init__(self, request: Request) -> None:
         self._received = request.cookies
-        self._is_secure = request.url.scheme == "https"
+        self._is_secure = request.scope["scheme"] == "https"
         # Browsers let no other host, not even one of the same domain, set a name with this prefix.
         self._prefix = "__Host-spamguard-" if self._is_secure else "spamguard-"
         self._changed: dict[str, tuple[str, int | None]] = {}

@@ -1,48 +1,59 @@
 """The console as one of the daemon's doors. The web libraries are imported only once it starts."""
 
+import asyncio
 import socket
-import ssl
+import time
 
+from spamguard.console.tls import imap_tls, renewing_tls, server_tls
+from spamguard.doors.keeper import Keeper
 from spamguard.doors.live import LiveEngine
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.address import Address
 from spamguard.settings.console import ConsoleSettings
+from spamguard.store.connection import Connection
+from spamguard.store.history_index import catch_up
+
+INDEXING_SECONDS = 0.5  # At a stretch, so that a stop need not wait for a long history.
+REST_SECONDS = 5.0  # Once the index has caught up.
 
 
 class ConsoleDoor:
     def __init__(self, live: LiveEngine, home: Home) -> None:
         self._live, self._home = live, home
+        self._indexer, self._rests_until = Keeper(home, [self._index_history]), 0.0
 
     @staticmethod
     def check(settings: Settings) -> None:
         console = settings.console
-        server_tls(console)
-        if not console.listen or Address.parse(console.listen).is_loopback:
-            return
-        if not (console.is_https and (console.tls_certificate or console.proxies)):
+        if console.tls_certificate:
+            server_tls(console)
+        if console.imap_ca:
+            imap_tls(console)
+        is_local = not console.listen or Address.parse(console.listen).is_loopback
+        if not (is_local or (console.url and (console.tls_certificate or console.proxies))):
             raise UserError(
-                f"Passwords would reach the console on {console.listen} in the clear: listen on 127.0.0.1, or "
-                "in [console] set an https:// url, and tls_certificate or the proxies that serve it."
+                f"Passwords could reach the console on {console.listen} in the clear: listen on 127.0.0.1, "
+                "or set url in [console], with tls_certificate or with the proxies that serve it."
             )
 
     async def start(self, listener: socket.socket) -> None:
         from spamguard.console.app import make_app
         from spamguard.console.server import WebServer
 
-        self._server = WebServer(
-            make_app(self._live, self._home), server_tls(self._live.current.settings.console)
-        )
-        await self._server.start(listener)
+        tls = renewing_tls(self._settings) if self._settings().tls_certificate else None
+        self._server = WebServer(make_app(self._live, self._home), tls)
+        self._server.start(listener)
+        await asyncio.to_thread(self._indexer.start)
 
     async def stop(self) -> None:
         await self._server.stop()
+        await asyncio.to_thread(self._indexer.stop)
 
+    def _settings(self) -> ConsoleSettings:
+        return self._live.current.settings.console
 
-def server_tls(settings: ConsoleSettings) -> ssl.SSLContext | None:
-    if not settings.tls_certificate:
-        return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
-    return context
+    def _index_history(self, connection: Connection) -> None:
+        if time.monotonic() >= self._rests_until and not catch_up(connection, INDEXING_SECONDS):
+            self._rests_until = time.monotonic() + REST_SECONDS

@@ -1,16 +1,16 @@
-"""What every request passes first: who the client is, which host it asked for, and the headers of the answer."""
+"""What every request passes: who the client is, which host it asked for, and the answer's headers."""
 
 import contextlib
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spamguard.doors.live import LiveEngine
 from spamguard.networks import client_address, is_within
-from spamguard.settings.address import Address
+from spamguard.settings.address import LOOPBACK_NETWORKS, Address
 from spamguard.settings.console import ConsoleSettings
 
 HEADERS = {
@@ -38,22 +38,17 @@ class Edge:
                     headers.setdefault(name, value)
             await send(message)
 
-        settings, app = self._live.current.settings.console, self._app
-        host = _host(Headers(scope=scope))
-        if host and host == settings.url_host:
-            if settings.is_https:
-                scope["scheme"] = "https"  # As the browser sees it, whatever a proxy speaks to us.
-        elif not Address(host, 0).is_loopback:
-            # Any web site can point a name of its own at this address, and would then be our origin.
-            app = PlainTextResponse(
-                "Unknown host: set url in [console] to the address in your browser.\n", 421
-            )
-        await app(scope, receive, send_with_headers)
+        request, settings = Request(scope), self._live.current.settings.console
+        refusal = _refusal(request, settings)
+        is_for_url = _host(request) == settings.url_host or "x-forwarded-for" in request.headers
+        if settings.is_https and is_for_url:
+            scope["scheme"] = "https"  # As the browser sees it, whatever a proxy speaks to us.
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
 
 def client_of(request: Request, settings: ConsoleSettings) -> str:
     """The nearest address that is not one of our proxies. What lies beyond it is the client's own claim."""
-    client = request.client.host if request.client else "::"
+    client = _peer(request)
     claimed = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
     with contextlib.suppress(ValueError):
         while claimed and is_within(client, settings.proxies):
@@ -61,8 +56,26 @@ def client_of(request: Request, settings: ConsoleSettings) -> str:
     return client
 
 
-def _host(headers: Headers) -> str:
+def _refusal(request: Request, settings: ConsoleSettings) -> PlainTextResponse | None:
+    if request.scope["scheme"] != "https" and not is_within(
+        _peer(request), LOOPBACK_NETWORKS + settings.proxies
+    ):
+        return PlainTextResponse(
+            "Without TLS, only this machine and the proxies in [console] are served.\n", 403
+        )
+    # Any web site can point a name of its own at our address, and its scripts could then read our pages.
+    host = _host(request)
+    if not (host and host == settings.url_host) and not Address(host, 0).is_loopback:
+        return PlainTextResponse("Unknown host: set url in [console] to the address in your browser.\n", 421)
+    return None
+
+
+def _peer(request: Request) -> str:
+    return request.client.host if request.client else "::"
+
+
+def _host(request: Request) -> str:
     try:
-        return urlsplit("//" + headers.get("host", "")).hostname or ""
+        return urlsplit("//" + request.headers.get("host", "")).hostname or ""
     except ValueError:
         return ""

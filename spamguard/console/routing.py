@@ -9,8 +9,8 @@
 
     ROUTES = [page("/notes", show, Who.LOGGED_IN, menu=phrase("Notes")), action("/notes", add, Who.USERS)]
 
-The functions run on a thread, so they may block. One that raises UserError has its text shown: by an action,
-on the page that held the form. One that raises NotFound says the same for what is absent and what is another's.
+The functions run on a thread, so they may block. The text of a UserError is shown: after an action, on the
+page that held the form. NotFound is for what is absent and for what is another's, so both look the same.
 """
 
 import asyncio
@@ -33,12 +33,14 @@ from spamguard.store import logins
 from spamguard.store.connection import Unavailable
 from spamguard.store.database import connect
 
+LOCK_SECONDS = 10  # Somebody is waiting for the page.
+
 log = logging.getLogger("spamguard")
 
 Handler = Callable[[Visit], Response]
 
 # Apart, so that strangers and a slow IMAP server hold up nobody who is logged in. Each takes a connection.
-_PAGE_THREADS, _PUBLIC_THREADS = ThreadPoolExecutor(8), ThreadPoolExecutor(4)
+_PAGE_THREADS, _PUBLIC_THREADS = ThreadPoolExecutor(8), ThreadPoolExecutor(6)
 
 
 class NotFound(HTTPException):
@@ -70,6 +72,9 @@ class Guarded(NamedTuple):
         threads = _PUBLIC_THREADS if self.who is Who.PUBLIC else _PAGE_THREADS
         run, form = asyncio.get_running_loop().run_in_executor, NO_FORM
         if self.method == "POST":
+            # Another port of this host can plant a cookie, but cannot make the browser vouch for its form.
+            if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+                raise HTTPException(403)
             if self.max_bytes > MAX_FORM_BYTES:  # A stranger gets no room for an upload.
                 answer = await run(threads, self._serve, request, form, lambda _: _READ_ON)
                 if answer is not _READ_ON:
@@ -80,7 +85,7 @@ class Guarded(NamedTuple):
     def _serve(self, request: Request, form: Form, handler: Handler) -> Response:
         visit = Visit(request, form)
         try:
-            with connect(visit.home) as visit.connection:
+            with connect(visit.home, wait_seconds=LOCK_SECONDS) as visit.connection:
                 visit.login = logins.holder(visit.connection, logins.Kind.SESSION, visit.secret)
                 response = handler(visit) if self.who.admits(visit.login) else _turn_away(visit)
         except UserError as error:  # The handler's own have been dealt with.
@@ -92,8 +97,7 @@ class Guarded(NamedTuple):
 
     def _handle(self, visit: Visit) -> Response:
         if self.method == "POST" and not _is_from_our_form(visit):
-            stale = visit.say("The form was out of date, so nothing was changed. Try again.")
-            return problem_page(visit, 403, stale)
+            return problem_page(visit, 403, visit.say("The form was out of date, so nothing was changed."))
         try:
             return self.handler(visit)
         except HTTPException as error:
@@ -126,7 +130,4 @@ def _turn_away(visit: Visit) -> Response:
 
 
 def _is_from_our_form(visit: Visit) -> bool:
-    # Another port of this host can plant a cookie, but cannot make the browser vouch for its form.
-    if visit.request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
-        return False
     return hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf_token.encode())

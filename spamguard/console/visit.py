@@ -1,7 +1,6 @@
 """One request, as a page sees it: who asks, what they sent, the engine and the database, and the answers."""
 
 import hmac
-from functools import cached_property
 from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import Request
@@ -33,6 +32,10 @@ class Visit:
         self.query = storable(request.query_params.multi_items())
         self.form, self.uploads = form
         self.cookies = Cookies(request)
+        # The session's token. Before a login it is known to the browser alone, and still guards forms.
+        self.secret = self.cookies.get("session")
+        if not self.secret:
+            self.use_secret(logins.new_token())
         self.login: str | None = None  # A user's name or `logins.POSTMASTER`, once somebody is logged in.
         code = self.cookies.get("language")
         if code not in (ENGLISH, CHINESE):
@@ -79,12 +82,9 @@ class Visit:
             self.cookies.set("notice", f"{self._signature(f'notice {text}')}.{text}", NOTICE_SECONDS)
         return RedirectResponse(url, 303)
 
-    @cached_property
-    def secret(self) -> str:
-        """The session's token. Before a login it is known to the browser alone, and still guards forms."""
-        if not (secret := self.cookies.get("session")):
-            self.cookies.set("session", secret := logins.new_token())
-        return secret
+    def use_secret(self, secret: str, seconds: float | None = None) -> None:
+        self.secret = secret
+        self.cookies.set("session", secret, seconds)
 
     @property
     def csrf_token(self) -> str:

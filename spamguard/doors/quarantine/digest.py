@@ -14,10 +14,12 @@ from spamguard.doors.quarantine.courier import Courier
 from spamguard.doors.smtp.access import Access
 from spamguard.doors.smtp.paths import Path
 from spamguard.doors.smtp.transaction import HOP_FAILED
+from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
+from spamguard.store import logins
 from spamguard.store.connection import Connection
 from spamguard.store.quarantine import Copy, Quarantine
 
@@ -36,12 +38,20 @@ def send_digests(home: Home, settings: Settings, connection: Connection) -> Iter
     for address, copies in outside.items():
         quarantine.note_digest_problem(copies, _OUTSIDE)
         yield address, _OUTSIDE
+    users = Users(settings.aliases)
     stoppage = ""  # What would fail every digest, perhaps slowly, is tried only once.
     for address, all_copies in own.items():
         for start in range(0, len(all_copies), MAX_ENTRIES):
             copies = all_copies[start : start + MAX_ENTRIES]
             try:
-                problem = stoppage or _send(Courier(home, settings, connection), settings, address, copies)
+                if not (problem := stoppage):
+                    courier, link = (
+                        Courier(home, settings, connection),
+                        _link(connection, settings, users.of(address)),
+                    )
+                    problem = _send(
+                        courier, address, _digest(address, copies, settings.quarantine.keep_days, link)
+                    )
             except UserError as error:
                 problem = stoppage = str(error)
             if problem:
@@ -68,20 +78,33 @@ def _by_address(
     return own, outside
 
 
-def _send(courier: Courier, settings: Settings, address: str, copies: list[Copy]) -> str:
+def _link(connection: Connection, settings: Settings, user: str) -> str:
+    """The paragraph that leads to the console, if the site has one."""
+    console = settings.console
+    if not (console.url and console.link_days):
+        return ""
+    seconds = console.link_days * DAY_SECONDS
+    token = logins.issue(connection, logins.Kind.LINK, user, seconds)
+    return (
+        f"Or read and release it yourself. This link logs you in once, until\n"
+        f"{_date(time.time() + seconds)}, so do not pass it on:\n\n{console.link(token)}\n\n"
+    )
+
+
+def _send(courier: Courier, address: str, digest: bytes) -> str:
     """Returns the server's refusal, if any."""
     # RFC 3834 section 3.3: with no sender and NOTIFY=NEVER, nothing answers or bounces it.
     sender, recipient = (
         Path("", {} if address.isascii() else {"SMTPUTF8": ""}),
         Path(address, {"NOTIFY": "=NEVER"}),
     )
-    [reply] = courier.send({}, sender, [recipient], _digest(address, copies, settings.quarantine.keep_days))
+    [reply] = courier.send({}, sender, [recipient], digest)
     if reply == HOP_FAILED:
         raise UserError(f"the mail server {courier.server} is not available")
     return "" if reply.ok else f"{courier.server} answered {reply}"
 
 
-def _digest(address: str, copies: list[Copy], keep_days: float) -> bytes:
+def _digest(address: str, copies: list[Copy], keep_days: float, link: str) -> bytes:
     domain = address.rpartition("@")[2]
     digest = EmailMessage(SMTPUTF8)
     digest["From"] = f"Spam quarantine <postmaster@{domain}>"
@@ -93,7 +116,7 @@ def _digest(address: str, copies: list[Copy], keep_days: float) -> bytes:
     digest["X-Auto-Response-Suppress"] = "All"  # What Exchange goes by.
     introduction = (
         f"The mail below looked like spam, and was held back. It will be deleted\nafter {keep_days:g} days. "
-        "To have a message delivered, reply with its ID.\n\n"
+        f"To have a message delivered, reply with its ID.\n\n{link}"
         "Names and subjects are the senders' own words, and may be false.\n"
     )
     digest.set_content("\n".join([introduction, *map(_entry, copies)]), cte="quoted-printable")
@@ -104,10 +127,14 @@ def _entry(copy: Copy) -> str:
     summary = copy.to.verdict.summary
     return (
         f"ID:      {copy.id}\n"
-        f"Date:    {time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(copy.held_at))}\n"
+        f"Date:    {_date(copy.held_at)}\n"
         f"From:    {_inert(summary.author or copy.arrival.sender)}\n"
         f"Subject: {_inert(summary.subject)}\n"
     )
+
+
+def _date(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(moment))
 
 
 def _inert(text: str) -> str:

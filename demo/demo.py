@@ -56,7 +56,7 @@ def main() -> None:
 
         print(f"\n2. Starting the relay with these settings\n\n{SETTINGS.read_text()}")
         sink = Sink()
-        with listening(sink) as next_hop, relay(next_hop, Path(home) / "log") as client:
+        with listening(sink) as next_hop, relay(next_hop, SETTINGS, Path(home) / "log") as client:
             print("3. Sending mail that it has not seen")
             for name, recipients in MAIL.items():
                 send(client, (DEMO / "mail" / name).read_bytes(), recipients, sink)
@@ -90,12 +90,12 @@ def listening(sink: Sink) -> Iterator[int]:
 
 
 @contextmanager
-def relay(next_hop: int, log: Path) -> Iterator[smtplib.SMTP]:
+def relay(next_hop: int, settings: Path, log: Path) -> Iterator[smtplib.SMTP]:
     """Run `spamguard serve`, and give a client that is connected to it."""
     port = free_port()
     options = ["--workers", "1", "--smtp", f"{LOOPBACK}:{port}", "--next-hop", f"{LOOPBACK}:{next_hop}"]
     with log.open("wb") as errors:
-        daemon = subprocess.Popen([*SPAMGUARD, "serve", "--config", SETTINGS, *options], stderr=errors)
+        daemon = subprocess.Popen([*SPAMGUARD, "serve", "--config", settings, *options], stderr=errors)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not (client := connect(port)):

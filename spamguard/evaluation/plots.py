@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spamguard.evaluation.measures import Scores, reaching
+from spamguard.evaluation.ticks import round_values
 
 WIDTH, HEIGHT = 290, 200  # Inside the axes. With its labels a plot fits a phone unscaled.
 
 _BINS = 50
 _OUTLIERS = 0.005  # At each end, this share of the scores may be put in the last bin.
-_ROUND_STEPS = (1, 2, 5, 10)
 _MOST_TICKS = 7
 
 
@@ -58,7 +58,7 @@ def distribution(scores: dict[str, Scores], threshold: float) -> Plot:
     lines = {
         name: _points(across, up.place(np.pad(np.repeat(count, 2), 1))) for name, count in counts.items()
     }
-    ticks = [((value - low) / (high - low), f"{value:g}") for value in _round_values(low, high)]
+    ticks = [((value - low) / (high - low), f"{value:g}") for value in round_values(low, high, _MOST_TICKS)]
     return Plot(
         Axis("Points", ticks), Axis("Messages", up.ticks(1)), lines, ((threshold - low) / (high - low), 0)
     )
@@ -82,13 +82,6 @@ class _LogScale(NamedTuple):
     def ticks(self, unit: int) -> list[tuple[float, str]]:
         values = [0.0, *(10.0**power for power in range(self.first, self.last + 1))]
         return [(float(self.place(value)), f"{value * unit:g}") for value in values]
-
-
-def _round_values(low: float, high: float) -> list[float]:
-    least = (high - low) / _MOST_TICKS
-    power = 10.0 ** math.floor(math.log10(least))
-    step = next(power * factor for factor in _ROUND_STEPS if power * factor >= least)
-    return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def _points(across: NDArray[np.float64], up: NDArray[np.float64]) -> str:

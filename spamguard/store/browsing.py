@@ -13,16 +13,20 @@ T = TypeVar("T")
 _IN_FORCE = "coalesce(expires_at, ?) >= ?"
 
 
+class Found(NamedTuple, Generic[T]):
+    items: list[T]
+    total: int  # On all pages.
+
+
 class Wanted(NamedTuple):
     owner: str | None  # None for everybody's.
     text: str  # Any part of an entry, a note or a keyword, in any case.
     skip: int
     limit: int
 
-
-class Found(NamedTuple, Generic[T]):
-    items: list[T]
-    total: int  # On all pages.
+    def cut(self, everything: list[T]) -> Found[T]:
+        """The page, out of matches that are in memory."""
+        return Found(everything[self.skip : self.skip + self.limit], len(everything))
 
 
 def listings(connection: Connection, blocks: bool, wanted: Wanted) -> Found[Listing]:
@@ -43,6 +47,12 @@ def keywords(connection: Connection, wanted: Wanted) -> Found[tuple[str, Keyword
     columns = "owner, pattern, spelling, points"
     rows, total = _page(connection, columns, "keywords WHERE 1 = 1", [], ("pattern", "spelling"), wanted)
     return Found([(owner, Keyword(*rest)) for owner, *rest in rows], total)
+
+
+def spelling_of(connection: Connection, owner: str, pattern: str) -> str | None:
+    query = "SELECT spelling FROM keywords WHERE owner = ? AND pattern = ?"
+    row = connection.execute(query, (owner, pattern)).fetchone()
+    return row[0] if row else None
 
 
 def listed_by(connection: Connection, owner: str) -> int:

@@ -1,0 +1,82 @@
+"""What the pages of lists, keywords and reports share: a search, numbered pages, and typed owners."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Generic, NamedTuple, TypeVar
+
+from spamguard.console.language import ENGLISH
+from spamguard.console.visit import Visit
+from spamguard.editing.owners import owner_typed
+from spamguard.errors import UserError
+from spamguard.policy import owners
+from spamguard.store.browsing import Found, Wanted
+
+PAGE_ROWS = 50
+MAX_PAGES = 10**6  # Keeps the offset within a database's integer.
+MAX_SEARCH_CHARACTERS = 200
+
+T = TypeVar("T")
+
+
+class Leaf(NamedTuple, Generic[T]):
+    """One page of what was found, with the arguments of the macro `ui.paging`."""
+
+    items: list[T]
+    previous: str | None
+    next: str | None
+    summary: str
+
+
+def leaf(visit: Visit, find: Callable[[Wanted], Found[T]]) -> Leaf[T]:
+    """What the query's `owner`, `q` and `page` ask for. A user gets only their own, whatever they ask."""
+    number = max(1, min(visit.number("page"), MAX_PAGES))
+    wanted = Wanted(_owner_sought(visit), sought(visit), (number - 1) * PAGE_ROWS, PAGE_ROWS)
+    items, total = find(wanted)
+    if total and not items:  # As after removing all that the last page held.
+        number = math.ceil(total / PAGE_ROWS)
+        items, total = find(wanted := wanted._replace(skip=(number - 1) * PAGE_ROWS))
+    first, last = wanted.skip + 1, wanted.skip + len(items)
+    return Leaf(
+        items,
+        visit.url(page=number - 1) if number > 1 else None,
+        visit.url(page=number + 1) if last < total else None,
+        visit.say("{first:,}–{last:,} of {total:,}", first=first, last=last, total=total),
+    )
+
+
+def sought(visit: Visit) -> str:
+    return visit.query.get("q", "").strip()[:MAX_SEARCH_CHARACTERS]
+
+
+def owner_to_add_for(visit: Visit) -> str:
+    if visit.user is not None:
+        return owners.of_user(visit.user)
+    with explained(visit, visit.say("Give an address, a domain or a group's name, or nothing for the site.")):
+        return owner_typed(visit.settings, visit.form.get("owner", ""), "Owner")
+
+
+def owner_to_remove_for(visit: Visit) -> str:
+    """Just as it is stored: its group may have left the settings since."""
+    return visit.form.get("owner", owners.SITE) if visit.user is None else owners.of_user(visit.user)
+
+
+@contextmanager
+def explained(visit: Visit, in_general: str) -> Iterator[None]:
+    """Around the reading of what was typed. The commands' own complaints are exact, but in English only."""
+    try:
+        yield
+    except UserError as error:
+        if visit.language.code == ENGLISH:
+            raise
+        raise UserError(in_general) from error
+
+
+def _owner_sought(visit: Visit) -> str | None:
+    if visit.user is not None:
+        return owners.of_user(visit.user)
+    typed = visit.query.get("owner", "").strip()
+    try:
+        return owner_typed(visit.settings, typed, "Owner") if typed else None
+    except UserError:
+        return typed  # It finds nothing, unless it was an owner once.

@@ -1,0 +1,69 @@
+"""The postmaster's first page: how much mail came, what became of it, and how the model is doing."""
+
+import time
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from spamguard.console import charts
+from spamguard.console.language import phrase
+from spamguard.console.routing import Who, page
+from spamguard.console.visit import Visit
+from spamguard.durations import DAY_SECONDS
+from spamguard.store import history_tallies, models, report_counts
+from spamguard.store.history_tallies import HOUR_SECONDS, Step
+
+
+class Period(NamedTuple):
+    """Whole local hours or days, of which the last is still running."""
+
+    name: str
+    step: Step
+    steps: int
+
+    def start(self, now: float) -> float:
+        hour = datetime.fromtimestamp(now).replace(minute=0, second=0, microsecond=0)
+        if self.step == "hour":
+            return hour.timestamp() - (self.steps - 1) * HOUR_SECONDS
+        return (hour.replace(hour=0) - timedelta(days=self.steps - 1)).timestamp()
+
+
+PERIODS = {
+    "day": Period(phrase("24 hours"), "hour", 24),
+    "week": Period(phrase("7 days"), "day", 7),
+    "month": Period(phrase("30 days"), "day", 30),
+}
+
+
+def show(visit: Visit) -> Response:
+    chosen = asked if (asked := visit.query.get("period", "")) in PERIODS else "day"
+    period, now = PERIODS[chosen], time.time()
+    since, threshold = period.start(now), visit.engine.policies.of(None).tag_at
+    figures = history_tallies.overview(visit.connection, since, now, period.step)
+    about = visit.engine.model.about if visit.engine.model else None
+    return visit.render(
+        "overview.html",
+        periods=[(key, visit.say(one.name)) for key, one in PERIODS.items()],
+        chosen=chosen,
+        figures=figures,
+        timeline=charts.timeline(figures.timeline, period.step),
+        distribution=charts.distribution(figures.scores, threshold),
+        threshold=threshold,
+        segments=charts.segments,
+        model=about,
+        model_age=_age(visit, now - about.trained_at) if about else "",
+        refit=models.last_attempt(visit.connection),
+        reported=report_counts.since(visit.connection, since),
+    )
+
+
+def _age(visit: Visit, seconds: float) -> str:
+    if seconds < HOUR_SECONDS:
+        return visit.say("Less than an hour old")
+    if seconds < 2 * DAY_SECONDS:
+        return visit.say_count("{count} hour old", "{count} hours old", int(seconds // HOUR_SECONDS))
+    return visit.say("{count} days old", count=int(seconds // DAY_SECONDS))
+
+
+ROUTES = [page("/overview", show, Who.POSTMASTER, menu=phrase("Overview"))]

@@ -1,0 +1,85 @@
+"""What became of each user's and each domain's mail between two dates, as a page and as CSV."""
+
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+from starlette.responses import Response
+
+from spamguard.console import charts
+from spamguard.console.browsing import leaf, sought
+from spamguard.console.language import phrase
+from spamguard.console.routing import Who, page
+from spamguard.console.spreadsheet import as_csv
+from spamguard.console.visit import Visit
+from spamguard.errors import UserError
+from spamguard.store import history_tallies
+from spamguard.store.history_tallies import Counts
+
+DEFAULT_DAYS = 30
+EARLIEST, LATEST = date(1971, 1, 1), date(2999, 12, 31)  # Well within what every system's clock can convert.
+
+_FIGURES = (
+    phrase("Messages"),
+    phrase("Accepted"),
+    phrase("Tagged"),
+    phrase("Quarantined"),
+    phrase("Rejected"),
+)
+
+
+class Table(NamedTuple):
+    by: str  # "user" or "domain".
+    first: date
+    last: date
+    rows: list[tuple[str, Counts]]  # The busiest first.
+    is_complete: bool
+
+
+def show(visit: Visit) -> Response:
+    table = _table(visit)
+    return visit.render(
+        "reports.html",
+        table=table,
+        leaf=leaf(visit, lambda wanted: wanted.cut(table.rows)),
+        totals=charts.summed(counts for _, counts in table.rows),
+        segments=charts.segments,
+    )
+
+
+def download(visit: Visit) -> Response:
+    table = _table(visit)
+    if not table.is_complete:  # A file would outlive the page's warning.
+        raise UserError(visit.say("The history is still being indexed. Download the report in a minute."))
+    head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES]
+    rows = ([name, counts.total, *astuple(counts)] for name, counts in table.rows)
+    file_name = f"spamguard-{table.by}s-{table.first}-to-{table.last}.csv"
+    return Response(
+        as_csv([list(map(visit.say, head)), *rows]),
+        headers={"Content-Disposition": f'attachment; filename="{file_name}"'},
+        media_type="text/csv",
+    )
+
+
+def _table(visit: Visit) -> Table:
+    last = _date(visit, "to", date.today())
+    first, last = sorted([_date(visit, "from", last - timedelta(DEFAULT_DAYS - 1)), last])
+    since, until = (datetime.combine(day, time()).timestamp() for day in (first, last + timedelta(1)))
+    report, text = history_tallies.report(visit.connection, since, until), sought(visit).casefold()
+    by, counts = ("domain", report.domains) if visit.query.get("by") == "domain" else ("user", report.users)
+    return Table(by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete)
+
+
+def _date(visit: Visit, name: str, default: date) -> date:
+    if not (typed := visit.query.get(name, "").strip()):
+        return default
+    with suppress(ValueError):
+        return max(EARLIEST, min(date.fromisoformat(typed), LATEST))
+    raise UserError(visit.say("Write a date like 2030-01-31."))
+
+
+ROUTES = [
+    page("/reports", show, Who.POSTMASTER, menu=phrase("Reports")),
+    page("/reports.csv", download, Who.POSTMASTER),
+]

@@ -6,7 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from spamguard.home import Home
-from spamguard.store.database import connect
+from spamguard.store import shared_models
+from spamguard.store.database import connect, writing
 from tests.programs import LOOPBACK, free_port, spamguard
 from tests.smtp.peers import Client, Hop
 
@@ -32,7 +33,8 @@ class Node:
         self.milter = free_port()
         relay = spamguard.relay(self.hop.port, f"--milter={LOOPBACK}:{self.milter}", home=self.home)
         self.daemon = self._stack.enter_context(relay)
-        return self
+        with self.client():  # A worker greets only once it has read the lists.
+            return self
 
     def client(self):
         return closing(Client(self.daemon.port).hello())
@@ -58,3 +60,11 @@ def nodes(postgresql_url, tmp_path_factory):
     with ExitStack() as stack:
         hop = stack.enter_context(closing(Hop()))
         yield [Node(stack, Home(tmp_path_factory.mktemp("node"), postgresql_url), hop) for _ in range(2)]
+
+
+@pytest.fixture
+def sharing(nodes, sample_home):
+    """The store has a model, and neither machine has a copy yet."""
+    with connect(nodes[0].home) as connection, writing(connection):
+        shared_models.share(sample_home, connection)
+    return nodes

@@ -4,20 +4,12 @@ import pytest
 
 from spamguard.classifier.model import Model
 from spamguard.doors.following import SharedModel
-from spamguard.store import models, shared_models
-from spamguard.store.database import connect, writing
+from spamguard.store import models
+from spamguard.store.database import connect
 from tests.programs import spamguard, wait_until
 from tests.smtp.peers import MESSAGE
 
 UNSCANNED = b"X-Spam-Unscanned"
-
-
-@pytest.fixture
-def sharing(nodes, sample_home):
-    """The store has a model, and neither machine has a copy yet."""
-    with connect(nodes[0].home) as connection, writing(connection):
-        shared_models.share(sample_home, connection)
-    return nodes
 
 
 def version(node):
@@ -34,6 +26,7 @@ def test_training_and_rollback_on_one_reach_the_others_daemon(sharing, sample_ho
     second = version(one)
     wait_until(lambda: other.daemon.log.count("loaded the model") > loads)
     assert version(other) == second != first
+    assert "nothing new to learn" in other.run("maintain")
     other.run("model", "rollback")
     assert version(other) == first
     assert [line.split()[1] for line in one.run("model", "list").splitlines()[1:]] == [first, second]

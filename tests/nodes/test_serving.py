@@ -94,3 +94,13 @@ def test_mail_held_on_one_is_released_on_the_other_and_passes_either(serving):
 def test_a_pass_that_cannot_be_checked_defers_nothing(serving, postgresql_server):
     with postgresql_server.stopped():
         assert TAG in serving[0].deliver("zoe", b"X-Quarantine-Pass: 00\r\n" + BLOCKED)
+
+
+def test_what_postgresql_cannot_store_as_it_is_costs_no_history_and_no_hold(serving):
+    one, _ = serving
+    odd = b"Message-ID: <\0\xff>\r\nSubject: \0\xff\r\n" + BLOCKED + b"\0 http://%b.example/\r\n"
+    with one.client() as client:
+        client.envelope("zoe", sender=f"<{'e' * 200}@client.example>")
+        assert "Ok: id" in client.data(odd % b".".join(b"%d" % number**3 for number in range(900)))
+    wait_until(lambda: one.query("SELECT count(*) FROM history") == [(1,)])
+    assert len(one.quarantined()) == 1

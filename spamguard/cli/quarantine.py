@@ -12,7 +12,7 @@ import msgspec
 from spamguard.cli.options import config_option
 from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
-from spamguard.doors.quarantine.history import record
+from spamguard.doors.quarantine import deletion
 from spamguard.errors import UserError
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
@@ -21,7 +21,6 @@ from spamguard.store.database import connect, has_database
 from spamguard.store.quarantine import Copy, Quarantine
 
 MAX_CELL_CHARACTERS = 60
-DELETING_SECONDS = 60
 
 _user_option = click.option("--user", metavar="ADDRESS", help="Only what is held for this user.")
 _json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per line.")
@@ -104,9 +103,8 @@ def release(ids: tuple[str, ...], user: str | None) -> None:
 def delete(ids: tuple[str, ...], user: str | None) -> None:
     """Delete these messages for good, for all or for one user. Nobody is told."""
     with opened() as (settings, connection):
-        store, copies = Quarantine(connection), _named(settings, connection, ids, user)
-        store.remove(claimed := store.claim(copies, DELETING_SECONDS))
-        record(connection, settings, claimed, "deleted")
+        copies = _named(settings, connection, ids, user)
+        claimed = deletion.delete(settings, connection, copies)
     for copy in claimed:
         click.echo(f"{_name(copy)} is deleted.")
     _fail_with([_taken(copy) for copy in copies if copy not in claimed])

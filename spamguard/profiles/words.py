@@ -16,6 +16,11 @@ MAX_WORDS = 200  # Of one user: each added word is looked for in every message.
 MAX_WORD_CHARACTERS = 100
 
 
+class ProfileFullError(UserError):
+    def __init__(self) -> None:
+        super().__init__(f"A profile takes {MAX_WORDS} words: reset some, or use `spamguard keywords`")
+
+
 def change(
     connection: Connection, settings: Settings, user: str, words: set[str], stance: Stance | None
 ) -> None:
@@ -24,7 +29,7 @@ def change(
         named = store.words(connection, user)
         if stance:
             if len(words.union(named)) > MAX_WORDS:
-                raise UserError(f"A profile takes {MAX_WORDS} words: reset some, or use `spamguard keywords`")
+                raise ProfileFullError
             store.put_words(connection, user, words, stance)
         elif unknown := words.difference(named):
             raise UserError(f"{min(unknown)!r} was neither added nor struck: see `spamguard profile show`")

@@ -1,0 +1,83 @@
+"""Searching the history, and why one message in it got its verdict."""
+
+import math
+from datetime import datetime, timedelta
+
+from starlette.responses import Response
+
+from spamguard.console import mail
+from spamguard.console.language import phrase
+from spamguard.console.routing import NotFound, Who, action, page
+from spamguard.console.visit import Visit
+from spamguard.errors import UserError
+from spamguard.profiles.headings import heading
+from spamguard.store import history_search
+from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry
+from spamguard.store.history_search import Query
+from spamguard.verdict import Action
+
+_FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
+
+
+def search(visit: Visit) -> Response:
+    typed = {name: visit.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
+    users, before = visit.engine.policies.users, visit.number("before") or None
+    found = history_search.search(visit.connection, users, _query(visit, typed), mail.PAGE_ROWS, before)
+    return visit.render("history.html", page=found, typed=typed, actions=Action)
+
+
+def show(visit: Visit) -> Response:
+    entry = _entry(visit)
+    message = heading(entry.author, entry.subject)
+    return mail.render_message(
+        visit,
+        "history-message.html",
+        message,
+        entry=entry,
+        held_id=mail.shelf_of(visit).id_of(entry),
+        rating=mail.rating_of(visit, message),
+    )
+
+
+def rate(visit: Visit) -> Response:
+    entry = _entry(visit)
+    if not entry.author:
+        raise UserError(visit.say("This message names no sender, so a rating could teach nothing."))
+    return mail.rate(visit, heading(entry.author, entry.subject))
+
+
+def _entry(visit: Visit) -> Entry:
+    users = visit.engine.policies.users
+    if entry := history_search.by_id(visit.connection, users, visit.number("id"), visit.user or ""):
+        return entry
+    raise NotFound
+
+
+def _query(visit: Visit, typed: dict[str, str]) -> Query:
+    # The next hop's ids belong to other recipients' copies too, so a user cannot ask for them.
+    is_message_id = "@" in typed["id"] or not visit.is_postmaster
+    return Query(
+        sender=typed["sender"],
+        recipient=typed["recipient"],
+        subject=typed["subject"],
+        queue_id="" if is_message_id else typed["id"],
+        message_id=typed["id"] if is_message_id else "",
+        action=next((one for one in Action if one == typed["action"]), None),
+        since=_midnight(visit, typed["since"], days_on=0) if typed["since"] else -math.inf,
+        until=_midnight(visit, typed["until"], days_on=1) if typed["until"] else math.inf,
+        user=visit.user or "",
+    )
+
+
+def _midnight(visit: Visit, day: str, days_on: int) -> float:
+    try:
+        return (datetime.strptime(day, "%Y-%m-%d") + timedelta(days_on)).timestamp()
+    except (ValueError, OverflowError):
+        raise UserError(visit.say("Write a date like 2027-01-31.")) from None
+
+
+ROUTES = [
+    page("/history", search, Who.LOGGED_IN, menu=phrase("History")),
+    page("/history/{id}", show, Who.LOGGED_IN),
+    action("/history/{id}/rating", rate, Who.USERS),
+]

@@ -1,0 +1,32 @@
+"""A user's recent mail, judged again under thresholds that they might choose."""
+
+from typing import NamedTuple
+
+from spamguard.policy.preview import action_under
+from spamguard.policy.resolve import Policy
+from spamguard.store.history_search import Found
+from spamguard.verdict import Action
+
+MAX_MESSAGES = 500
+STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
+
+
+class Change(NamedTuple):
+    found: Found
+    action: Action
+
+
+class Preview(NamedTuple):
+    usual: Policy  # From the settings alone.
+    recent: list[Found]
+
+    def flagged(self, tag_at: float) -> int:
+        """How many would not have been accepted."""
+        return sum(action is not Action.ACCEPT for _, action in self._judged(tag_at))
+
+    def changes(self, tag_at: float) -> list[Change]:
+        return [one for one in self._judged(tag_at) if one.action is not one.found.entry.recipients[0].action]
+
+    def _judged(self, tag_at: float) -> list[Change]:
+        policy = self.usual.choosing(tag_at)
+        return [Change(found, action_under(policy, found.entry.recipients[0])) for found in self.recent]

@@ -28,6 +28,10 @@ COMMANDS = (
     "model",
     "status",
     "held",
+    "console",
+    "backup",
+    "restore",
+    "move",
     "config",
     "completion",
 )

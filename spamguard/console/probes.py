@@ -2,7 +2,7 @@
 
 import os
 
-from prometheus_client.exposition import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.exposition import choose_encoder
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -21,7 +21,8 @@ def metrics(request: Request) -> Response:
         return _refusal()
     state = request.app.state
     collector = Metrics(state.home, state.live.current.model, daemon=os.getppid())
-    return Response(generate_latest(collector), media_type=CONTENT_TYPE_LATEST)
+    encode, media_type = choose_encoder(request.headers.get("accept", ""))
+    return Response(encode(collector), media_type=media_type)
 
 
 async def health(request: Request) -> Response:

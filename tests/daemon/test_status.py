@@ -73,6 +73,13 @@ def test_a_database_on_either_engine(any_home):
         assert connection.name in found
 
 
+def test_a_site_that_names_postgresql_and_has_not_moved(trained_home, postgresql_home):
+    assert "run `spamguard move`" in problems()
+    spamguard.run("move")
+    trained_home.model.unlink()  # As on a second machine.
+    assert not problems()
+
+
 def test_a_database_that_is_away_is_one_problem(trained_home):
     trained_home.settings.write_text(
         f'[store]\nurl = "postgresql://ann:secret@{LOOPBACK}:{free_port()}/mail"'

@@ -39,7 +39,10 @@ class Store(ExitStack):
             if shared_models.checksum(self._connection, shared_models.Role.LIVE):
                 shared_models.fetch(self._home, self._connection)
             elif self._home.model.exists():
-                yield problem("this machine has a model and the database has none; run `spamguard train`")
+                yield problem(
+                    "only this machine has a model; run `spamguard move` if the site was on SQLite, "
+                    "or else `spamguard train`"
+                )
 
     def last_refit(self) -> Iterator[Line]:
         from spamguard.store.models import last_attempt

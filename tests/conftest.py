@@ -7,10 +7,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spamguard.home import Home
+from tests.cli.commands import run
 from tests.programs import postgresql, spamguard
 
 # Here, since shared fixtures start before a test's own. A test of DNS turns it on, with its own resolver.
 os.environ["SPAMGUARD_OFFLINE"] = "1"
+
+ENGINES = ["sqlite", "postgresql"]
 
 settings.register_profile(
     "seeded",
@@ -20,6 +23,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_engines: run once more, with `home` on PostgreSQL")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_engines"):
+        metafunc.parametrize("home", ENGINES, indirect=True)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,11 +54,15 @@ def _fail_if_skipped_in_ci(report):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(request, tmp_path_factory, monkeypatch):
     """An empty state folder of this test's own, which $SPAMGUARD_HOME names."""
     home = Home(tmp_path_factory.mktemp("home"))
     monkeypatch.setenv("SPAMGUARD_HOME", str(home.folder))
-    return home
+    if getattr(request, "param", None) == "postgresql":
+        yield _on_postgresql(home, request.getfixturevalue("_emptied_site"))
+        assert not home.database.exists(), "the test fell back on SQLite"
+    else:
+        yield home
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +77,8 @@ def sample_home(tmp_path_factory):
 def trained_home(home, sample_home):
     """This test's own state folder, as training on corpus/ leaves it."""
     shutil.copytree(sample_home.folder, home.folder, dirs_exist_ok=True)
+    if home.database_url:
+        run("move")
     return home
 
 
@@ -82,14 +100,30 @@ def postgresql_url(_shared_database):
     return postgresql.new_schema(_shared_database)
 
 
+@pytest.fixture(scope="session")
+def _reused_site(_shared_database):
+    return postgresql.new_schema(_shared_database)
+
+
+@pytest.fixture
+def _emptied_site(_reused_site):
+    """Quicker still, since its tables stay."""
+    postgresql.empty(_reused_site)
+    return _reused_site
+
+
 @pytest.fixture
 def postgresql_home(home, postgresql_url):
     """This test's state folder, on PostgreSQL. Its settings file says so: add to that, do not replace it."""
-    home.settings.write_text(f'[store]\nurl = "{postgresql_url}"\n')
-    return Home(home.folder, postgresql_url)
+    return _on_postgresql(home, postgresql_url)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=ENGINES)
 def any_home(request, home):
     """`home`, and then `postgresql_home`."""
     return home if request.param == "sqlite" else request.getfixturevalue("postgresql_home")
+
+
+def _on_postgresql(home, url):
+    home.settings.write_text(f'[store]\nurl = "{url}"\n')
+    return Home(home.folder, url)

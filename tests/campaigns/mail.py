@@ -1,10 +1,10 @@
 """Copies of one text, and users who report them."""
 
 from spamguard import feedback
-from spamguard.home import Home
 from spamguard.settings.load import load_settings
 from spamguard.store.database import connect
 from spamguard.store.reports import SPAM
+from tests.cli.commands import current_home
 
 ENGLISH = """Your parcel could not be delivered this morning because nobody was at home to sign for it.
 It will be kept at our depot for three more days and then destroyed. To choose another day,
@@ -22,7 +22,7 @@ def copy(name, text=ENGLISH):
 
 def report(*users, rating=SPAM, raw=None):
     """Each reports their own copy, unless a message is given."""
-    home = Home.find()
+    home = current_home()
     with connect(home) as connection:
         for user in users:
             address = user and f"{user}@example.com"

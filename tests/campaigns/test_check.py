@@ -18,6 +18,8 @@ from tests.cli.commands import query
 from tests.lists.mail import configure
 from tests.programs import spamguard
 
+pytestmark = pytest.mark.both_engines
+
 THREE = ("ann", "bob", "cy")
 
 

@@ -15,14 +15,15 @@ from spamguard.store import fingerprints as store
 from spamguard.store.database import connect
 from spamguard.store.reports import HAM, SPAM, Report
 
+pytestmark = pytest.mark.both_engines
+
 SKETCH = random.Random(0).randbytes(SKETCH_BYTES)
 IMAGE = 0xF0F1F2F3F4F5F6F7
 
 
 @pytest.fixture
 def connection(home):
-    with connect(home) as connection:
-        connection.execute("PRAGMA synchronous = OFF")
+    with connect(home, durable=False) as connection:
         yield connection
 
 

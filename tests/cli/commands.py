@@ -1,13 +1,14 @@
 """Running commands in this process, which saves importing scikit-learn for each."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from click.testing import CliRunner
 
 from spamguard.classifier.model import Model
 from spamguard.cli import main
+from spamguard.home import Home
+from spamguard.settings.load import load_settings
+from spamguard.store.database import connect
 from tests.mailboxes.samples import mbox
 
 
@@ -48,5 +49,18 @@ def about(home):
 
 
 def query(home, statement):
-    with closing(sqlite3.connect(home.database)) as connection, connection:
-        return connection.execute(statement).fetchall()
+    with connect(home) as connection:
+        rows = connection.execute(statement)
+        return rows.fetchall() if statement.startswith("SELECT") else None
+
+
+def current_home():
+    """This test's, with the database that its settings name."""
+    home = Home.find()
+    return Home(home.folder, load_settings(home, None).store.url)
+
+
+def write_settings(home, text):
+    """Replace them, but for the database."""
+    store = f'\n[store]\nurl = "{home.database_url}"\n' if home.database_url else ""
+    home.settings.write_text(text + store, encoding="utf-8")

@@ -25,6 +25,8 @@ from spamguard.verdict import Action, Finding, Summary, Verdict
 from tests.correspondents.mail import ANN, BOB, PAT, SENT_ID, message, reply
 from tests.programs import spamguard
 
+pytestmark = pytest.mark.both_engines
+
 WEEKS = (20, 15, 10, 5, 1)  # Days ago.
 
 

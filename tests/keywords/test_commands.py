@@ -5,8 +5,10 @@ import pytest
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.settings.load import load_settings
-from tests.cli.commands import labelled, refusal, run
+from tests.cli.commands import labelled, refusal, run, write_settings
 from tests.programs import spamguard
+
+pytestmark = pytest.mark.both_engines
 
 FILLER = "Some ordinary words. " * 40
 
@@ -37,7 +39,7 @@ def test_a_keyword_counts_once_by_its_best_place(home, raw, points):
 
 
 def test_the_total_is_bounded_both_ways(home):
-    home.settings.write_text("[keywords]\nmax_points = 3")
+    write_settings(home, "[keywords]\nmax_points = 3")
     run("keywords", "add", "cheap", "cheap pills")
     run("keywords", "add", "agenda", "--points", "-9")
     assert scores(home, mail("cheap pills")) == [3]
@@ -45,7 +47,7 @@ def test_the_total_is_bounded_both_ways(home):
 
 
 def test_the_most_specific_owner_sets_the_points(home):
-    home.settings.write_text('[group.sales]\nmembers = ["ann@a.example", "bob@a.example"]')
+    write_settings(home, '[group.sales]\nmembers = ["ann@a.example", "bob@a.example"]')
     for points, *owner in (
         (1,),
         (2, "--domain=A.example"),
@@ -132,7 +134,7 @@ def test_suggestions_are_counted_as_keywords_match_and_can_be_imported(tmp_path)
 
 
 def test_where_groups_disagree_the_lenient_one_wins(home):
-    home.settings.write_text('[group.a]\nmembers = ["ann"]\n[group.b]\nmembers = ["ann"]')
+    write_settings(home, '[group.a]\nmembers = ["ann"]\n[group.b]\nmembers = ["ann"]')
     run("keywords", "add", "offer", "--points", 2, "--group=a")
     run("keywords", "add", "offer", "--points", 0.5, "--group=b")
     assert scores(home, mail("offer"), "ann") == [1]

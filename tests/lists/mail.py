@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.home import Home
 from spamguard.settings.load import load_settings
 from spamguard.settings.signs import SignSettings
+from tests.cli.commands import current_home, write_settings
 
 ANN, BOB = "ann@example.com", "bob@example.com"
 
@@ -17,7 +17,7 @@ def message(author="pat@else.example", link=""):
 
 
 def verdict(to=ANN, sender="", client="", **parts):
-    home = Home.find()
+    home = current_home()
     engine = Engine.open(home, replace(load_settings(home, None), signs=SignSettings(max_points=0)))
     return engine.scan(Envelope(sender, (to,), client), message(**parts))[0]
 
@@ -27,4 +27,4 @@ def found(**about):
 
 
 def configure(text):
-    (Home.find().folder / "spamguard.toml").write_text(text)
+    write_settings(current_home(), text)

@@ -14,6 +14,8 @@ from tests.cli.commands import query, run
 from tests.lists.mail import ANN, BOB, configure, found, message, verdict
 from tests.lists.traffic import HOST, LINK, campaign, good_mail, passes
 
+pytestmark = pytest.mark.both_engines
+
 
 def listed():
     return [line.split()[0].removeprefix("link:") for line in run("block", "list").splitlines()]

@@ -10,6 +10,8 @@ from spamguard.verdict import Action, Tier
 from tests.cli.commands import run
 from tests.lists.mail import ANN, BOB, configure, found, verdict
 
+pytestmark = pytest.mark.both_engines
+
 PAT = "pat@else.example"
 
 

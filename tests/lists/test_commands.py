@@ -8,12 +8,14 @@ from tests.lists.mail import ANN, BOB, configure
 CLEAN = "ann@else.example\nbücher.example # Books\n192.0.2.0/24 expires=2090-01-31\n"
 
 
+@pytest.mark.both_engines
 def test_an_entry_is_on_one_list_at_a_time():
     assert "mail from else.example for site" in run("block", "add", "@Else.example")
     assert "other list" in run("allow", "add", "*.else.example")
     assert (run("block", "list"), run("allow", "list")) == ("", "else.example\n")
 
 
+@pytest.mark.both_engines
 def test_removing_is_all_or_nothing_and_minds_the_owner():
     run("block", "add", "--user", ANN, "a.example", "b.example")
     assert "not on the block list of site" in refusal("block", "remove", "a.example")
@@ -23,6 +25,7 @@ def test_removing_is_all_or_nothing_and_minds_the_owner():
     assert not run("block", "list", "--user", BOB) + run("block", "list", "b.example")
 
 
+@pytest.mark.both_engines
 def test_export_and_import_round_trip(home, tmp_path):
     configure('[group."100% sales"]\nmembers = []')
     run("block", "import", "-", stdin=CLEAN)
@@ -40,6 +43,7 @@ def test_export_and_import_round_trip(home, tmp_path):
     assert query(home, everything) == before
 
 
+@pytest.mark.both_engines
 def test_one_users_list_can_be_given_to_another():
     run("allow", "add", "--user", ANN, "a.example")
     run("allow", "import", "--user", BOB, "-", stdin=run("allow", "export", "--user", ANN))
@@ -69,6 +73,7 @@ def test_a_bad_line_is_named_and_nothing_is_imported(tmp_path, line):
     assert not run("block", "list")
 
 
+@pytest.mark.both_engines
 def test_an_expiry_that_has_passed():
     assert "has passed" in refusal("block", "add", "--expires", "2020-01-01", "a.example")
     assert "left out: 1" in run("block", "import", "-", stdin="a.example expires=2020-01-01")

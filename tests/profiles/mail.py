@@ -5,10 +5,10 @@ import random
 from spamguard import feedback
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.home import Home
 from spamguard.settings.load import load_settings
 from spamguard.store.database import connect
 from spamguard.verdict import Action
+from tests.cli.commands import current_home
 
 ANN, BOB = "ann@example.com", "bob@example.com"
 
@@ -47,17 +47,17 @@ def issue(words, number, **fields):
 
 
 def _settings():
-    return load_settings(Home.find(), None)
+    return load_settings(current_home(), None)
 
 
 def rate(user, rating, *messages):
-    with connect(Home.find()) as connection:
+    with connect(current_home()) as connection:
         for raw in messages:
             feedback.report(connection, _settings(), user, raw, rating)
 
 
 def verdict(raw, user=ANN):
-    return Engine.open(Home.find(), _settings()).scan(Envelope(recipients=(user,)), raw)[0]
+    return Engine.open(current_home(), _settings()).scan(Envelope(recipients=(user,)), raw)[0]
 
 
 def grade(raw, user=ANN):

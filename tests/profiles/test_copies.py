@@ -11,7 +11,7 @@ from spamguard.settings import Settings
 from spamguard.store.database import connect
 from spamguard.store.profiles import Profiles
 from spamguard.verdict import Action
-from tests.cli.commands import query, run
+from tests.cli.commands import query, run, write_settings
 from tests.pipe.mail import BAD
 from tests.profiles.mail import (
     ANN,
@@ -27,6 +27,8 @@ from tests.profiles.mail import (
     verdict,
 )
 from tests.programs.spamguard import HAM, SPAM
+
+pytestmark = pytest.mark.both_engines
 
 REPORTED = message(OFFER)
 COPY = message("Dear Ann, " + OFFER.replace("Monday", "Friday"), sender="other@else.example")
@@ -74,7 +76,7 @@ def test_forgetting_restores_the_profile_to_the_byte(home, changes):
 
 
 def test_good_mail_is_rescued_whatever_the_classifier_said(trained_home):
-    trained_home.settings.write_text(STRICT)
+    write_settings(trained_home, STRICT)
     rate(ANN, 5, BAD)
     assert (grade(BAD), verdict(BAD, BOB).action) == ("wanted", Action.REJECT)
     assert verdict(BAD).score < 0.3
@@ -82,7 +84,7 @@ def test_good_mail_is_rescued_whatever_the_classifier_said(trained_home):
 
 @pytest.mark.parametrize("policy", [STRICT, "[policy]\ntag_at = 5\nreject_at = 5"])
 def test_a_report_of_spam_only_tags(home, policy):
-    home.settings.write_text(policy)
+    write_settings(home, policy)
     rate(ANN, 1, REPORTED)
     assert verdict(COPY).action is Action.TAG
 
@@ -95,7 +97,7 @@ def test_a_block_stands():
 
 @pytest.mark.parametrize("penalty", ['action = "tag"', "points = 5"])
 def test_an_attachment_policy_stands(home, penalty):
-    home.settings.write_text(f'[policy]\nreject_at = 15\n[attachment.iso]\nextensions = ["iso"]\n{penalty}')
+    write_settings(home, f'[policy]\nreject_at = 15\n[attachment.iso]\nextensions = ["iso"]\n{penalty}')
     body = f"--b\r\n\r\n{OFFER}\r\n--b\r\nContent-Type: application/x-cd; name=a.iso\r\n\r\nx\r\n--b--"
     copy = message(body, **{"Content-Type": "multipart/mixed; boundary=b"})
     rate(ANN, 5, REPORTED)
@@ -105,7 +107,7 @@ def test_an_attachment_policy_stands(home, penalty):
 
 @pytest.mark.parametrize(("own", "expected"), [(5, "wanted"), (3, "ordinary")])
 def test_the_postmaster_speaks_for_all_but_those_who_have_spoken(home, own, expected):
-    home.settings.write_text("[campaigns]\npoints = 0")  # Those are part of the first stage.
+    write_settings(home, "[campaigns]\npoints = 0")  # Those are part of the first stage.
     rate(ANN, own, REPORTED)
     rate("", 1, REPORTED)
     assert (grade(COPY), grade(COPY, BOB)) == (expected, "spam")

@@ -122,6 +122,18 @@ def new_schema(database_url):
     return f"{database_url}?options=-csearch_path%3D{name}"
 
 
+def empty(url):
+    """Remove every row of a site, and number from 1 again."""
+    statements = (
+        "SELECT 'DELETE FROM ' || tablename FROM pg_tables "
+        "WHERE schemaname = current_schema AND tablename <> 'schema_version' UNION ALL "
+        "SELECT 'ALTER SEQUENCE ' || sequencename || ' RESTART' FROM pg_sequences "
+        "WHERE schemaname = current_schema"
+    )
+    with psycopg.connect(url) as connection:
+        connection.execute("; ".join(statement for (statement,) in connection.execute(statements)))
+
+
 def _programs():
     """Debian keeps the server's programs off the PATH, in a folder for each version."""
     found = [path for root in (Path("/"), UNPACKED) for path in root.glob("usr/lib/postgresql/*/bin/initdb")]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cli.commands import write_settings
 from tests.daemon.conftest import site  # noqa: F401
 from tests.programs import spamguard, wait_until
 from tests.quarantine.conftest import held_for, let_days_pass, listed, status
@@ -32,7 +33,7 @@ HOSTILE = (
 
 @pytest.fixture
 def smtp(site, trained_home):  # noqa: F811
-    trained_home.settings.write_text(SETTINGS)
+    write_settings(trained_home, SETTINGS)
     site.start()
     return site.connect()
 
@@ -46,6 +47,7 @@ def command(*arguments, **options):
     return spamguard.run("quarantine", *arguments, **options)
 
 
+@pytest.mark.both_engines
 def test_release_to_one_then_to_the_rest_with_the_envelope(smtp, hop):
     smtp.say("MAIL FROM:<Sender@client.example> BODY=8BITMIME ENVID=e1", 250)
     for recipient in ("<Ann+x@example.com> NOTIFY=NEVER", "<bob@example.com>", "<eve@example.com>"):
@@ -98,6 +100,7 @@ def test_mail_is_inert_on_a_terminal_and_can_be_deleted(smtp, hop):
     assert (held_for(), hop.mail) == (["eve"], [])
 
 
+@pytest.mark.both_engines
 def test_each_user_gets_one_inert_digest_and_only_then_does_mail_expire(smtp, hop, home):
     smtp.send("ann", "eve", text=HOSTILE)
     smtp.send("ann+shop")

@@ -9,7 +9,7 @@ from spamguard.doors.smtp.data import with_crlf
 from spamguard.message.edit import tag_subject
 from spamguard.settings import Settings
 from spamguard.store.database import connect
-from tests.cli.commands import query, refusal, run, verdicts
+from tests.cli.commands import query, refusal, run, verdicts, write_settings
 from tests.lists.conftest import seasoned  # noqa: F401
 from tests.lists.mail import found, message
 from tests.lists.traffic import HOST, LINK, campaign
@@ -24,6 +24,7 @@ def learn(*options, mail=LETTER):
     return run("learn", *options, "-", stdin=mail)
 
 
+@pytest.mark.both_engines
 def test_twice_is_once_relearning_flips_and_forgetting_removes(home):
     assert learn("--spam", "--user", ANN) == f"Learned 1 message as spam for {ANN}.\n"
     assert "1 had been learned already" in learn("--rating", 1, "--user", "Ann+x@Example.COM")
@@ -39,7 +40,7 @@ def test_twice_is_once_relearning_flips_and_forgetting_removes(home):
 
 @pytest.mark.parametrize("tag", ["***SPAM***", "(unwanted)", "[可疑]"])
 def test_every_sample_is_recognised_after_delivery(home, tag):
-    home.settings.write_text(f'[marks]\nsubject_tag = "{tag}"', encoding="utf-8")
+    write_settings(home, f'[marks]\nsubject_tag = "{tag}"')
     paths = sorted(spamguard.SPAM.glob("*.eml"))[::3]
     run("learn", "--spam", *paths)
     for path in paths:
@@ -47,8 +48,9 @@ def test_every_sample_is_recognised_after_delivery(home, tag):
     assert standing(home) == []
 
 
+@pytest.mark.both_engines
 def test_bare_carriage_returns_and_two_subjects_do_not_hide_a_message(home):
-    home.settings.write_text('[marks]\nsubject_tag = "(unwanted)"')
+    write_settings(home, '[marks]\nsubject_tag = "(unwanted)"')
     odd = b"Subject: First\n" + LETTER + b"one\rtwo\n"
     learn("--spam", mail=odd)
     assert learn("--forget", mail=tag_subject(with_crlf(odd), "(unwanted)")).startswith("Forgot 1 ")
@@ -81,14 +83,16 @@ def test_forgetting_restores_scores_exactly(trained_home, steps):
     assert scores() == before
 
 
+@pytest.mark.both_engines
 def test_a_report_past_the_bound_displaces_that_users_oldest(home):
-    home.settings.write_text("[reports]\nmax_per_user = 2")
+    write_settings(home, "[reports]\nmax_per_user = 2")
     learn("--spam", "--user", BOB)
     for rating in (1, 2, 4):
         learn("--rating", rating, "--user", ANN, mail=near_copy(LETTER, rating))
     assert standing(home) == [(BOB, 1), (ANN, 2), (ANN, 4)]
 
 
+@pytest.mark.both_engines
 def test_old_reports_expire(home):
     learn("--spam", "--user", ANN)
     query(home, "UPDATE reports SET reported_at = reported_at - 366 * 86400")
@@ -98,6 +102,7 @@ def test_old_reports_expire(home):
     assert standing(home) == [(ANN, 5)]
 
 
+@pytest.mark.both_engines
 def test_good_mail_vouches_for_its_links_to_its_reporter_until_it_is_forgotten(seasoned):  # noqa: F811
     def suspicious():
         return [user for user in (ANN, BOB) if "SPAM_LINK_HOST" in found(to=user, link=LINK + "/more")]

@@ -5,7 +5,9 @@ from base64 import b64decode
 
 import pytest
 
-from tests.cli.commands import query, refusal, run, verdicts
+from spamguard.store import logins, thresholds
+from spamguard.store.database import connect
+from tests.cli.commands import current_home, query, refusal, run, verdicts, write_settings
 from tests.programs import wait_until
 from tests.quarantine.conftest import held_for, listed
 from tests.reports.mail import ANN, BOB, LETTER, PATH, crlf, standing
@@ -16,7 +18,7 @@ SETTINGS = "[policy]\ntag_at = -1000.0\nquarantine_at = -999.0"
 @pytest.fixture
 def held(site, trained_home):
     """The id of a message that is in the history, and in the quarantine for Ann and for Bob."""
-    trained_home.settings.write_text(SETTINGS)
+    write_settings(trained_home, SETTINGS)
     site.start()
     site.connect().send("Ann+x", "bob", text=crlf(LETTER))
     wait_until(lambda: query(trained_home, "SELECT id FROM history"))
@@ -28,6 +30,9 @@ def give_data(user):
     run("block", "add", "--user", user, "pest.example")
     run("keywords", "add", "--user", user, "regatta")
     run("profile", "add", "--wanted", "--user", user, "sailing")
+    with connect(current_home()) as connection:
+        thresholds.put(connection, user, 7.0)
+        logins.issue(connection, logins.Kind.SESSION, user, 3600)
 
 
 def exported(user):
@@ -48,16 +53,19 @@ def test_a_release_that_fails_teaches_nothing(site, held, home):
     assert standing(home) == []
 
 
+@pytest.mark.both_engines
 def test_an_export_has_all_of_one_user_and_nothing_of_another(held):
     give_data(ANN)
     give_data(BOB)
     records = {record["kind"]: record for record in exported("ANN@example.com")}
     assert set(records) >= {"report", "profile word", "block", "keyword", "history", "quarantine"}
+    assert (records["threshold"]["tag_at"], records["login"]["token"]) == (7.0, "session")
     assert records["report"]["message"]["subject"].encode() in LETTER
     assert b64decode(records["quarantine"]["base64"]) == crlf(LETTER)
     assert BOB not in json.dumps(records)
 
 
+@pytest.mark.both_engines
 def test_erasing_spares_held_mail_unless_told_and_spares_other_users(site, held, home):
     before = verdicts("--user", ANN, PATH)
     give_data(ANN)
@@ -76,11 +84,12 @@ def test_erasing_spares_held_mail_unless_told_and_spares_other_users(site, held,
         assert f"user:{ANN}".encode() not in file.read_bytes()
 
 
+@pytest.mark.both_engines
 def test_what_was_stored_before_an_alias_was_made_goes_too(home):
     give_data("annie")
-    home.settings.write_text(f'[aliases]\nannie = "{ANN}"')
+    write_settings(home, f'[aliases]\nannie = "{ANN}"')
     assert exported(ANN)
     run("user", "erase", ANN)
-    home.settings.unlink()
+    write_settings(home, "")
     assert exported("annie") == []
     assert run("user", "erase", "annie") == "Nothing is stored about annie.\n"

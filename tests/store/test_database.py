@@ -1,12 +1,19 @@
 """The database's versions and transactions, and the examples in it."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
+from sqlite_utils import Database
 
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
 from spamguard.store import database, schema
 from spamguard.store.database import VERSION, connect, writing
 from spamguard.store.examples import Example, Examples
+from spamguard.store.schema.layout import layout
+from tests.cli.commands import run
+from tests.store.sites import contents, fill
 
 MESSAGE = parse("From: 王 <wang@example.com>\nSubject: 发票\n\nSee http://a.example/\0".encode())
 
@@ -29,8 +36,8 @@ def test_the_version_counts_the_migrations():
     assert len(schema.MIGRATIONS) == VERSION
 
 
-def test_examples_come_back_whole_and_in_order(any_home):
-    home = any_home
+@pytest.mark.both_engines
+def test_examples_come_back_whole_and_in_order(home):
     examples = {b"z": example(True), b"a": example(False, "caf\udce9'); DROP TABLE examples; --")}
     with connect(home) as connection:
         Examples(connection).put(examples)
@@ -38,6 +45,7 @@ def test_examples_come_back_whole_and_in_order(any_home):
     assert stored(home)[b"z"].message() == MESSAGE
 
 
+@pytest.mark.both_engines
 def test_putting_an_example_again_relabels_it(home):
     with connect(home) as connection:
         store = Examples(connection)
@@ -53,6 +61,7 @@ def test_the_state_is_private(home):
         assert [path for path in (home.folder, *home.folder.iterdir()) if path.stat().st_mode & 0o077] == []
 
 
+@pytest.mark.both_engines
 def test_an_interrupted_write_leaves_nothing(home):
     with connect(home) as connection:
         store = Examples(connection)
@@ -67,6 +76,7 @@ def test_an_interrupted_write_leaves_nothing(home):
         assert list(store.word_counts(["agenda", "casino"])) == [("agenda", 2, 0)]
 
 
+@pytest.mark.both_engines
 def test_a_reader_does_not_wait_for_a_writer(home):
     with connect(home) as connection, writing(connection):
         Examples(connection).put({b"a": example(False)})
@@ -103,3 +113,28 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(home):
     with pytest.raises(UserError, match="damaged"):
         stored(home)
     assert home.database.read_bytes() == b"not a database" * 100
+
+
+def test_the_first_releases_database_opens_whole(home, tmp_path):
+    fill(home)
+    before = contents(home, version=1)
+    home.database.rename(filled := tmp_path / "filled.db")
+    with closing(sqlite3.connect(home.database)) as old:
+        schema.MIGRATIONS[0](Database(old))
+        old.execute("ATTACH ? AS filled", (str(filled),))
+        old.executescript(
+            "".join(f"INSERT INTO {one.name} SELECT * FROM filled.{one.name};" for one in layout(1))
+        )
+        old.execute("PRAGMA user_version = 1")
+    assert contents(home, version=1) == before
+    assert set(contents(home)) > set(before)
+    assert "pest.example" in run("block", "list")
+
+
+def test_a_replaced_file_is_noticed(home):
+    with connect(home) as connection:
+        assert not connection.is_lost
+        home.database.rename(home.folder / "elsewhere")
+        assert connection.is_lost
+        home.database.touch()
+        assert connection.is_lost

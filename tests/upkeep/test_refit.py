@@ -1,12 +1,13 @@
 """When `maintain` replaces the model, and how to take that back."""
 
+import pytest
 from msgspec import structs
 
 from spamguard.classifier.about import Scale
 from spamguard.classifier.model import Model
 from spamguard.store import models
 from spamguard.store.reports import HAM, SPAM
-from tests.cli.commands import query, refusal, run
+from tests.cli.commands import query, refusal, run, write_settings
 from tests.learning.samples import letters
 from tests.upkeep.site import ANN, BOB, EXAMPLES, loans
 
@@ -17,6 +18,7 @@ def test_without_a_model_there_is_nothing_to_refit_or_to_list(home):
     assert not home.model.exists()
 
 
+@pytest.mark.both_engines
 def test_it_refits_only_when_something_has_changed(site):
     assert "nothing new" in site.maintain()
     site.report(ANN, loans(20), SPAM)
@@ -61,6 +63,7 @@ def test_a_forgotten_report_leaves_the_model_even_if_that_costs_a_miss(site):
     assert site.version == first
 
 
+@pytest.mark.both_engines
 def test_a_rollback_restores_the_previous_model_and_lasts(site):
     first = site.home.model.read_bytes()
     site.report(ANN, loans(20), SPAM)
@@ -104,10 +107,11 @@ def test_a_damaged_model_can_be_rolled_back_but_not_restored(site):
     assert site.version == first
 
 
+@pytest.mark.both_engines
 def test_old_examples_expire_but_the_latest_stay(site):
     query(site.home, "UPDATE examples SET received_at = id")
     assert "Examples      0 expired" in run("maintain")
-    site.home.settings.write_text("[upkeep]\nkeep_examples = 50\n")
+    write_settings(site.home, "[upkeep]\nkeep_examples = 50\n")
     assert "Examples      20 expired" in run("maintain")
     assert query(site.home, "SELECT count(*), min(id) FROM examples GROUP BY is_spam") == [(50, 11), (50, 71)]
     assert query(site.home, "SELECT max(ham) <= 50 FROM words") == [(1,)]

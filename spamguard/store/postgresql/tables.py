@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from spamguard.store import schema
 from spamguard.store.postgresql.dialect import INSTR
-from spamguard.store.schema import MIGRATIONS
 from spamguard.store.schema.layout import Table, layout
 
 # "C" compares text by its bytes, as SQLite does, whatever the server's locale.
@@ -16,8 +16,10 @@ def creation(version: int) -> Iterator[str]:
         yield INSTR
         yield "CREATE TABLE schema_version AS SELECT 0 AS version"
     done = set(_statements(layout(version)))
-    yield from (statement for statement in _statements(layout(len(MIGRATIONS))) if statement not in done)
-    yield f"UPDATE schema_version SET version = {len(MIGRATIONS)}"
+    yield from (
+        statement for statement in _statements(layout(len(schema.MIGRATIONS))) if statement not in done
+    )
+    yield f"UPDATE schema_version SET version = {len(schema.MIGRATIONS)}"
 
 
 def _statements(tables: Iterable[Table]) -> Iterator[str]:

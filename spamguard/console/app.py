@@ -1,8 +1,5 @@
 """The web application: every route, in the order of the navigation."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -10,27 +7,33 @@ from starlette.responses import Response
 from starlette.routing import Route, request_response
 from starlette.types import ASGIApp
 
+from spamguard.console import probes
 from spamguard.console.edge import Edge
+from spamguard.console.pages import (
+    history,
+    keywords,
+    lists,
+    login,
+    overview,
+    preferences,
+    quarantine,
+    reports,
+    trial,
+)
 from spamguard.console.problems import problem_page
-from spamguard.console.routing import Guarded, Who, page
+from spamguard.console.routing import Who, page
 from spamguard.console.templating import STYLESHEET, STYLESHEET_PATH
 from spamguard.console.visit import Visit
 from spamguard.doors.live import LiveEngine
 from spamguard.home import Home
 
 
-def _routes_of(name):  # type: ignore  # Until every page exists.
-    name = f"spamguard.console.{name}"
-    return import_module(name).ROUTES if find_spec(name) else []
-
-
 def _first_page(visit: Visit) -> Response:
     return visit.redirect(next(route.path for route in MENU if route.who.admits(visit.login)))
 
 
-_PAGES = "overview history quarantine trial lists keywords reports preferences login".split()
-ROUTES: list[Guarded] = [page("/", _first_page, Who.LOGGED_IN)]
-ROUTES += [route for name in _PAGES for route in _routes_of(f"pages.{name}")]
+_PAGES = (overview, history, quarantine, trial, lists, keywords, reports, preferences, login)
+ROUTES = [page("/", _first_page, Who.LOGGED_IN), *(route for module in _PAGES for route in module.ROUTES)]
 MENU = [route for route in ROUTES if route.menu]
 
 
@@ -39,7 +42,7 @@ def make_app(live: LiveEngine, home: Home) -> ASGIApp:
         routes=[
             *(Route(route.path, route.respond, methods=[route.method]) for route in ROUTES),
             Route(STYLESHEET_PATH, _stylesheet),
-            *_routes_of("probes"),
+            *probes.ROUTES,
         ],
         exception_handlers=dict.fromkeys((HTTPException, ClientDisconnect, Exception), _problem),
     )

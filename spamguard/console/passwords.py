@@ -30,7 +30,7 @@ class NoAnswerError(Exception):
 def hashed(password: str) -> str:
     if not (MIN_CHARACTERS <= len(password) <= MAX_CHARACTERS and password.isprintable()):
         raise UserError(
-            f"Nothing was changed: a password is one line of {MIN_CHARACTERS} to {MAX_CHARACTERS:,} characters"
+            f"Not changed: a password is one line of {MIN_CHARACTERS} to {MAX_CHARACTERS:,} characters"
         )
     return _hasher.hash(_composed(password))
 

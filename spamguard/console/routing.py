@@ -110,7 +110,7 @@ class Guarded(NamedTuple):
             return problem_page(visit, 400, str(error))
 
 
-_READ_ON = Response(status_code=100)
+_READ_ON = Response(status_code=100)  # Never sent: it says that the sender of an upload is admitted.
 
 
 def page(path: str, handler: Handler, who: Who, menu: str = "") -> Guarded:

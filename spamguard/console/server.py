@@ -25,7 +25,7 @@ class _Connection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._timers = (
-            self.loop.call_later(HEAD_SECONDS, lambda: self.cycle or transport.abort()),
+            self.loop.call_later(HEAD_SECONDS, self._abort_if_unasked),
             self.loop.call_later(EXCHANGE_SECONDS, transport.abort),
         )
         if len(self.connections) > MAX_CONNECTIONS or self._client_has_too_many():
@@ -36,10 +36,16 @@ class _Connection(H11Protocol):
             timer.cancel()
         super().connection_lost(exc)
 
+    def _abort_if_unasked(self) -> None:
+        if self.cycle is None:
+            self.transport.abort()
+
     def _client_has_too_many(self) -> bool:
         if not self.client or Address(*self.client).is_loopback:  # A proxy there speaks for everybody.
             return False
-        hosts = [other.client[0] for other in self.connections if other.client]
+        hosts = [
+            other.client[0] for other in self.connections if isinstance(other, _Connection) and other.client
+        ]
         return hosts.count(self.client[0]) > MAX_CONNECTIONS_OF_CLIENT
 
 

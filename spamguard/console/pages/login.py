@@ -13,7 +13,7 @@ from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit, own_path
 from spamguard.durations import DAY_SECONDS
 from spamguard.settings import Settings
-from spamguard.settings.users import Users, canonical_domain, is_address_or_login
+from spamguard.settings.users import Users, is_address_or_login
 from spamguard.store import logins
 from spamguard.store.database import writing
 from spamguard.store.logins import POSTMASTER, Kind
@@ -35,16 +35,16 @@ def account_named(typed: str, settings: Settings) -> Account | None:
 
     So where `ann+x` or `Ann` is an account of its own, its password does not open Ann's mail.
     """
-    login = Users({}).of(typed.strip()[: MAX_NAME_CHARACTERS + 1])
+    if len(typed) > MAX_NAME_CHARACTERS:
+        return None
+    login = Users({}).of(typed.strip())
     if login == POSTMASTER_NAME:
         return Account(login, POSTMASTER)
-    if len(typed) > MAX_NAME_CHARACTERS or not (is_address_or_login(login) and login.isprintable()):
+    if not (is_address_or_login(login) and login.isprintable()) or '"' in login:  # Quotes would fold again.
         return None
-    address, domain = login, settings.console.login_domain
-    if domain and "@" not in login:
-        address += "@" + canonical_domain(domain)
-    users = Users(settings.aliases)
-    return Account(login, users.of(login) if users.of(login) != login else users.of(address))
+    users, domain = Users(settings.aliases), settings.console.login_domain
+    user = users.of(login)
+    return Account(login, users.of(f"{user}@{domain}") if domain and "@" not in user else user)
 
 
 def show_form(visit: Visit) -> Response:

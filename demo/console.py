@@ -1,4 +1,4 @@
-"""Show the web console on a made-up site, with a month of the sample's mail. Ctrl-C ends it, leaving nothing."""
+"""Show the web console on a made-up site with a month of mail. Ctrl-C ends it, and leaves nothing behind."""
 
 import os
 import secrets
@@ -21,11 +21,11 @@ from spamguard.store.history_index import catch_up
 
 ANN = USERS[0]
 CHORES = (
-    ("block", "add", "coinrocket.test", "link:pillhouse.test", "--note", "Nothing but spam"),
+    ("block", "add", "huangguan.test", "link:pillhouse.test", "--note", "Nothing but spam"),
     ("block", "add", "198.51.100.0/24", "--expires", "30d", "--note", "A hosting company's bad month"),
-    ("block", "add", "--user", ANN, "luckydraw.example"),
+    ("block", "add", "--user", ANN, "replicaking.test"),
     ("allow", "add", "partner.example", "library.example"),
-    ("keywords", "add", "代开发票", "wire transfer", "act now", "--points", "1.5"),
+    ("keywords", "add", "正规发票", "刷单", "passive income", "--points", "1.5"),
     ("keywords", "add", "--group", "sales", "quotation", "报价", "--points", "-1"),
 )
 

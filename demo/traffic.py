@@ -1,4 +1,4 @@
-"""A month of mail for a made-up site. The sample's messages arrive over and over, judged by the real engine."""
+"""A month of mail for a made-up site: the same messages over and over, judged by the real engine."""
 
 import email
 import email.utils
@@ -13,10 +13,10 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.store.history import Finished
+from spamguard.store.history_tallies import HOUR_SECONDS
 from spamguard.verdict import Action, Verdict
 
 DAYS = 30
-HOUR_SECONDS = 3600
 USERS = [f"{name}@example.com" for name in ("ann", "bob", "chen", "dana", "eve", "farid", "sales")]
 USERS += [f"{name}@example.org" for name in ("office", "li", "wang")]
 

@@ -78,8 +78,11 @@ def _page(
         like = "%" + re.sub("[!%_]", r"!\g<0>", wanted.text) + "%"
         source += f" AND ({folded} LIKE ? ESCAPE '!' OR lower({typed}) LIKE lower(?) ESCAPE '!')"
         values = [*values, like.lower(), like]
+    (total,) = connection.execute(f"SELECT count(*) FROM {source}", values).fetchone()
+    if total <= wanted.skip:  # Saves reading the whole table again, to find nothing.
+        return [], total
     rows = connection.execute(
         f"SELECT {columns} FROM {source} ORDER BY owner, {folded} LIMIT ? OFFSET ?",
         (*values, wanted.limit, wanted.skip),
     ).fetchall()
-    return rows, connection.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0]
+    return rows, total

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cli.commands import run
-from tests.console.site import POSTMASTER, html, text
+from tests.console.site import POSTMASTER, html, running, text
 
 
 def test_the_postmaster_adds_changes_and_removes_a_keyword_in_a_browser(browse):
@@ -20,15 +20,16 @@ def test_the_postmaster_adds_changes_and_removes_a_keyword_in_a_browser(browse):
     assert run("keywords", "export") == ""
 
 
-def test_keywords_are_found_by_text_and_by_owner(any_home, console):
-    client = console.client(POSTMASTER)
-    client.submit("/keywords/add", phrase="代开发票", points="3")
-    client.submit("/keywords/add", phrase="<b>Ärger</b>", points="1", owner="example.com")
-    assert text(client.get("/keywords?q=发票"), "td.main") == "代开发票"
-    assert text(client.get("/keywords?owner=site"), "td.main") == "代开发票"
-    response = client.get("/keywords?q=ÄRGER&owner=Example.com")
-    assert text(response, "td.main") == "<b>Ärger</b>"
-    assert not html(response).css("main b")
+def test_keywords_are_found_by_text_and_by_owner(any_home):
+    with running(any_home) as console:
+        client = console.client(POSTMASTER)
+        client.submit("/keywords/add", phrase="代开发票", points="3")
+        client.submit("/keywords/add", phrase="<b>Ärger</b>", points="1", owner="example.com")
+        assert text(client.get("/keywords?q=发票"), "td.main") == "代开发票"
+        assert text(client.get("/keywords?owner=site"), "td.main") == "代开发票"
+        response = client.get("/keywords?q=ÄRGER&owner=Example.com")
+        assert text(response, "td.main") == "<b>Ärger</b>"
+        assert not html(response).css("main b")
 
 
 @pytest.mark.parametrize(

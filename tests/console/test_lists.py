@@ -11,7 +11,7 @@ from spamguard.store import link_hosts, lists
 from spamguard.store.database import connect, writing
 from spamguard.store.lists import Listing
 from tests.cli.commands import run
-from tests.console.site import POSTMASTER, html, text
+from tests.console.site import POSTMASTER, html, running, text
 
 ANN, BOB = "ann@example.com", "bob@example.com"
 
@@ -63,30 +63,34 @@ def test_the_postmaster_adds_for_any_owner(home, console, typed, owner):
     assert stored(home, blocks=False) == [(owner, "192.0.2.1/32"), (owner, "a.example")]
 
 
-def test_an_entry_moves_between_the_lists_with_its_note_and_expiry(any_home, console):
-    client, note = console.client(ANN), "<script>alert(1)</script>"
-    client.submit("/lists/allow/add", entry="a.example")
-    response = client.submit("/lists/block/add", entry="a.example", note=note, days="7", back="/lists")
-    assert note in text(response, "tbody")
-    assert not html(response).css("script")
-    assert stored(any_home, blocks=False) == []
-    with connect(any_home) as connection:
-        (listing,) = lists.in_force(connection, blocks=True)
-    assert listing.expires_at == pytest.approx(time.time() + 7 * 86_400, abs=600)
+def test_an_entry_moves_between_the_lists_with_its_note_and_expiry(any_home):
+    with running(any_home) as console:
+        client, note = console.client(ANN), "<script>alert(1)</script>"
+        client.submit("/lists/allow/add", entry="a.example")
+        response = client.submit("/lists/block/add", entry="a.example", note=note, days="7", back="/lists")
+        assert note in text(response, "tbody")
+        assert not html(response).css("script")
+        assert stored(any_home, blocks=False) == []
+        with connect(any_home) as connection:
+            (listing,) = lists.in_force(connection, blocks=True)
+        assert listing.expires_at == pytest.approx(time.time() + 7 * 86_400, abs=600)
 
 
-def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home, console):
+def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
     owners = ["domain:example.com", "site", f"user:{BOB}"]
     put(any_home, *(Listing(owner, parse_entry("secret.example")) for owner in owners))
-    client = console.client(ANN)
-    for owner in [*owners, BOB, ""]:
-        for name in ("block", "automatic"):
-            assert "secret.example" not in client.get("/lists", params={"owner": owner, "list": name}).text
-        refusal = client.submit("/lists/block/remove", entry="secret.example", owner=owner, back="/lists")
-        assert text(refusal, ".notice") == "That is no longer on the list."
-        client.submit("/lists/allow/add", entry="secret.example", owner=owner)
-    assert stored(any_home) == [(owner, "secret.example") for owner in owners]
-    assert stored(any_home, blocks=False) == [(f"user:{ANN}", "secret.example")]
+    with running(any_home) as console:
+        client = console.client(ANN)
+        for owner in [*owners, BOB, ""]:
+            for name in ("block", "automatic"):
+                assert (
+                    "secret.example" not in client.get("/lists", params={"owner": owner, "list": name}).text
+                )
+            refusal = client.submit("/lists/block/remove", entry="secret.example", owner=owner, back="/lists")
+            assert text(refusal, ".notice") == "That is no longer on the list."
+            client.submit("/lists/allow/add", entry="secret.example", owner=owner)
+        assert stored(any_home) == [(owner, "secret.example") for owner in owners]
+        assert stored(any_home, blocks=False) == [(f"user:{ANN}", "secret.example")]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +123,7 @@ def test_a_users_lists_are_bounded(home, console, monkeypatch):
     assert stored(home, blocks=False) == [(f"user:{ANN}", "c.example")]
 
 
-def test_search_and_paging(any_home, console):
+def test_search_and_paging(any_home):
     names = [f"host{number:03}.example" for number in range(120)]
     put(
         any_home,
@@ -127,16 +131,17 @@ def test_search_and_paging(any_home, console):
         Listing("site", parse_entry("host-expired.example"), expires_at=1),
         Listing("group:gone", parse_entry("a_b.example"), note="100% Junk! 垃圾"),
     )
-    client = console.client(POSTMASTER)
-    pages = [client.get("/lists?q=HOST")]
-    while link := html(pages[-1]).css_first("[rel=next]"):
-        pages.append(client.get(link.attributes["href"]))
-    assert [name for page in pages for name in shown(page)] == names
-    assert text(client.get("/lists?q=host&page=999999999999999999"), ".paging span") == "101–120 of 120"
-    for query in ({"q": "_"}, {"q": "%"}, {"q": "junk!"}, {"q": "垃圾"}, {"owner": "group:gone"}):
-        assert shown(client.get("/lists", params=query)) == ["a_b.example"]
-    client.submit("/lists/block/remove", entry="a_b.example", owner="group:gone")
-    assert text(client.get("/lists?q=_"), ".empty") == "Nothing matches"
+    with running(any_home) as console:
+        client = console.client(POSTMASTER)
+        pages = [client.get("/lists?q=HOST")]
+        while link := html(pages[-1]).css_first("[rel=next]"):
+            pages.append(client.get(link.attributes["href"]))
+        assert [name for page in pages for name in shown(page)] == names
+        assert text(client.get("/lists?q=host&page=999999999999999999"), ".paging span") == "101–120 of 120"
+        for query in ({"q": "_"}, {"q": "%"}, {"q": "junk!"}, {"q": "垃圾"}, {"owner": "group:gone"}):
+            assert shown(client.get("/lists", params=query)) == ["a_b.example"]
+        client.submit("/lists/block/remove", entry="a_b.example", owner="group:gone")
+        assert text(client.get("/lists?q=_"), ".empty") == "Nothing matches"
 
 
 def test_only_the_postmaster_sees_and_pardons_an_automatic_listing(home, console):

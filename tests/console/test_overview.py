@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.console import charts
+from spamguard.console.findings import TITLES
 from spamguard.console.pages.overview import PERIODS
 from spamguard.store.history_tallies import Counts
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import run
-from tests.console.site import POSTMASTER, html, text
+from tests.console.site import POSTMASTER, html, running, text
 from tests.history.samples import finished, record
 from tests.programs import spamguard
 
@@ -40,14 +41,15 @@ def test_each_period_counts_its_own_mail(home, console, period, shown):
     assert len(html(response).css("#timeline rect")) == int(shown[0])
 
 
-def test_senders_and_findings_are_ranked_and_stay_text(any_home, console):
+def test_senders_and_findings_are_ranked_and_stay_text(any_home):
     hostile = "<img/src=x>'\"@spam.example"
     keywords = [Finding("KEYWORDS", 1, "")]
     record(any_home, finished("ann@client.example"), *[finished(hostile, findings=keywords)] * 2)
-    response = console.client(POSTMASTER).get("/overview")
-    assert text(response, ".ranking .theirs") == f"{hostile} ann@client.example KEYWORDS"
-    assert text(response, ".ranking .number") == "2 1 2"
-    assert not html(response).css("img")
+    with running(any_home) as console:
+        response = console.client(POSTMASTER).get("/overview")
+        assert text(response, ".ranking .theirs") == f"{hostile} ann@client.example {TITLES['KEYWORDS']}"
+        assert text(response, ".ranking .number") == "2 1 2"
+        assert not html(response).css("img")
 
 
 def test_a_new_site_is_told_what_to_do(home, console):

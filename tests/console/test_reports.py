@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from spamguard.console.spreadsheet import as_csv
 from spamguard.store import history_tallies
 from spamguard.verdict import Action
-from tests.console.site import POSTMASTER, html, text
+from tests.console.site import POSTMASTER, html, running, text
 from tests.history.samples import finished, record
 
 
@@ -22,25 +22,26 @@ def rows(content):
     return list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
-def test_the_page_and_the_file_agree_by_user_and_by_domain(any_home, console):
+def test_the_page_and_the_file_agree_by_user_and_by_domain(any_home):
     record(
         any_home,
         finished(to={"Ann+shop@example.com": Action.TAG, "bob@example.com": Action.REJECT}),
         finished(to={"ann@example.com": Action.ACCEPT, "李@example.org": Action.QUARANTINE}),
     )
-    client = console.client(POSTMASTER)
-    assert rows(client.get("/reports.csv").content) == [
-        ["User", "Messages", "Accepted", "Tagged", "Quarantined", "Rejected"],
-        ["ann@example.com", "2", "1", "1", "0", "0"],
-        ["bob@example.com", "1", "0", "0", "0", "1"],
-        ["李@example.org", "1", "0", "0", "1", "0"],
-    ]
-    page = client.get("/reports?by=domain&q=.COM")
-    assert text(page, "td:not(.mix)") == "example.com 3 1 1 0 1 66.7%"
-    file = client.get(html(page).css_first(".heading .button").attributes["href"])
-    assert rows(file.content)[1:] == [["example.com", "3", "1", "1", "0", "1"]]
-    assert file.headers["content-disposition"].startswith('attachment; filename="spamguard-domains-')
-    assert rows(client.get("/reports.csv", headers={"Accept-Language": "zh"}).content)[0][0] == "用户"
+    with running(any_home) as console:
+        client = console.client(POSTMASTER)
+        assert rows(client.get("/reports.csv").content) == [
+            ["User", "Messages", "Accepted", "Tagged", "Quarantined", "Rejected"],
+            ["ann@example.com", "2", "1", "1", "0", "0"],
+            ["bob@example.com", "1", "0", "0", "0", "1"],
+            ["李@example.org", "1", "0", "0", "1", "0"],
+        ]
+        page = client.get("/reports?by=domain&q=.COM")
+        assert text(page, "td:not(.mix)") == "example.com 3 1 1 0 1 66.7%"
+        file = client.get(html(page).css_first(".heading .button").attributes["href"])
+        assert rows(file.content)[1:] == [["example.com", "3", "1", "1", "0", "1"]]
+        assert file.headers["content-disposition"].startswith('attachment; filename="spamguard-domains-')
+        assert rows(client.get("/reports.csv", headers={"Accept-Language": "zh"}).content)[0][0] == "用户"
 
 
 def test_both_days_count_whole(home, console):
@@ -48,15 +49,15 @@ def test_both_days_count_whole(home, console):
     record(home, *(replace(finished(), at=datetime.fromisoformat(one).timestamp()) for one in moments))
     client = console.client(POSTMASTER)
     for query, total in (
-        ("from=2020-03-01&to=2020-03-02", "2"),
-        ("from=2020-03-02&to=2020-03-01", "2"),
-        ("from=0001-01-01&to=9999-12-31", "4"),
+        ("since=2020-03-01&until=2020-03-02", "2"),
+        ("since=2020-03-02&until=2020-03-01", "2"),
+        ("since=0001-01-01&until=9999-12-31", "4"),
     ):
         assert rows(client.get(f"/reports.csv?{query}").content)[1][1] == total
-    assert html(client.get("/reports")).css_first("[name=from]").attributes["value"] == str(
+    assert html(client.get("/reports")).css_first("[name=since]").attributes["value"] == str(
         date.today() - timedelta(29)
     )
-    assert "Write a date like" in text(client.get("/reports?from=last+week"))
+    assert "Write a date like" in text(client.get("/reports?since=last+week"))
 
 
 def test_the_file_has_every_row_though_the_page_has_fifty(home, console):
@@ -66,8 +67,7 @@ def test_the_file_has_every_row_though_the_page_has_fifty(home, console):
     assert len(rows(client.get("/reports.csv?page=2").content)) == 71
 
 
-def test_incomplete_figures_are_shown_with_a_warning_and_never_saved(home, console, monkeypatch):
-    record(home, finished())
+def test_incomplete_figures_are_shown_with_a_warning_and_never_saved(console, monkeypatch):
     monkeypatch.setattr(history_tallies, "report", lambda *_: history_tallies.Report({}, {}, False))
     client = console.client(POSTMASTER)
     assert "still being indexed" in text(client.get("/reports"), ".notice")

@@ -2,11 +2,13 @@
 
 import time
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from starlette.responses import Response
 
 from spamguard.console import charts
+from spamguard.console.findings import finding_title
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, page
 from spamguard.console.visit import Visit
@@ -51,6 +53,7 @@ def show(visit: Visit) -> Response:
         distribution=charts.distribution(figures.scores, threshold),
         threshold=threshold,
         segments=charts.segments,
+        title_of=partial(finding_title, visit.language),
         model=about,
         model_age=_age(visit, now - about.trained_at) if about else "",
         refit=models.last_attempt(visit.connection),

@@ -63,8 +63,8 @@ def download(visit: Visit) -> Response:
 
 
 def _table(visit: Visit) -> Table:
-    last = _date(visit, "to", date.today())
-    first, last = sorted([_date(visit, "from", last - timedelta(DEFAULT_DAYS - 1)), last])
+    last = _date(visit, "until", date.today())
+    first, last = sorted([_date(visit, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
     since, until = (datetime.combine(day, time()).timestamp() for day in (first, last + timedelta(1)))
     report, text = history_tallies.report(visit.connection, since, until), sought(visit).casefold()
     by, counts = ("domain", report.domains) if visit.query.get("by") == "domain" else ("user", report.users)
@@ -76,7 +76,7 @@ def _date(visit: Visit, name: str, default: date) -> date:
         return default
     with suppress(ValueError):
         return max(EARLIEST, min(date.fromisoformat(typed), LATEST))
-    raise UserError(visit.say("Write a date like 2030-01-31."))
+    raise UserError(visit.say("Write a date like 2027-01-31."))
 
 
 ROUTES = [

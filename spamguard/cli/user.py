@@ -12,8 +12,8 @@ from spamguard import feedback
 from spamguard.cli.history import as_record as history_record
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
-from spamguard.cli.quarantine import opened
 from spamguard.cli.quarantine import as_record as copy_record
+from spamguard.cli.quarantine import opened
 from spamguard.doors.quarantine.deletion import DELETING_SECONDS
 from spamguard.errors import UserError
 from spamguard.policy import owners

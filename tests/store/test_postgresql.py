@@ -131,7 +131,9 @@ def test_a_crash_keeps_what_was_committed_and_frees_the_locks(postgresql_home, p
 
 def test_a_slow_server_is_waited_for_and_a_frozen_one_is_not(postgresql_home, postgresql_server, monkeypatch):
     monkeypatch.setattr(link, "SILENT_SECONDS", 0.1)
-    with connect(postgresql_home) as connection:
+    server = f"{LOOPBACK}:{postgresql_server.port}"
+    with_a_spare = postgresql_home.database_url.replace(server, f"{server},{LOOPBACK}:{free_port()}")
+    with connect(Home(postgresql_home.folder, with_a_spare)) as connection:
         assert connection.execute("SELECT 1 FROM pg_sleep(0.4)").fetchall() == [(1,)]
         with postgresql_server.frozen(), pytest.raises(Unavailable, match="stopped answering"):
             connection.execute("SELECT 1")

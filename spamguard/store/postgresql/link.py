@@ -79,9 +79,10 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
             return result
 
     def _is_server_there(self) -> bool:
-        """A refusal is an answer too."""
+        """This one, where the URL names several. A refusal is an answer too."""
+        ours = self.info
         try:
-            psycopg.connect(self._address).close()
+            psycopg.connect(self._address, host=ours.host, hostaddr=ours.hostaddr, port=ours.port).close()
         except psycopg.OperationalError as error:
             return not isinstance(error, psycopg.errors.ConnectionTimeout)
         return True

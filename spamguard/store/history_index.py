@@ -11,10 +11,7 @@ from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.history import PAUSE_SECONDS
-from spamguard.store.history_counts import KINDS, Tally
-
-# A block's column holds each piece of its rows' columns once, with this on both sides.
-SEPARATORS = {"recipients": b"\n", "subject": b"\n", "senders": b"\n", "queue_ids": b" ", "message_id": b"\n"}
+from spamguard.store.history_counts import Tally
 
 
 def catch_up(connection: Connection, seconds: float = math.inf) -> int:
@@ -56,18 +53,18 @@ def _sum_up(connection: Connection, span: range) -> None:
 
 
 def _sum_up_block(connection: Connection, block: range) -> None:
-    query = f"SELECT at, {', '.join(SEPARATORS)} FROM history WHERE id >= ? AND id < ?"
+    query = f"SELECT at, {', '.join(spans.SEPARATORS)} FROM history WHERE id >= ? AND id < ?"
     rows = connection.execute(query, (block.start, block.stop)).fetchall()
     times = [row[0] for row in rows] or [0.0]
     head = {"start_id": block.start, "stop_id": block.stop, "earliest": min(times), "latest": max(times)}
     keys = {
         column: _distinct(separator, [row[place] for row in rows])
-        for place, (column, separator) in enumerate(SEPARATORS.items(), 1)
+        for place, (column, separator) in enumerate(spans.SEPARATORS.items(), 1)
     }
     _insert(connection, "history_keys", head | keys)
     tally = Tally(connection)
     tally.add_rows(block)
-    _insert(connection, "history_tallies", head | dict(zip(KINDS, tally.packed(), strict=True)))
+    _insert(connection, "history_tallies", head | tally.packed())
 
 
 def _sum_up_volume(connection: Connection, volume: range) -> None:
@@ -76,7 +73,7 @@ def _sum_up_volume(connection: Connection, volume: range) -> None:
         query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"
         ((earliest, latest),) = connection.execute(query, (volume.start, volume.stop)).fetchall()
         head = {"start_id": volume.start, "stop_id": volume.stop, "earliest": earliest, "latest": latest}
-        _insert(connection, "history_tallies", head | dict(zip(KINDS, tally.packed(), strict=True)))
+        _insert(connection, "history_tallies", head | tally.packed())
 
 
 def _distinct(separator: bytes, keys: list[bytes]) -> bytes:

@@ -10,7 +10,6 @@ from spamguard.settings.users import Users, domain_spellings
 from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
 from spamguard.store.history import Entry, key, unpack
-from spamguard.store.history_index import SEPARATORS
 from spamguard.verdict import Action
 
 PAGE_SECONDS = 0.25  # Then a page shows what there is so far, and offers to go on.
@@ -115,7 +114,7 @@ def _conditions(query: Query, users: Users) -> tuple[Condition, Condition]:
         keys = [key(text) for text in texts]
         holds: Condition = f"({' OR '.join([f'instr({column}, ?) > 0'] * len(keys))})", [*keys]
         of_row.append(holds)
-        if not any(SEPARATORS[column] in one[1:-1] for one in keys):  # A block keeps no order of pieces.
+        if not any(spans.SEPARATORS[column] in one[1:-1] for one in keys):  # A block has only the pieces.
             of_block.append(holds)
     return _all_of(of_block), _all_of(of_row)
 

@@ -11,6 +11,9 @@ from spamguard.store.connection import Connection
 BLOCK_ROWS = 1024  # Searched in under a millisecond, and summed up in ten.
 VOLUME_ROWS = 64 * BLOCK_ROWS
 
+# A block's keys hold each piece of its rows' keys once, with this on both sides.
+SEPARATORS = {"recipients": b"\n", "subject": b"\n", "senders": b"\n", "queue_ids": b" ", "message_id": b"\n"}
+
 
 def ids_in_use(connection: Connection) -> range:
     # Asked for together, the two would cost SQLite a scan.

@@ -5,8 +5,6 @@ are not counted again.
 """
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -14,8 +12,7 @@ from msgspec import Struct
 
 from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
-from spamguard.store.history_counts import QUARTER_SECONDS, Tally
-from spamguard.verdict import Action
+from spamguard.store.history_counts import QUARTER_SECONDS, Ledger, Matrix, Tally
 
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 HOUR_SECONDS = 3600
@@ -52,18 +49,15 @@ class Report(Struct, frozen=True):
 def overview(connection: Connection, since: float, until: float, step: Step, top: int = 10) -> Overview:
     tally = Tally(connection, ("quarters", "scores", "findings", "senders"))
     is_complete = _fill(connection, tally, since, until)
-    quarters, scores = tally.counts["quarters"], tally.counts["scores"]
+    quarters, counts = tally.ledgers["quarters"].summed()
     starts = _starts(since, until, step)
-    timeline: dict[str, Counter[float]] = {action: Counter() for action in Action}
-    for action, counts in quarters.items():
-        for quarter, count in counts.items():
-            timeline[action][starts[bisect_right(starts, quarter * QUARTER_SECONDS) - 1]] += count
+    periods = [starts[bisect_right(starts, quarter * QUARTER_SECONDS) - 1] for quarter in quarters]
     return Overview(
-        Counts(*(quarters[action].total() for action in Action)),
-        _by_name(timeline, starts),
-        _by_name(scores, sorted(set().union(*scores.values()))),
-        _by_name(tally.counts["senders"], tally.commonest("senders", top)),
-        _by_name(tally.counts["findings"], tally.commonest("findings", top)),
+        Counts(*counts.sum(axis=0).tolist()),
+        dict.fromkeys(starts, Counts()) | _by_name(*Ledger(periods, counts).summed()),
+        dict(sorted(_by_name(*tally.ledgers["scores"].summed()).items())),
+        _by_name(*tally.ledgers["senders"].commonest(top)),
+        _by_name(*tally.ledgers["findings"].commonest(top)),
         is_complete,
     )
 
@@ -71,12 +65,9 @@ def overview(connection: Connection, since: float, until: float, step: Step, top
 def report(connection: Connection, since: float, until: float) -> Report:
     tally = Tally(connection, ("users",))
     is_complete = _fill(connection, tally, since, until)
-    users = tally.counts["users"]
-    domains: dict[str, Counter[str]] = {action: Counter() for action in Action}
-    for action, counts in users.items():
-        for user, count in counts.items():
-            domains[action][user.rpartition("@")[2] if "@" in user else ""] += count
-    return Report(_ranked(users), _ranked(domains), is_complete)
+    users, counts = tally.ledgers["users"].commonest()
+    domains = Ledger((user.rpartition("@")[2] if "@" in user else "" for user in users), counts)
+    return Report(_by_name(users, counts), _by_name(*domains.commonest()), is_complete)
 
 
 def _fill(connection: Connection, tally: Tally, since: float, until: float) -> bool:
@@ -119,11 +110,5 @@ def _starts(since: float, until: float, step: Step) -> list[float]:
         starts.append(start)
 
 
-def _by_name(counts: Mapping[str, Counter[Any]], names: Sequence[Any]) -> dict[Any, Counts]:
-    columns: Iterable[list[int]] = ([counts[action].get(name, 0) for name in names] for action in Action)
-    return dict(zip(names, map(Counts, *columns), strict=True))
-
-
-def _ranked(counts: Mapping[str, Counter[str]]) -> dict[str, Counts]:
-    by_name = _by_name(counts, sorted(set().union(*counts.values())))
-    return dict(sorted(by_name.items(), key=lambda item: -item[1].total))
+def _by_name(names: list[Any], counts: Matrix) -> dict[Any, Counts]:
+    return dict(zip(names, map(Counts, *counts.T.tolist()), strict=True))

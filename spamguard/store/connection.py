@@ -65,10 +65,10 @@ class Connection(ABC):
         """The rows of a query, a few at a time, since all might not fit in memory. Read to the end."""
 
     @abstractmethod
-    def lock(self, name: str) -> AbstractContextManager[None]:
+    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
         """One holder at a time among all who share the database, until the block ends or the holder dies.
 
-        It waits for as long as it takes, so take it outside any transaction.
+        Gives False if somebody else has it and we are not to wait. Take it outside any transaction.
         """
 
     @abstractmethod

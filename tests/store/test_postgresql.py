@@ -124,7 +124,8 @@ def test_a_crash_keeps_what_was_committed_and_frees_the_locks(postgresql_home, p
             with postgresql_server.stopped(crash=True):
                 pass
         assert connection.is_lost
-        with connect(postgresql_home) as again, again.lock("training"):
+        with connect(postgresql_home) as again, again.lock("training", wait=False) as is_ours:
+            assert is_ours
             assert revisions.every(again) == {"committed": 1}
 
 

@@ -10,7 +10,7 @@ _BEGIN_A_FORMULA = tuple("=+-@＝＋－＠")
 _SEPARATORS = str.maketrans(";", "；")
 
 
-def as_csv(rows: Iterable[Sequence[str | float]]) -> bytes:
+def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
     """With a byte-order mark, without which Excel reads Chinese in the system's old code page."""
     text = io.StringIO()
     csv.writer(text).writerows(

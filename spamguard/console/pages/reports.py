@@ -53,7 +53,7 @@ def download(visit: Visit) -> Response:
     if not table.is_complete:  # A file would outlive the page's warning.
         raise UserError(visit.say("The history is still being indexed. Download the report in a minute."))
     head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES]
-    rows = ((name, counts.total, *astuple(counts)) for name, counts in table.rows)
+    rows = ([name, counts.total, *astuple(counts)] for name, counts in table.rows)
     file_name = f"spamguard-{table.by}s-{table.first}-to-{table.last}.csv"
     return Response(
         as_csv([list(map(visit.say, head)), *rows]),

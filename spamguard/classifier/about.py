@@ -27,6 +27,15 @@ class ViewTerms(Struct, frozen=True):
     base_mass: float
 
 
+class Checked(Struct, frozen=True):
+    """How it did at 5 points, on later mail than it had been fitted on."""
+
+    ham: int
+    flagged: int
+    spam: int
+    missed: int
+
+
 class About(Struct, frozen=True, kw_only=True):
     kind: str
     views: tuple[ViewTerms, ...]
@@ -37,5 +46,6 @@ class About(Struct, frozen=True, kw_only=True):
     expects_chinese: bool = False
     ham: int = 0
     spam: int = 0
+    checked: Checked | None = None  # The first release did not keep it.
     trained_at: float = 0.0
     version: str = ""  # The same examples and settings give the same version.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from msgspec.structs import astuple
 from scipy.stats import beta
 
 from spamguard.learning.training import Training
@@ -11,9 +12,8 @@ _EXAMPLES_TO_SHOW_A_RATE = 3  # No event in 3/p trials shows a rate under p, wit
 
 
 def describe(training: Training, ham_budget: float) -> Iterator[str]:
-    held_out, line = training.held_out, training.model.about.scale.line
-    ham, spam = len(held_out.ham), len(held_out.spam)
-    flagged, missed = int((held_out.ham >= line).sum()), int((held_out.spam < line).sum())
+    assert training.model.about.checked
+    ham, flagged, spam, missed = astuple(training.model.about.checked)
     most = float(beta.ppf(0.95, flagged + 1, ham - flagged)) if flagged < ham else 1.0
     yield "At 5 points, on later mail than it had been fitted on:"
     rate = f"{flagged / ham:.2%}; under {most:.2%} with 95% confidence"

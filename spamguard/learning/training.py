@@ -11,6 +11,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from spamguard.classifier.about import Checked
 from spamguard.classifier.features import Features
 from spamguard.classifier.model import Model
 from spamguard.errors import UserError
@@ -77,9 +78,12 @@ def train(
     reported_ham, reported_spam = class_sizes(reported)
     # Naive Bayes is sure of itself on any long message, so its outliers say little about the labels.
     scale = calibrate(held_out, ham, recipe.settings, doubt_labels=best in linear.LEARNERS)
+    scale = allowing_for_reports(scale, reported_spam / (spam + reported_spam))
+    flagged, missed = int((held_out.ham >= scale.line).sum()), int((held_out.spam < scale.line).sum())
     about = msgspec.structs.replace(
         model.about,
-        scale=allowing_for_reports(scale, reported_spam / (spam + reported_spam)),
+        scale=scale,
+        checked=Checked(len(held_out.ham), flagged, len(held_out.spam), missed),
         expects_chinese=languages[True] >= _CHINESE_SHARE * len(examples),
         ham=ham + reported_ham,
         spam=spam + reported_spam,

@@ -63,6 +63,7 @@ def test_the_model_is_described_with_what_people_have_reported(trained_home, con
     shown = text(console.client(POSTMASTER).get("/overview"), "#model")
     assert "Less than an hour old" in shown
     assert "50 good messages and 50 spam" in shown
+    assert "Good mail flagged 0.0% 0 of " in shown
     assert "0 as spam and 2 as good mail" in shown
 
 

@@ -12,6 +12,7 @@ from spamguard.message.record import Message
 MAX_WORDS = 12  # Each way. With more, a text is all colour and tells nothing.
 MAX_OTHERS = 4
 LEAST_POINTS = 0.005
+LEAST_SHARE = 0.15  # Of the strongest item's points. What is weaker is noise.
 
 # A run of Chinese, or a word as the segmenter bounds it, with what may be hidden between its letters.
 _RUN = re.compile(f"([{HAN}]+|(?:[^\\W_{HAN}]|[$%'’\u00ad\u0300-\u036f\u200b-\u200d\u2060])+)")
@@ -25,7 +26,7 @@ class Piece(NamedTuple):
 class Telling:
     def __init__(self, model: Model, message: Message) -> None:
         self._segmenter = model.about.segmenter
-        found = [item for item in evidence(model, message) if abs(item.points) >= LEAST_POINTS]
+        found = evidence(model, message)
         words = [item for item in found if item.view == "words"]
         self.for_spam, self.for_good = _strongest(words, MAX_WORDS)
         for_spam, for_good = _strongest([item for item in found if item.view != "words"], MAX_OTHERS)
@@ -50,6 +51,7 @@ class Telling:
 
 def _strongest(items: list[Evidence], most: int) -> tuple[list[Evidence], list[Evidence]]:
     """For spam and for good mail, of items that run from the one to the other."""
-    for_spam = [item for item in items if item.points > 0]
-    for_good = [item for item in reversed(items) if item.points < 0]
+    least = max([LEAST_POINTS, *(LEAST_SHARE * abs(item.points) for item in items)])
+    for_spam = [item for item in items if item.points >= least]
+    for_good = [item for item in reversed(items) if item.points <= -least]
     return for_spam[:most], for_good[:most]

@@ -1,7 +1,7 @@
 """The quarantine a page at a time. Only the copies that are shown are read."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from spamguard.store.connection import Connection
 from spamguard.store.history import Entry
@@ -12,7 +12,8 @@ _RECORDED_WITHIN_SECONDS = 900  # Of being held: the other recipients' copies ar
 _MAX_NAMESAKES = 20  # Mail for the same recipient that may have been held in between.
 
 
-class Shelf(NamedTuple):
+@dataclass(frozen=True)
+class Shelf:
     """What is held for one user, under any of these names, or with None for everybody."""
 
     connection: Connection

@@ -1,0 +1,77 @@
+"""Choosing a threshold after a preview, and editing a profile."""
+
+import pytest
+
+from spamguard.profiles import words
+from tests.console.mail import ANN, BOB, add_settings, arrive, scoring
+from tests.console.site import POSTMASTER, html, text
+from tests.profiles.mail import CHINESE, MINUTES, OFFER, grade, message, rate
+
+
+def tag_at(console, user=ANN):
+    return console.current.policies.of(user).tag_at
+
+
+@pytest.mark.both_engines
+def test_a_preview_lists_what_would_have_changed_and_changes_nothing(console, home):
+    add_settings(home, scoring(low=1, middle=4, high=6))
+    for subject in ("low", "middle", "high"):
+        arrive(console, message(OFFER, subject=subject), ANN)
+    arrive(console, message(OFFER, subject="middle, for Bob"), BOB)
+    client = console.client(ANN)
+    lower, higher = (client.get(f"/preferences?points={points}") for points in (3.5, 8))
+    assert text(lower, ".steps small") == "3 2 2 2 1 1 0 0 0"
+    assert text(lower, "#preview :is(a, .badge)") == "middle Accepted Tagged"
+    assert text(higher, "#preview :is(a, .badge)") == "high Tagged Accepted"
+    assert tag_at(console) == 5
+
+
+@pytest.mark.both_engines
+def test_the_postmaster_sees_and_resets_a_users_threshold(console):
+    console.client(ANN).submit("/preferences/threshold", points="3.5")
+    assert (tag_at(console), tag_at(console, BOB)) == (3.5, 5)
+    postmaster = console.client(POSTMASTER)
+    assert f"{ANN} 3.5 5.0" in text(postmaster.get("/preferences"))
+    assert "from 3.5 points" in text(postmaster.get("/preferences?user=ANN@example.com"))
+    postmaster.submit("/preferences/threshold", user=ANN, reset="")
+    assert tag_at(console) == 5
+
+
+@pytest.mark.parametrize("points", ["", "0.9", "16", "nan", "-inf", "five"])
+def test_a_threshold_out_of_range_is_refused(console, points):
+    answer = console.client(ANN).submit("/preferences/threshold", points=points, back="/preferences")
+    assert (text(answer, ".problem"), tag_at(console)) == ("Give a number from 1 to 15.", 5)
+
+
+@pytest.mark.both_engines
+def test_words_are_added_and_removed(console):
+    client = console.client(ANN)
+    client.submit("/preferences/words", words=" Parasol，柚木, ", stance="unwanted")
+    assert [grade(message(one)) for one in (OFFER, CHINESE, MINUTES)] == ["spam", "spam", "ordinary"]
+    for _ in range(2):  # As from a double click.
+        answer = client.submit("/preferences/words", words="parasol", back="/preferences")
+        assert (text(answer, "#named .chip span"), text(answer, ".problem")) == ("柚木", "")
+
+
+def test_unfit_and_too_many_words_are_refused(console, monkeypatch):
+    monkeypatch.setattr(words, "MAX_WORDS", 2)
+    for typed, problem in (
+        ("the", "Give single words"),
+        ("", "Give single words"),
+        ("x y z", "takes 2 words"),
+    ):
+        answer = console.client(ANN).submit(
+            "/preferences/words", words=typed, stance="wanted", back="/preferences"
+        )
+        assert problem in text(answer, ".problem")
+
+
+@pytest.mark.both_engines
+def test_a_learned_word_is_struck_and_a_rating_taken_back(console):
+    rate(ANN, 1, message(OFFER))
+    client = console.client(ANN)
+    assert "autumn" in text(client.get("/preferences"), "#learned .reject")
+    answer = client.submit("/preferences/words", words="autumn", stance="struck", back="/preferences")
+    assert "autumn" not in text(answer, "#learned")
+    client.submit("/preferences/forget", digest=html(answer).css_first("[name=digest]").attrs["value"])
+    assert grade(message(OFFER)) == "ordinary"

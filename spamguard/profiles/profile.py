@@ -25,7 +25,7 @@ TOPIC = np.dtype(
 )
 
 
-class Profile(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+class Profile(msgspec.Struct, frozen=True, array_like=True):
     rated: memoryview  # RATED for each report, newest first.
     sketches: memoryview  # A column for each report: NumPy adds long rows much faster than short ones.
     topics: memoryview  # TOPIC for each.

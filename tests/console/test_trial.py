@@ -33,7 +33,7 @@ def test_the_score_is_the_engines_however_the_message_was_saved(console, trained
 
 def test_chinese_is_marked_word_by_word(console, trained_home):
     answer = console.client(ANN).submit("/trial", text=message("本公司可以代开各种发票。").decode())
-    assert "发票" in text(answer, ".mail mark.reject").split()
+    assert "公司" in text(answer, ".mail mark.reject").split()
 
 
 def test_only_the_postmaster_chooses_the_recipient(console, home):

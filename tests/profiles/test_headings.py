@@ -1,10 +1,12 @@
 """Rating mail of which only the sender and the subject are left."""
 
+import msgspec
 import pytest
 
 from spamguard import feedback
 from spamguard.learning import testimony
 from spamguard.profiles.headings import heading
+from spamguard.profiles.profile import decode
 from spamguard.settings import Settings
 from spamguard.store import profiles
 from spamguard.store.database import connect
@@ -56,3 +58,7 @@ def test_taking_one_back_is_exact(connection):
     assert feedback.rating_of(connection, Settings(), ANN, heading(SHOP, "Autumn sale")) == 1
     rate(connection, None)
     assert profiles.find(connection, ANN) == before
+
+
+def test_a_profile_that_was_stored_without_the_flag_has_none():
+    assert decode(msgspec.msgpack.encode([b"", b"", b"", ["regatta"], []])).has_headings is False

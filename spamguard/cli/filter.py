@@ -83,18 +83,18 @@ def _keep_errors_out_of_the_message() -> None:
 
 def _marked(stored: bytes, user: str | None) -> bytes:
     # Imported here, so that a broken installation is a failure like any other.
+    from spamguard.cli.scanning import open_engine
     from spamguard.cli.site import site
     from spamguard.doors.log import capture_logging
     from spamguard.doors.pipe import filtered
     from spamguard.doors.recorder import record_at_once
-    from spamguard.engine import Engine
 
     if not stored:
         raise UserError("Standard input is empty: pipe one message into `spamguard filter`")
     capture_logging()
     try:
         home, settings = site()
-        engine = Engine.open(home, settings, only_for=user or "")
+        engine = open_engine(home, settings, only_for=user or "")
     except PermissionError as error:
         raise UserError(
             f"Cannot read {error.filename} as uid {os.geteuid()}: the state folder is private. Run the "

@@ -62,6 +62,7 @@ def serve(
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
     """
+    from spamguard.doors.following import fetch_for_daemon
     from spamguard.doors.supervisor import Supervisor
 
     flags = {
@@ -73,4 +74,5 @@ def serve(
         ("console", "listen"): console,
     }
     given = {key: value for key, value in flags.items() if value}
-    Supervisor(site().home, named_config(), given, workers).run()
+    fetch_for_daemon(home := site().home)
+    Supervisor(home, named_config(), given, workers).run()

@@ -1,9 +1,11 @@
 """Keeping this machine's copy of the site's model up to date. The supervisor sees the file change."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 
 from spamguard.doors import errands
+from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.store import shared_models
 from spamguard.store.connection import Connection, Unavailable
@@ -30,6 +32,13 @@ class SharedModel:
         if seen != self._settled:
             _fetch(self._home, connection)
             self._settled = seen
+
+
+def fetch_for_daemon(home: Home) -> None:
+    """So that a new machine's first mail is scanned. Its workers will say if the database is away."""
+    if home.database_url:
+        with suppress(UserError), connect(home) as connection:
+            shared_models.fetch(home, connection)
 
 
 def fetch_for_command(home: Home) -> bool:

@@ -42,14 +42,14 @@ async def answer(envelope: Envelope, message: Incoming, terms: Terms, intake: In
 async def _quarantine(
     envelope: Envelope, message: Incoming, verdicts: list[Verdict], intake: Intake
 ) -> tuple[str, bytes] | None:
-    """For every recipient, as a discard is. None if it could not be released later, and so is only tagged."""
+    """For every recipient, as a discard is. None if it is only tagged, as it cannot be held or released."""
     if not ((text := message.whole()) and (way_back := resendable(envelope, text))):
         return None
     arrival, paths = way_back
     recipients = zip(envelope.recipients, paths, verdicts, strict=True)
     if message_id := await intake.hold(message.engine, arrival, recipients, text):
         return f"quarantined: id {message_id}", replies.DISCARD
-    return f"deferred: {OUR_FAULT}", replies.refuse(OUR_FAULT)
+    return None if intake.tags_instead else (f"deferred: {OUR_FAULT}", replies.refuse(OUR_FAULT))
 
 
 def _act_on(verdict: Verdict, message: Incoming, terms: Terms) -> tuple[str, bytes]:

@@ -91,6 +91,7 @@ def main() -> None:
             sessions = {user: logins.issue(connection, logins.Kind.SESSION, user, 3600) for user in PAGES}
         print(" median  slowest      CPU  page")
         with console(home) as (pid, port):
+            load(port, "/login", "")  # The socket opens before the web server has started.
             for user, paths in PAGES.items():
                 for path in paths:
                     before = cpu_seconds(pid)

@@ -107,12 +107,13 @@ def test_an_id_that_is_given_out_again_is_found(any_home, connection):
 
 
 def test_an_erased_user_is_in_no_summary(any_home, connection):
-    record(any_home, *[finished(to={"ann": Action.TAG, "zoe": Action.TAG})] * 8)
+    shared = finished(to={"ann": Action.TAG, "zoe": Action.TAG})
+    record(any_home, *[finished()] * 2, shared, *[finished()] * 5)
     assert (catch_up(connection), catch_up(connection)) == (6, 0)
     assert "zoe" in str(summaries(connection))
     history_users.erase(connection, USERS, "zoe")
     assert "zoe" not in str(summaries(connection))
-    assert catch_up(connection) == 6
+    assert catch_up(connection) == 2  # Her block, and its volume.
     assert "zoe" not in str(summaries(connection))
 
 

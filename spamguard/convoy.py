@@ -1,12 +1,11 @@
 """Letting the messages of a busy worker go through the engine together.
 
-They then take each of its stages one after another, while that stage's code is in the processor's
-caches, which saves a tenth of the time. A worker that gets one message at a time never waits.
+They then take each stage one after another, while its code is in the processor's caches, and share
+the calls of NumPy. A worker that gets one message at a time never waits.
 """
 
-import types
-from collections.abc import Generator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
@@ -14,17 +13,24 @@ if TYPE_CHECKING:
 MAX_WAIT_SECONDS = 0.001
 MAX_SIZE = 8  # A longer one gains little more.
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-class Convoy:
-    def __init__(self) -> None:
-        self._waiting: list[asyncio.Future[None]] = []
+
+class Convoy(Generic[Item, Result]):
+    def __init__(self, work: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
+        """`work` gives a result for each item, and never raises."""
+        self._work = work
+        self._items: list[Item] = []
+        self._waiting: list[asyncio.Future[Result]] = []
         self._last_size = 0
         self._departure: asyncio.Handle | None = None
 
-    def join(self) -> "asyncio.Future[None]":
+    def join(self, item: Item) -> "asyncio.Future[Result]":
         import asyncio  # Not above, since commands have no event loop and must start quickly.
 
         loop = asyncio.get_running_loop()
+        self._items.append(item)
         self._waiting.append(turn := loop.create_future())
         if len(self._waiting) >= MAX_SIZE:
             self._depart()
@@ -36,14 +42,8 @@ class Convoy:
     def _depart(self) -> None:
         if self._departure:
             self._departure.cancel()
-        waiting, self._waiting, self._departure = self._waiting, [], None
-        self._last_size = len(waiting)
-        for turn in waiting:
+        items, waiting = self._items, self._waiting
+        self._items, self._waiting, self._departure, self._last_size = [], [], None, len(items)
+        for turn, result in zip(waiting, self._work(items), strict=True):
             if not turn.done():
-                turn.set_result(None)
-
-
-@types.coroutine
-def keep_in_step() -> Generator[None, None, None]:
-    """Let the rest of the convoy finish this stage too."""
-    yield
+                turn.set_result(result)

@@ -3,17 +3,20 @@
 import copy
 import logging
 import math
-from collections.abc import Awaitable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Coroutine, Sequence
+from functools import partial
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from spamguard.checks.check import Case
 from spamguard.checks.classifier import ClassifierCheck
+from spamguard.checks.company import Company
 from spamguard.checks.correspondents import authenticated_author
 from spamguard.checks.pipeline import Stored, checks_for
 from spamguard.classifier.model import Model
-from spamguard.convoy import Convoy, keep_in_step
+from spamguard.convoy import Convoy
 from spamguard.dns import is_offline
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -23,7 +26,7 @@ from spamguard.identity.names import Names
 from spamguard.message.parse import parse
 from spamguard.message.record import Message
 from spamguard.policy.judgement import Judgement
-from spamguard.policy.resolve import Policies
+from spamguard.policy.resolve import Policies, Policy
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.store.database import connect, has_database
@@ -40,6 +43,8 @@ log = logging.getLogger("spamguard")
 _FAILED = "scanning failed"
 _NOTHING_STORED = Stored()
 
+_Read = tuple[Message | None, Company]  # No message after a fault of ours.
+
 
 class Engine:
     """Never changed once made: a reload makes another."""
@@ -49,7 +54,7 @@ class Engine:
         self.policies = Policies(settings).with_chosen(stored.thresholds.by_user)
         self.names = Names(settings)
         self._inquiry: Inquiry | None = None
-        self._convoy = Convoy()
+        self._convoy = Convoy(partial(_read_together, settings))
         self._checks = checks_for(settings, model, stored)
         actions = {
             table.action for tables in (settings.rule, settings.attachment) for table in tables.values()
@@ -93,28 +98,36 @@ class Engine:
         engine._inquiry = Inquiry(self.settings, earlier._inquiry if earlier else None)
         return engine
 
-    def scan(self, envelope: Envelope, raw: bytes) -> list[Verdict]:
-        """`judge`, for a command, which has no event loop and nothing else to do meanwhile."""
-        if self._inquiry:
-            return self._inquiry.runner.run(self.judge(envelope, raw, has_loop=False))
-        try:
-            self.judge(envelope, raw, has_loop=False).send(None)
-        except StopIteration as done:
-            return list(done.value)
-        raise AssertionError("a check waited, with no event loop to wake it")
-
-    async def judge(self, envelope: Envelope, raw: bytes, has_loop: bool = True) -> list[Verdict]:
+    async def judge(self, envelope: Envelope, raw: bytes) -> list[Verdict]:
         """A verdict for each recipient, in order, or the site's if there is none. Never raises."""
-        judgements = [Judgement(self.policies.of(recipient)) for recipient in envelope.recipients or (None,)]
+        return await self._judge(envelope, raw, await self._convoy.join(raw), has_loop=True)
+
+    def scan(self, envelope: Envelope, raw: bytes) -> list[Verdict]:
+        return self.scan_all(envelope, [raw])[0]
+
+    def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
+        """`judge` a few messages, for a command, which has no event loop and nothing else to do meanwhile."""
+        run = self._inquiry.runner.run if self._inquiry else _without_waiting
+        return [
+            run(self._judge(envelope, raw, read, has_loop=False))
+            for raw, read in zip(raws, _read_together(self.settings, raws), strict=True)
+        ]
+
+    def read(self, raw: bytes) -> Message:
+        return _read(self.settings, raw)
+
+    def may_quarantine(self, recipients: Sequence[str]) -> bool:
+        policies = map(self.policies.of, recipients)
+        return self._has_quarantine_action or any(policy.quarantine_at < math.inf for policy in policies)
+
+    async def _judge(self, envelope: Envelope, raw: bytes, read: _Read, has_loop: bool) -> list[Verdict]:
+        policies = list(map(self.policies.of, envelope.recipients or (None,)))
+        judgements = list(map(Judgement, policies))
         forged = self.names.forged(envelope.via)
-        if has_loop:
-            await self._convoy.join()
-        try:
-            message = self.read(raw)
-        except Exception:
-            log.exception("A message could not be read, so it is passed on unscanned")
+        message, company = read
+        if message is None:
             return [judgement.verdict(Summary(authserv_ids=forged), _FAILED) for judgement in judgements]
-        case = Case(envelope, message, raw[: self.settings.scan.max_bytes], has_loop, judgements)
+        case = Case(envelope, message, raw[: self.settings.scan.max_bytes], has_loop, judgements, company)
         results = ""
         try:
             if front_servers := self.names.believed(envelope.via):
@@ -125,9 +138,7 @@ class Engine:
                 case, results = await self._looked_up(self._inquiry, case)
         except Exception:
             log.exception("The sender could not be authenticated, so the message is judged without that")
-        unscanned = await self._run_checks(case, judgements)
-        if has_loop:
-            await keep_in_step()
+        unscanned = await self._run_checks(case, policies)
         field = message.headers.get
         version = self.model.about.version if self.model else ""
         summary = Summary(
@@ -142,14 +153,6 @@ class Engine:
         )
         return [judgement.verdict(summary, unscanned) for judgement in judgements]
 
-    def read(self, raw: bytes) -> Message:
-        """The message as a scan sees it: a long one is judged on its first part."""
-        return parse(raw[: self.settings.scan.max_bytes], self.settings.marks.subject_tag)
-
-    def may_quarantine(self, recipients: Sequence[str]) -> bool:
-        policies = map(self.policies.of, recipients)
-        return self._has_quarantine_action or any(policy.quarantine_at < math.inf for policy in policies)
-
     async def _looked_up(self, inquiry: "Inquiry", case: Case) -> tuple[Case, str]:
         """Starts all look-ups together. Returns also our Authentication-Results, if we did the verifying."""
         address, envelope = inquiry.client_of(case.envelope, case.raw)
@@ -163,27 +166,54 @@ class Engine:
         found = await inquiry.verified(lookups, envelope, case.raw)
         return replace(case, authentication=found), found.header_value(self.names.own)
 
-    async def _run_checks(self, case: Case, undecided: list[Judgement]) -> str:
+    async def _run_checks(self, case: Case, policies: list[Policy]) -> str:
         """Returns why the classifier had no say, if it had none."""
         unscanned = "" if self.model else NO_MODEL
-        policies = [judgement.policy for judgement in undecided]
+        undecided = case.judgements
         for check in self._checks:
-            if case.has_loop and getattr(check, "is_costly", False):
-                await keep_in_step()
             try:
                 if not (outcome := check.run(case, policies)):
                     continue
-                found = await outcome if isinstance(outcome, Awaitable) else outcome
+                found = await outcome if isinstance(outcome, CoroutineType) else outcome
             except Exception:
                 name = type(check).__name__
                 log.exception("%s failed, and is left out of this verdict", name)
                 if isinstance(check, ClassifierCheck):
                     return _FAILED
                 found = [(Finding("CHECK_FAILED", 0.0, f"{name} failed and was left out"),)] * len(policies)
-            if found:
-                for judgement, findings in zip(undecided, found, strict=True):
-                    judgement.add(findings, check.tier)
+            if not found:
+                continue
+            has_settled = False
+            for judgement, findings in zip(undecided, found, strict=True):
+                judgement.add(findings, check.tier)
+                has_settled |= judgement.is_settled
+            if has_settled:
                 if not (undecided := [judgement for judgement in undecided if not judgement.is_settled]):
                     break
                 policies = [judgement.policy for judgement in undecided]
         return unscanned
+
+
+def _read(settings: Settings, raw: bytes) -> Message:
+    """The message as a scan sees it: a long one is judged on its first part."""
+    return parse(raw[: settings.scan.max_bytes], settings.marks.subject_tag)
+
+
+def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
+    messages: list[Message | None] = []
+    for raw in raws:
+        try:
+            messages.append(_read(settings, raw))
+        except Exception:
+            log.exception("A message could not be read, so it is passed on unscanned")
+            messages.append(None)
+    company = Company([message for message in messages if message is not None])
+    return [(message, company) for message in messages]
+
+
+def _without_waiting(judging: Coroutine[Any, Any, list[Verdict]]) -> list[Verdict]:
+    try:
+        judging.send(None)
+    except StopIteration as done:
+        return list(done.value)
+    raise AssertionError("a check waited, with no event loop to wake it")

@@ -6,21 +6,26 @@ from spamguard import convoy
 from spamguard.convoy import Convoy
 
 
-def test_all_get_their_turn_though_one_gives_up():
+def doubled(numbers):
+    return [2 * number for number in numbers]
+
+
+def test_all_get_their_own_result_though_one_gives_up():
+    count = 2 * convoy.MAX_SIZE + 3
+
     async def main():
-        together = Convoy()
-        turns = [together.join() for _ in range(2 * convoy.MAX_SIZE + 3)]
-        turns.pop().cancel()
+        turns = list(map(Convoy(doubled).join, range(count)))
+        turns.pop(-2).cancel()
         return await asyncio.wait_for(asyncio.gather(*turns), 10)
 
-    assert len(asyncio.run(main())) == 2 * convoy.MAX_SIZE + 2
+    assert asyncio.run(main()) == doubled([*range(count - 2), count - 1])
 
 
 def test_one_message_after_another_never_waits(monkeypatch):
     monkeypatch.setattr(convoy, "MAX_WAIT_SECONDS", 3600)
 
     async def main():
-        together = Convoy()
-        return [await asyncio.wait_for(together.join(), 10) for _ in range(5)]
+        together = Convoy(doubled)
+        return [await asyncio.wait_for(together.join(number), 10) for number in range(5)]
 
-    assert len(asyncio.run(main())) == 5
+    assert asyncio.run(main()) == doubled(range(5))

@@ -1,10 +1,12 @@
 """The one interface that checks share."""
 
-from collections.abc import Awaitable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
+from spamguard.checks.company import Company
 from spamguard.envelope import Envelope
 from spamguard.message.record import Message
 from spamguard.policy.judgement import Judgement
@@ -22,29 +24,30 @@ class Case(Struct, frozen=True):
     raw: bytes = b""  # As much as was scanned.
     has_loop: bool = False  # Whether other mail shares an event loop with this message.
     judgements: Sequence[Judgement] = ()
+    company: Company = Company()
     client_address: str = ""  # Empty where the checks of the address are to be skipped.
     lookups: "Lookups | None" = None  # None where DNS is not to be asked.
     authentication: "Results | None" = None
 
     def scores(self, policies: Sequence[Policy]) -> list[float]:
         """The points that the earlier checks have given."""
-        by_policy = {id(judgement.policy): judgement.score for judgement in self.judgements}
-        return [by_policy[id(policy)] for policy in policies]
+        return [judgement.score for judgement in self._judgements_of(policies)]
 
     def findings(self, policies: Sequence[Policy]) -> list[Sequence[Finding]]:
         """What the earlier checks have found."""
-        by_policy = {id(judgement.policy): judgement.findings for judgement in self.judgements}
-        return [by_policy[id(policy)] for policy in policies]
+        return [judgement.findings for judgement in self._judgements_of(policies)]
+
+    def _judgements_of(self, policies: Sequence[Policy]) -> Sequence[Judgement]:
+        if len(policies) == len(self.judgements):
+            return self.judgements
+        return [judgement for judgement in self.judgements if not judgement.is_settled]
 
 
 Found = Sequence[Sequence[Finding]]
+Pending: TypeAlias = "Found | CoroutineType[Any, Any, Found]"
 
 
 class Check(Protocol):
-    """One that works hard on every message also says `is_costly = True`, and is a stage of its own for a
-    convoy. One that asks DNS has `start(case, lookups)`, so that its queries go out with the others.
-    """
-
     """One that asks DNS also has `start(case, lookups)`, to send its queries before any check runs."""
 
     @property
@@ -54,7 +57,7 @@ class Check(Protocol):
     def is_idle(self) -> bool:
         """Whether it has nothing to look for, and so need not be asked."""
 
-    def run(self, case: Case, policies: Sequence[Policy]) -> Found | Awaitable[Found]:
+    def run(self, case: Case, policies: Sequence[Policy]) -> Pending:
         """The findings for each policy's recipients, at most one with an action. Empty for none at all.
 
         A check that has slow work to do for this message returns a coroutine. That may wait only if

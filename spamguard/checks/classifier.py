@@ -9,17 +9,15 @@ from spamguard.policy.resolve import Policy
 from spamguard.verdict import Finding, Tier
 
 CLASSIFIER = "CLASSIFIER"
+_REASON = "likeness to the spam and good mail learned here"
 
 
 @dataclass(frozen=True)
 class ClassifierCheck:
     model: Model
     tier = Tier.CLASSIFIER
-    is_costly = True
     is_idle = False
 
     def run(self, case: Case, policies: Sequence[Policy]) -> Sequence[Sequence[Finding]]:
-        points = self.model.points(case.message)
-        return [(Finding(CLASSIFIER, points, "likeness to the spam and good mail learned here"),)] * len(
-            policies
-        )
+        points = case.company.share(self.model.points_of, case.message)
+        return [(Finding(CLASSIFIER, points, _REASON),)] * len(policies)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from spamguard.checks.campaigns import Campaigns
-from spamguard.checks.check import Case, Found
-from spamguard.checks.image_work import Lane, Pending, has_images
+from spamguard.checks.check import Case, Found, Pending
+from spamguard.checks.image_work import Lane, has_images
 from spamguard.fingerprints.reported import Fingerprints
 from spamguard.images import HASHING_SECONDS, hashes_by
 from spamguard.message.disguises import without_padding

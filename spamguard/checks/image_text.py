@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from spamguard.checks.check import Case, Found
-from spamguard.checks.image_work import Lane, Pending, has_images
+from spamguard.checks.check import Case, Found, Pending
+from spamguard.checks.image_work import Lane, has_images
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.tipping import tipping_points
 from spamguard.classifier.model import Model

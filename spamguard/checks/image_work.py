@@ -3,10 +3,9 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from types import CoroutineType
-from typing import TypeAlias, TypeVar, cast
+from typing import TypeVar, cast
 
-from spamguard.checks.check import Case, Found
+from spamguard.checks.check import Case, Found, Pending
 from spamguard.images import ImageError
 from spamguard.message.record import Message
 from spamguard.verdict import Finding
@@ -14,7 +13,6 @@ from spamguard.verdict import Finding
 IMAGES_SKIPPED = "IMAGES_SKIPPED"
 
 Result = TypeVar("Result")
-Pending: TypeAlias = "Found | CoroutineType[None, None, Found]"
 
 
 def has_images(message: Message) -> bool:

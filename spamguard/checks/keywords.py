@@ -67,7 +67,6 @@ class KeywordCheck:
     keywords: Keywords
     max_points: float
     tier = Tier.RULES
-    is_costly = True
 
     @property
     def is_idle(self) -> bool:

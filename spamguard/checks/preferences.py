@@ -22,7 +22,6 @@ class PreferenceCheck:
     profiles: Profiles
     settings: Settings
     tier = Tier.PREFERENCES
-    is_costly = True
 
     @property
     def is_idle(self) -> bool:

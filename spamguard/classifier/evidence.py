@@ -18,13 +18,13 @@ class Evidence(Struct, frozen=True):
 def evidence(model: Model, message: Message) -> list[Evidence]:
     """From the most spam-like to the least. With the model's starting points, they add up to its score."""
     features = model.features
-    hashes = [view.hashes(message, features.segmenter) for view in features.views]
-    buckets = features.place(hashes)
-    distinct, position, repeats = np.unique(buckets, return_inverse=True, return_counts=True)
+    buckets = features.placed([view.hashes([message], features.segmenter) for view in features.views])
+    _, position, repeats = np.unique(buckets, return_inverse=True, return_counts=True)
+    _, (divisors,) = model.fractions(features.of([message]))
     # A feature counts once however often it occurs, so its occurrences share its weight.
     shares = iter((model.table[buckets, 0] / repeats[position]).tolist())
     points: dict[tuple[str, str], float] = defaultdict(float)
-    for view, (_, divisor) in zip(features.views, model.fractions(distinct), strict=True):
+    for view, divisor in zip(features.views, divisors.tolist(), strict=True):
         worth = model.about.scale.points_per_margin / divisor
         for label in view.labels(message, features.segmenter):
             points[view.name, label] += worth * next(shares)

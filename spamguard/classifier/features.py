@@ -1,12 +1,17 @@
-"""A message as the set of buckets that its features fall in."""
+"""Messages as the sets of buckets that their features fall in.
+
+A call of NumPy costs as much as its work on a whole message, so each call serves several.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamguard.classifier.views import VIEWS, Hashes
+from spamguard.batches import MAX_ITEMS
+from spamguard.classifier.views import VIEWS, Hashed
 from spamguard.classifier.words import Segmenter
 from spamguard.message.record import Message
 
@@ -16,6 +21,17 @@ FEATURES_VERSION = 1
 Buckets = NDArray[np.uint32]
 
 _SCATTER = np.uint32(2654435761)  # 2**32 over the golden ratio: the product's top bits depend on all.
+_BUCKET_BITS = sum(1 << view.bits for view in VIEWS.values()).bit_length()
+_BUCKET_MASK = np.uint32((1 << _BUCKET_BITS) - 1)
+# Above its bucket, a feature carries its message's number, so that one sort serves them all.
+_NUMBERS = np.arange(MAX_ITEMS, dtype=np.uint32) << _BUCKET_BITS
+
+
+class Found(NamedTuple):
+    """The features of some messages."""
+
+    buckets: Buckets  # Message after message; in order, and each bucket once.
+    edges: NDArray[np.intp]  # For each message, where each view's buckets start, and where the last's end.
 
 
 class Features:
@@ -25,22 +41,27 @@ class Features:
         self.views = [VIEWS[name] for name in view_names]
         self.segmenter = segmenter
         self.edges = np.array([0, *accumulate(1 << view.bits for view in self.views)], np.uint32)
-        self._shifts = np.array([32 - view.bits for view in self.views], np.uint32)
+        self._shifts = [np.uint32(32 - view.bits) for view in self.views]
+        self._numbered_edges = _NUMBERS[:, None] + self.edges
 
-    def of(self, message: Message) -> Buckets:
-        """In order, each bucket once."""
-        buckets = self.place([view.hashes(message, self.segmenter) for view in self.views])
+    def of(self, messages: Sequence[Message]) -> Found:
+        """For a batch of at least one message."""
+        buckets = self.placed([view.hashes(messages, self.segmenter) for view in self.views])
         buckets.sort()
         is_new = np.empty(len(buckets), np.bool_)
         is_new[:1] = True
         np.not_equal(buckets[1:], buckets[:-1], out=is_new[1:])
-        return buckets.compress(is_new)
+        buckets = buckets.compress(is_new)
+        edges = buckets.searchsorted(self._numbered_edges[: len(messages)])
+        buckets &= _BUCKET_MASK
+        return Found(buckets, edges)
 
-    def place(self, hashes_by_view: list[Hashes]) -> Buckets:
-        """The bucket of each hash."""
-        counts = [len(hashes) for hashes in hashes_by_view]
-        buckets = np.concatenate(hashes_by_view)
-        buckets *= _SCATTER
-        buckets >>= self._shifts.repeat(counts)
-        buckets += self.edges[:-1].repeat(counts)
+    def placed(self, by_view: Sequence[Hashed]) -> Buckets:
+        """The bucket of each hash, under its message's number."""
+        for (hashes, _), shift in zip(by_view, self._shifts, strict=True):
+            hashes *= _SCATTER
+            hashes >>= shift
+        buckets = np.concatenate([hashes for hashes, _ in by_view])
+        counts = np.array([counts for _, counts in by_view])
+        buckets += self._numbered_edges[: counts.shape[1], :-1].T.repeat(counts.ravel())
         return buckets

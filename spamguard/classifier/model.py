@@ -1,5 +1,6 @@
 """The one scorer, which every kind of model is exported to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from spamguard.classifier import model_file
 from spamguard.classifier.about import About
 from spamguard.classifier.addressees import addressees
-from spamguard.classifier.features import Buckets, Features
+from spamguard.classifier.features import Features, Found
 from spamguard.message.record import Message
 
 # A half would be the cosine. A little more keeps long mail from outscoring short mail by length alone.
@@ -16,6 +17,8 @@ MASS_POWER = 2 / 3
 # When training met none of those that a message is written to, this share of a spam-like margin is held
 # back, up to a limit that leaves plain spam well past the line.
 _STRANGERS_DOUBT, _MOST_DOUBT = 0.64, 0.33
+
+Floats = NDArray[np.float64]
 
 
 class Model:
@@ -32,6 +35,7 @@ class Model:
         self.features = Features([view.name for view in about.views], about.segmenter)
         # NumPy gathers and adds a complex number several times faster than a row of two.
         self._rows = table.view(np.complex64).ravel()
+        self._base_masses = np.array([view.base_mass for view in about.views])
 
     @classmethod
     def load(cls, path: Path) -> "Model | None":
@@ -50,10 +54,15 @@ class Model:
             self.about.segmenter.load()
 
     def points(self, message: Message) -> float:
-        margin = self.margin(self.features.of(message))
-        if margin > 0:
-            margin -= self.doubt(margin, addressees(message))
-        return self.about.scale.points(margin)
+        return self.points_of([message])[0]
+
+    def points_of(self, messages: Sequence[Message]) -> list[float]:
+        """A message gets the same, whichever others it is scored with."""
+        scale, margins = self.about.scale, self.margins(self.features.of(messages)).tolist()
+        return [
+            scale.points(margin - self.doubt(margin, addressees(message)) if margin > 0 else margin)
+            for message, margin in zip(messages, margins, strict=True)
+        ]
 
     def doubt(self, margin: float, written_to: set[int]) -> float:
         """How much of a margin to hold back."""
@@ -62,17 +71,19 @@ class Model:
             return min(_STRANGERS_DOUBT * margin, _MOST_DOUBT)
         return 0.0
 
-    def margin(self, buckets: Buckets) -> float:
-        return self.about.bias + sum([weight / divisor for weight, divisor in self.fractions(buckets)])
+    def margin(self, message: Message) -> float:
+        return float(self.margins(self.features.of([message]))[0])
 
-    def fractions(self, buckets: Buckets) -> list[tuple[float, float]]:
-        """For each view, the summed weight and what divides it."""
-        edges = buckets.searchsorted(self.features.edges)
+    def margins(self, found: Found) -> Floats:
+        weights, divisors = self.fractions(found)
+        return np.asarray(self.about.bias + np.add.reduce(weights / divisors, 1))
+
+    def fractions(self, found: Found) -> tuple[Floats, Floats]:
+        """For each message and view, the summed weight and what divides it."""
+        buckets, edges = found
         # reduceat reads one row even for an empty stretch, so the rows end in a spare one.
-        rows = np.zeros(edges[-1] + 1, np.complex64)
-        self._rows.take(buckets[: edges[-1]], out=rows[:-1], mode="wrap")
-        sums, starts = np.add.reduceat(rows, edges).tolist(), edges.tolist()
-        return [
-            (total.real if end > start else 0.0, (total.imag + view.base_mass) ** MASS_POWER)
-            for view, total, start, end in zip(self.about.views, sums, starts, starts[1:], strict=False)
-        ]
+        rows = np.zeros(len(buckets) + 1, np.complex64)
+        self._rows.take(buckets, out=rows[:-1], mode="wrap")
+        sums = np.add.reduceat(rows, edges.ravel()).reshape(edges.shape)[:, :-1]
+        weights = np.where(edges[:, 1:] > edges[:, :-1], sums.real, 0.0)
+        return weights, (sums.imag + self._base_masses) ** MASS_POWER

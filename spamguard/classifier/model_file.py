@@ -32,7 +32,7 @@ def write(path: Path, about: About, table: NDArray[np.float32]) -> None:
 
 def read(path: Path) -> tuple[About, NDArray[np.float32]]:
     # Read, not mapped: copying over a mapped file would kill every worker with SIGBUS.
-    content = memoryview(path.read_bytes())
+    content = np.fromfile(path, np.uint8).data  # NumPy asks for huge pages, in which look-ups are quicker.
     if len(content) < _PREAMBLE.size or content[: len(_MAGIC)] != _MAGIC:
         raise _unusable(path, "is damaged or is not a spamguard model")
     _, format_version, features_version, length, checksum = _PREAMBLE.unpack_from(content)

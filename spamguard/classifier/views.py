@@ -5,9 +5,9 @@ rather than with the mail, and differ between a stored copy and the one that eac
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import accumulate, chain, compress
 from zlib import crc32
 
 import numpy as np
@@ -19,6 +19,7 @@ from spamguard.classifier.words import Segmenter, distinct_words
 from spamguard.message.record import Message
 
 Hashes = NDArray[np.uint32]
+Hashed = tuple[Hashes, Sequence[int]]  # Those of some messages in a row, and how many each has.
 
 # Reading further costs time and, on public corpora, catches no more.
 WORDS_CHARACTERS = 8000
@@ -42,14 +43,17 @@ class WordView:
     name: str
     bits: int  # The view has 2**bits buckets.
 
-    def hashes(self, message: Message, segmenter: Segmenter) -> Hashes:
-        hashes = hashes_of(_spaced(message, segmenter))
-        return hashes.compress(is_telling(hashes))
+    def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
+        texts = [_spaced(message, segmenter) for message in messages]
+        hashes, starts = hashes_of(b" ".join(texts))
+        telling = is_telling(hashes)
+        edges = starts.compress(telling).searchsorted([0, *accumulate([len(text) + 1 for text in texts])])
+        return hashes.compress(telling), (edges[1:] - edges[:-1]).tolist()
 
     def labels(self, message: Message, segmenter: Segmenter) -> list[str]:
         """What each of the hashes stands for, in words that a person can read."""
         spaced = _spaced(message, segmenter)
-        return [word.decode() for word in compress(spaced.split(), is_telling(hashes_of(spaced)))]
+        return [word.decode() for word in compress(spaced.split(), is_telling(hashes_of(spaced)[0]))]
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,10 @@ class HabitView:
     name: str
     bits: int
 
-    def hashes(self, message: Message, segmenter: Segmenter) -> Hashes:
-        found = habits(message)
-        return np.fromiter(map(crc32, map(str.encode, found)), np.uint32, len(found))
+    def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
+        found = list(map(habits, messages))
+        checksums = map(crc32, map(str.encode, chain.from_iterable(found)))
+        return np.fromiter(checksums, np.uint32), list(map(len, found))
 
     def labels(self, message: Message, segmenter: Segmenter) -> list[str]:
         return habits(message)
@@ -75,8 +80,9 @@ class GramView:
     by_phrase: bool = False  # Explain by the words within a line, not by the line.
     alphabet: bytes | None = None
 
-    def hashes(self, message: Message, segmenter: Segmenter) -> Hashes:
-        return _grams(_encoded("\n".join(self.lines(message))).translate(self.alphabet))
+    def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
+        texts = [_encoded("\n".join(lines)) for lines in map(self.lines, messages)]
+        return _runs([text.translate(self.alphabet) for text in texts] if self.alphabet else texts)
 
     def labels(self, message: Message, segmenter: Segmenter) -> list[str]:
         """Each run stands for the line or phrase that holds its second byte."""
@@ -93,21 +99,32 @@ class LayoutView:
     name: str
     bits: int
 
-    def hashes(self, message: Message, segmenter: Segmenter) -> Hashes:
-        written = f"{message.subject}\n{message.text[:TEXT_CHARACTERS]}".encode()[:TEXT_CHARACTERS]
-        grams = _grams(written.translate(SHAPES))
-        return grams[:-2] * np.uint32(31337) + grams[2:]
+    def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
+        shapes = [
+            f"{message.subject}\n{message.text[:TEXT_CHARACTERS]}".encode()[:TEXT_CHARACTERS].translate(
+                SHAPES
+            )
+            for message in messages
+        ]
+        heads, counts = _runs([shape[:-2] for shape in shapes])
+        tails, _ = _runs([shape[2:] for shape in shapes])
+        heads *= np.uint32(31337)
+        heads += tails
+        return heads, counts
 
     def labels(self, message: Message, segmenter: Segmenter) -> list[str]:
-        return ["punctuation, capitals and spacing"] * len(self.hashes(message, segmenter))
+        return ["punctuation, capitals and spacing"] * len(self.hashes([message], segmenter)[0])
 
 
 def _encoded(text: str) -> bytes:
     return text.encode("ascii" if text.isascii() else _ENCODING)
 
 
-def _grams(data: bytes) -> Hashes:
-    return np.ndarray((max(len(data) - 3, 0),), _GRAM, data, 0, (1,))
+def _runs(texts: list[bytes]) -> Hashed:
+    """Every four bytes in a row, as a number."""
+    counts = [max(len(text) - 3, 0) for text in texts]
+    runs = [np.ndarray((count,), _GRAM, text, 0, (1,)) for text, count in zip(texts, counts, strict=True)]
+    return np.concatenate(runs), counts
 
 
 def words_of(message: Message, segmenter: Segmenter) -> set[bytes]:

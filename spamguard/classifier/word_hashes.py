@@ -13,8 +13,8 @@ _MIX_HEAD, _MIX_TAIL = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB
 _STOP_BITS = 18
 
 
-def hashes_of(spaced: bytes) -> NDArray[np.uint32]:
-    """In order, with repeats. A word is known by its first and last eight bytes."""
+def hashes_of(spaced: bytes) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+    """In order, with repeats, and where each starts. A word is known by its first and last eight bytes."""
     text = _MARGIN + spaced + _MARGIN
     in_word = np.frombuffer(text, np.uint8) != ord(" ")
     edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
@@ -23,10 +23,10 @@ def hashes_of(spaced: bytes) -> NDArray[np.uint32]:
     spare = _SPARE_BITS.take(last - before, mode="clip")
     mixed = (following[before] << spare >> spare) * _MIX_HEAD
     mixed += (following[last - 8] >> spare) * _MIX_TAIL
-    return np.asarray(mixed).view(np.uint32)[1::2]
+    return np.asarray(mixed).view(np.uint32)[1::2], before - (len(_MARGIN) - 1)
 
 
-_stop_hashes = hashes_of(b" ".join(STOP_WORDS))
+_stop_hashes, _ = hashes_of(b" ".join(STOP_WORDS))
 _IS_TELLING = np.ones(1 << _STOP_BITS, np.bool_)
 _IS_TELLING[_stop_hashes >> (32 - _STOP_BITS)] = False
 

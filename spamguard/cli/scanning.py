@@ -1,8 +1,10 @@
 """What the commands that judge stored mail have in common."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
+from spamguard.batches import in_batches
 from spamguard.cli.owners import user_named
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -42,9 +44,10 @@ def judged(
 
     envelope = Envelope(recipients=() if user is None else (user_named(engine.settings, user),))
     unscanned = 0
-    for path in paths:
-        for mail in mailboxes.read(path):
-            (verdict,) = engine.scan(envelope, mail.raw)
+    every_mail = chain.from_iterable(map(mailboxes.read, paths))
+    for batch in in_batches(every_mail, lambda mail: len(mail.raw)):
+        verdicts = engine.scan_all(envelope, [mail.raw for mail in batch])
+        for mail, (verdict,) in zip(batch, verdicts, strict=True):
             unscanned += bool(verdict.unscanned)
             yield mail, verdict
     if unscanned and engine.model:

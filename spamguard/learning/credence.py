@@ -86,7 +86,7 @@ class _Defence:
                 yield _Charge(user, key, authors, leans_to_good=margin < _LEANING * self._plainly_good)
 
     def _margin(self, message: Message) -> float:
-        return self._model.margin(self._model.features.of(message)) if self._model else 0.0
+        return self._model.margin(message) if self._model else 0.0
 
 
 def _upheld(charges: Sequence[_Charge], testimony: Testimony) -> Iterator[_Charge]:

@@ -1,6 +1,6 @@
 """Messages as the matrices that scikit-learn fits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from spamguard.batches import in_batches
 from spamguard.classifier.addressees import addressees
-from spamguard.classifier.features import Buckets, Features
+from spamguard.classifier.features import Buckets, Features, Found
 from spamguard.message.record import Message
 
 Rows = NDArray[np.intp]
@@ -38,13 +39,23 @@ class Dataset:
 
     @classmethod
     def of(cls, features: Features, grouped: Iterable[tuple[Message, Group]]) -> "Dataset":
-        buckets, written_to, groups = [], [], []
-        for message, group in grouped:
-            buckets.append(features.of(message))
-            written_to.append(addressees(message))
-            groups.append(group)
-        edges = np.array([found.searchsorted(features.edges) for found in buckets])
-        return cls(features, buckets, edges, written_to, np.array(groups, np.int8))
+        buckets: list[Buckets] = []
+        written_to: list[set[int]] = []
+        edges, groups = [], []
+        for batch in in_batches(grouped):
+            messages = [message for message, _ in batch]
+            found = features.of(messages)
+            buckets += np.split(found.buckets, found.edges[1:, 0])
+            edges.append(found.edges - found.edges[:, :1])
+            written_to += map(addressees, messages)
+            groups += [group for _, group in batch]
+        return cls(features, buckets, np.concatenate(edges), written_to, np.array(groups, np.int8))
+
+    def found(self, rows: Sequence[int]) -> Found:
+        """As the scorer takes them."""
+        edges = self.edges[list(rows)]
+        starts = edges[:, -1:].cumsum(axis=0) - edges[:, -1:]
+        return Found(np.concatenate([self.buckets[row] for row in rows]), starts + edges)
 
     @cached_property
     def is_spam(self) -> Labels:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from spamguard.batches import in_batches
 from spamguard.classifier.model import Model
 from spamguard.learning.dataset import Dataset, Floats, Labels, Rows
 
@@ -27,7 +28,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, data: Dataset, model: Model, rows: Rows) -> "HeldOut":
-        full = np.array([model.margin(data.buckets[row]) for row in rows])
+        full = np.array([margin for some in in_batches(rows) for margin in model.margins(data.found(some))])
         doubts = [model.doubt(margin, data.addressees[row]) for margin, row in zip(full, rows, strict=True)]
         return cls(rows, full - doubts, full, data.is_spam[rows])
 

@@ -7,11 +7,12 @@ from spamguard.verdict import CLEARLY_UNDER, Action, Finding, Summary, Tier, Ver
 
 
 class Judgement:
-    __slots__ = ("_demand", "_demanded_by", "_others", "findings", "is_settled", "policy")
+    __slots__ = ("_demand", "_demanded_by", "_others", "findings", "is_settled", "policy", "score")
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.is_settled = False  # No later check could change the action.
+        self.score = 0.0
         self.findings: list[Finding] = []
         self._demand: Action | None = None
         self._demanded_by = Tier.CLASSIFIER
@@ -20,6 +21,7 @@ class Judgement:
     def add(self, findings: Sequence[Finding], tier: Tier) -> None:
         self.findings += findings
         for finding in findings:
+            self.score += finding.points
             if tier is not Tier.CLASSIFIER:
                 self._others[tier] = self._others.get(tier, 0.0) + finding.points
             action, earlier = finding.action, self._demand
@@ -28,10 +30,6 @@ class Judgement:
                 # Mail that is to be tagged may yet turn out bad enough to reject.
                 most = max(self.policy.strictest.strictness, self.policy.most_demanded.strictness)
                 self.is_settled = action is Action.ACCEPT or action.strictness >= most
-
-    @property
-    def score(self) -> float:
-        return sum([finding.points for finding in self.findings], 0.0)
 
     def verdict(self, summary: Summary, unscanned: str) -> Verdict:
         policy, demand = self.policy, self._demand

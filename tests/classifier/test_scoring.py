@@ -3,7 +3,10 @@
 import base64
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from spamguard.batches import MAX_ITEMS
 from spamguard.classifier.evidence import evidence
 from spamguard.message.parse import parse
 from tests.learning.samples import corpus, corpus_model, flagged, points
@@ -91,7 +94,7 @@ def test_the_evidence_adds_up_to_the_margins_points(kind):
     for raw in [*corpus()[0][:10], *corpus()[1][:10], b"", b"\nab", page("é 😀\x0b" + CHINESE * 300)]:
         message = parse(raw)
         total = scale.points(model.about.bias) + sum(item.points for item in evidence(model, message))
-        assert total == pytest.approx(scale.points(model.margin(model.features.of(message))), abs=0.01)
+        assert total == pytest.approx(scale.points(model.margin(message)), abs=0.01)
 
 
 def test_the_evidence_is_in_the_messages_own_words():
@@ -101,3 +104,12 @@ def test_the_evidence_is_in_the_messages_own_words():
     assert {"claim", "注册"} <= {item.label for item in found if item.view == "words" and item.points > 0}
     assert "from: Offers <deals@pills.example>" in {item.label for item in found}
     assert all(item.label in message.plain for item in found if item.view == "text")
+
+
+@KINDS
+@given(data=st.data())
+def test_a_message_gets_the_same_points_in_any_company(kind, data):
+    model, (ham, spam) = corpus_model(kind), corpus()
+    mail = st.sampled_from([*ham, *spam]) | st.sampled_from([b"", b"\nab", b"\nthe", b"Subject: a\n\nb c"])
+    messages = list(map(parse, data.draw(st.lists(mail, min_size=1, max_size=MAX_ITEMS))))
+    assert model.points_of(messages) == list(map(model.points, messages))

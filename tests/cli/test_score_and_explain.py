@@ -55,7 +55,7 @@ def test_a_users_thresholds_apply(home):
 
 
 def test_a_fault_is_reported_after_the_other_messages_are_scored(monkeypatch):
-    monkeypatch.setattr(Model, "points", lambda _, message: 1 / message.subject.isascii())
+    monkeypatch.setattr(Model, "points_of", lambda _, mail: [1 / one.subject.isascii() for one in mail])
     result = CliRunner().invoke(main, ["score", str(CHINESE), str(ENGLISH)])
     assert [line.split()[1] for line in result.stdout.splitlines()] == ["unscanned", "accept"]
     assert result.exit_code == 1

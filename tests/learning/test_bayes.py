@@ -36,7 +36,7 @@ def test_a_saved_model_agrees_with_scikit_learn_on_plain_words(kind, textbook, t
         return f"{message.subject} {message.text}".split()
 
     ham, spam, later = (list(map(parse, mail)) for mail in (ham, spam, later))
-    margins = [model.margin(model.features.of(message)) for message in later]
+    margins = [model.margin(message) for message in later]
     assert margins == pytest.approx(log_odds(textbook, words, ham, spam, later), abs=1e-3)
 
 
@@ -49,5 +49,7 @@ def test_the_scorer_agrees_with_scikit_learn_on_english_and_chinese(kind, textbo
     model = bayes.fit(kind, Dataset.of(features, grouped), np.arange(len(grouped)), None)
 
     # By bucket, since among thousands of words a few share one.
-    expected = log_odds(textbook, lambda mail: features.of(mail).tolist(), fitted_ham, fitted_spam, later)
-    assert [model.margin(features.of(mail)) for mail in later] == pytest.approx(expected, abs=0.01)
+    expected = log_odds(
+        textbook, lambda mail: features.of([mail]).buckets.tolist(), fitted_ham, fitted_spam, later
+    )
+    assert [model.margin(mail) for mail in later] == pytest.approx(expected, abs=0.01)

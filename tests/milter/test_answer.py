@@ -82,7 +82,7 @@ def test_more_forged_fields_than_we_will_delete_defer_the_message(milter):
 
 
 def test_a_failed_scan_passes_the_message_on_unscanned(milter, monkeypatch):
-    monkeypatch.setattr(milter.live.current.model, "points", None)
+    monkeypatch.setattr(milter.live.current.model, "points_of", None)
     marked = send(milter.port, b"X-Spam-Flag: YES\r\n" + SPAM, EVE).message
     assert marked.endswith(b"X-Spam-Unscanned: scanning failed\r\n" + SPAM)
 

@@ -5,7 +5,6 @@ import logging
 import math
 from collections.abc import Coroutine, Sequence
 from functools import partial
-from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -174,7 +173,7 @@ class Engine:
             try:
                 if not (outcome := check.run(case, policies)):
                     continue
-                found = await outcome if isinstance(outcome, CoroutineType) else outcome
+                found = outcome if isinstance(outcome, Sequence) else await outcome
             except Exception:
                 name = type(check).__name__
                 log.exception("%s failed, and is left out of this verdict", name)

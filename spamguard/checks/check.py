@@ -1,7 +1,6 @@
 """The one interface that checks share."""
 
-from collections.abc import Sequence
-from types import CoroutineType
+from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from msgspec import Struct
@@ -44,7 +43,7 @@ class Case(Struct, frozen=True):
 
 
 Found = Sequence[Sequence[Finding]]
-Pending: TypeAlias = "Found | CoroutineType[Any, Any, Found]"
+Pending: TypeAlias = Found | Coroutine[Any, Any, Found]
 
 
 class Check(Protocol):

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from spamguard.checks.check import Case, Found, Pending
 from spamguard.images import ImageError
@@ -42,7 +42,7 @@ class Lane:
                 finding = Finding(IMAGES_SKIPPED, 0.0, f"images were not {self._purpose}: {error}")
                 return [(finding,) if points else () for points in stakes]
 
-        return cast(Pending, outcome()) if any(stakes) else ()
+        return outcome() if any(stakes) else ()
 
     async def _on_thread(self, work: Callable[[], Result]) -> Result:
         import asyncio

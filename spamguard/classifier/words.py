@@ -27,7 +27,7 @@ _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(
 class Segmenter(Struct, frozen=True):
     """A model carries its own, since its weights hold only for words that were cut the same way."""
 
-    name: Literal["rjieba", "jieba"] = "rjieba"
+    name: Literal["characters", "rjieba", "jieba"] = "rjieba"
     dictionary: str = ""  # The content of the site's dictionary for jieba.
 
     def words(self, text: str) -> set[bytes]:
@@ -43,6 +43,8 @@ class Segmenter(Struct, frozen=True):
 
     def load(self) -> Callable[[str], Iterable[str]]:
         """The dictionaries are large, so a site with no Chinese mail never loads one."""
+        if self.name == "characters":
+            return iter
         return _rjieba() if self.name == "rjieba" else _jieba(self.dictionary)
 
 

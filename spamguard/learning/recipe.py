@@ -1,5 +1,6 @@
 """What to fit, apart from the examples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,9 +8,14 @@ from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.learning import bayes, linear
 from spamguard.learning.selection import Selection
+from spamguard.message.disguises import has_chinese
 from spamguard.settings.classifier import ClassifierSettings
+from spamguard.store.examples import Example
 
 KINDS = ("auto", *bayes.LEARNERS, *linear.LEARNERS)
+
+_CHINESE_SHARE = 0.05
+_SAMPLE = 400
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,10 @@ class Recipe:
         """The kinds to try. The first is the favourite."""
         return ("svm", "least-squares", "rocchio") if self.kind == "auto" else (self.kind,)
 
-    def segmenter(self) -> Segmenter:
+    def segmenter(self, examples: Sequence[Example]) -> Segmenter:
+        if self.settings.segmenter == "auto":
+            needs_words = self.kind in bayes.LEARNERS or _reads_chinese(examples)
+            return Segmenter("rjieba" if needs_words else "characters")
         if not self.settings.dictionary:
             return Segmenter(self.settings.segmenter)
         path = Path(self.settings.dictionary).expanduser()
@@ -33,3 +42,10 @@ class Recipe:
             raise UserError(
                 f"Cannot read classifier.dictionary {path} ({error}): name a UTF-8 file of words"
             ) from error
+
+
+def _reads_chinese(examples: Sequence[Example]) -> bool:
+    """Only then is a dictionary worth its 30 MB. Elsewhere single characters tell as much as words."""
+    ham = [example for example in examples if not example.is_spam]
+    sample = ham[:: 1 + len(ham) // _SAMPLE]
+    return sum(has_chinese(example.message().text) for example in sample) >= _CHINESE_SHARE * len(sample)

@@ -121,7 +121,7 @@ def _dataset(
         ((one.message(), Group.SPAM if one.is_spam else Group.HAM) for one in reported),
         ((message, Group.REFERENCE) for message in (reference_mail() if family is linear else ())),
     )
-    data = Dataset.of(Features(family.VIEW_NAMES, recipe.segmenter()), grouped)
+    data = Dataset.of(Features(family.VIEW_NAMES, recipe.segmenter(examples)), grouped)
     data.set_apart(len(examples) + np.arange(len(reported)))
     return data
 

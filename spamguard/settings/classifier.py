@@ -9,9 +9,11 @@ class ClassifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """How `spamguard train` builds the model. A change takes effect at the next training."""
 
     segmenter: Annotated[
-        Literal["rjieba", "jieba"],
-        Meta(description="What splits Chinese into words. jieba is slower, but takes a dictionary."),
-    ] = "rjieba"
+        Literal["auto", "characters", "rjieba", "jieba"],
+        Meta(
+            description="What [splits Chinese](classifier.md#chinese) into words. Only jieba takes a dictionary."
+        ),
+    ] = "auto"
     dictionary: Annotated[
         str | None,
         Meta(description="A file of the site's own words for jieba: `word [frequency]` on each line."),

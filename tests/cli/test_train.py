@@ -142,6 +142,16 @@ def test_a_stricter_setting_raises_the_line(home, tmp_path, setting):
     assert about(home).scale.line > usual
 
 
+@pytest.mark.parametrize(("footer", "name"), [("", "characters"), ("会议纪要\n", "rjieba")])
+def test_only_a_site_with_chinese_good_mail_loads_a_dictionary(home, tmp_path, footer, name):
+    run(
+        "train",
+        *labelled(tmp_path, letters(12, False, footer=footer), letters(10, True, footer="代开发票\n")),
+    )
+    assert about(home).segmenter.name == name
+    assert ("发票".encode() in about(home).segmenter.words("代开发票")) == (name == "rjieba")
+
+
 def test_the_model_carries_jiebas_dictionary_and_no_cache_is_left(home, tmp_path, monkeypatch):
     temporary, dictionary = tmp_path / "temporary", tmp_path / "words.txt"
     temporary.mkdir()

@@ -49,7 +49,8 @@ def test_the_scorer_agrees_with_scikit_learn_on_english_and_chinese(kind, textbo
     model = bayes.fit(kind, Dataset.of(features, grouped), np.arange(len(grouped)), None)
 
     # By bucket, since among thousands of words a few share one.
-    expected = log_odds(
-        textbook, lambda mail: features.of([mail]).buckets.tolist(), fitted_ham, fitted_spam, later
-    )
+    def buckets(mail):
+        return features.of([mail]).buckets.tolist()
+
+    expected = log_odds(textbook, buckets, fitted_ham, fitted_spam, later)
     assert [model.margin(mail) for mail in later] == pytest.approx(expected, abs=0.01)

@@ -10,9 +10,7 @@ class ClassifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     segmenter: Annotated[
         Literal["auto", "characters", "rjieba", "jieba"],
-        Meta(
-            description="What [splits Chinese](classifier.md#chinese) into words. Only jieba takes a dictionary."
-        ),
+        Meta(description="What [splits Chinese](classifier.md#chinese) into words."),
     ] = "auto"
     dictionary: Annotated[
         str | None,

@@ -144,12 +144,10 @@ def test_a_stricter_setting_raises_the_line(home, tmp_path, setting):
 
 @pytest.mark.parametrize(("footer", "name"), [("", "characters"), ("会议纪要\n", "rjieba")])
 def test_only_a_site_with_chinese_good_mail_loads_a_dictionary(home, tmp_path, footer, name):
-    run(
-        "train",
-        *labelled(tmp_path, letters(12, False, footer=footer), letters(10, True, footer="代开发票\n")),
-    )
+    ham, spam = letters(12, False, footer=footer), letters(10, True, footer="优惠\n")
+    run("train", *labelled(tmp_path, ham, spam))
     assert about(home).segmenter.name == name
-    assert ("发票".encode() in about(home).segmenter.words("代开发票")) == (name == "rjieba")
+    assert len(about(home).segmenter.words("优惠")) == (1 if name == "rjieba" else 2)
 
 
 def test_the_model_carries_jiebas_dictionary_and_no_cache_is_left(home, tmp_path, monkeypatch):

@@ -51,7 +51,7 @@ def test_large_counts_do_not_overflow(measure):
 
 
 def bucket(word):
-    return FEATURES.of(parse(f"\n{word}".encode())).item()
+    return FEATURES.of([parse(f"\n{word}".encode())]).buckets.item()
 
 
 @pytest.fixture(scope="module")

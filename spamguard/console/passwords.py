@@ -10,7 +10,7 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
 from spamguard.console.tls import imap_tls
 from spamguard.errors import UserError
-from spamguard.mailboxes.imap import _log_in
+from spamguard.mailboxes.imap import log_in
 from spamguard.settings.address import Address
 from spamguard.settings.console import ConsoleSettings
 
@@ -62,7 +62,7 @@ def imap_accepts(settings: ConsoleSettings, login: str, password: str, client: s
 
 def _logs_in(server: IMAPClient, login: str, password: str) -> bool:
     try:
-        _log_in(server, login, password)
+        log_in(server, login, password)
     except IMAPClientError as error:
         if isinstance(error, IMAPClientAbortError) or "[UNAVAILABLE]" in str(error):  # RFC 5530 section 3.
             raise NoAnswerError("it cannot check passwords now") from None  # Its words may repeat ours.

@@ -34,7 +34,7 @@ def open_imap(source: str) -> Iterator[tuple[Reader, Role]]:
         context = ssl.create_default_context()  # Heeds $SSL_CERT_FILE.
         with IMAPClient(url.host, url.port, ssl_context=context, timeout=TIMEOUT_SECONDS) as client:
             client.normalise_times = False  # Local time is ambiguous when the clocks go back.
-            _log_in(client, url.user, password)
+            log_in(client, url.user, password)
             folders = _list_folders(client)
             own_role = Role.GOOD
             if url.folder:
@@ -60,7 +60,7 @@ def _explain(error: Exception) -> str:
     return f"{' '.join(str(error).split())[:200]!r}; check the host and port, then try again"
 
 
-def _log_in(client: IMAPClient, user: str, password: str) -> None:
+def log_in(client: IMAPClient, user: str, password: str) -> None:
     if client.has_capability("AUTH=PLAIN"):
         client.plain_login(user, password)  # RFC 4616: takes UTF-8.
     elif (user + password).isascii() and (user + password).isprintable():

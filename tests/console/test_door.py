@@ -14,7 +14,7 @@ from tests.console.site import running
 from tests.history.conftest import small_spans  # noqa: F401
 from tests.history.samples import finished, record
 from tests.programs import LOOPBACK, PATIENCE, wait_until
-from tests.programs.dovecot import _make_certificate
+from tests.programs.dovecot import make_certificate
 
 URL = 'url = "https://spam.example.com"'
 
@@ -72,14 +72,14 @@ def test_without_tls_another_machine_must_be_a_named_proxy(console, home, monkey
 
 def test_https_takes_up_a_renewed_certificate_and_outlives_a_broken_one(home, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    _make_certificate(certificate, key)
+    make_certificate(certificate, key)
     check(home, f'tls_certificate = "{certificate}"\ntls_key = "{key}"')
     with running(home) as console:
         url = console.url.replace("http", "https") + "/login"
         assert (
             console.client(verify=ssl.create_default_context(cafile=certificate)).get(url).status_code == 200
         )
-        _make_certificate(certificate, key)
+        make_certificate(certificate, key)
         client = console.client(verify=ssl.create_default_context(cafile=certificate))
         assert "; Secure" in client.get(url).headers["set-cookie"]
         key.write_text("half written")

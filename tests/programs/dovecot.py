@@ -100,7 +100,7 @@ def running(mail_location="maildir:~/Maildir", settings="", logins=()):
         server = Dovecot(free_port(), folder / "certificate.pem", folder / "home", folder / "log")
         server.home.mkdir()
         os.chown(server.home, owner.pw_uid, owner.pw_gid)
-        _make_certificate(server.certificate, folder / "key.pem")
+        make_certificate(server.certificate, folder / "key.pem")
         (folder / "users").write_text(
             "".join(f"{login}:{{PLAIN}}{PASSWORD}\n" for login in (USER, *logins)), encoding="utf-8"
         )
@@ -136,7 +136,7 @@ def _accounts():
         pytest.skip(f"Dovecot needs an account to drop root's rights to: {error}")
 
 
-def _make_certificate(certificate, key):
+def make_certificate(certificate, key):
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
     options = ["-addext", f"subjectAltName=IP:{LOOPBACK}", "-keyout", key, "-out", certificate]
     subprocess.run([require("openssl"), *request.split(), *options], check=True, capture_output=True)

@@ -1,18 +1,22 @@
 """Undoing the spellings that keep a word readable to people and unknown to a filter."""
 
 import re
-import string
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from stringzilla import contains
+
+if TYPE_CHECKING:
+    from spamguard.message.tables import Forms, Shapes
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 
-_MAX_REPLACEMENTS = 100  # Up to here, a pass for each character is quicker than one str.translate.
 _MAX_PLAIN_FORM = 4  # One Arabic ligature stands for eighteen letters.
 
 _ASCII = bytes(range(128))
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
-_UNUSUAL = re.compile(f"[^{HAN}\u3041-\u30fa\uac00-\ud7a3]")  # Han, kana and Hangul are plain already.
+_PLAIN_ALREADY = re.compile(f"[\0-\x7f{HAN}\u3041-\u30fa\uac00-\ud7a3]")  # With kana and Hangul.
 _CONTROLS = bytes((*range(9), *range(14, 32), 127))
 _INVISIBLE_OR_ACCENT = re.compile(
     f"[{_CONTROLS.decode()}\x80-\x84\x86-\x9f\u00ad\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
@@ -32,34 +36,42 @@ _LOOK_ALIKES = str.maketrans(
     "аеорсухіјѕԁһԛԝӏкмтпгАВЕКМНОРСТУХІЈЅ" + "αεικνορτυχηωγΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" + "օսոհց",
     "aeopcyxijsdhqwlkmtnrABEKMHOPCTYXIJS" + "aeikvoptuxnwyABEZHIKMNOPTYX" + "ounhg",
 )
-_LOOK_ALIKE = re.compile(f"[{''.join(map(chr, _LOOK_ALIKES))}]")
-_UNLIKE_LATIN = re.compile(f"[{_OTHER_ALPHABETS}](?<!{_LOOK_ALIKE.pattern})")
+_LOOK_ALIKE_LETTERS = "".join(map(chr, _LOOK_ALIKES))
+_UNLIKE_LATIN = re.compile(f"[{_OTHER_ALPHABETS}](?<![{_LOOK_ALIKE_LETTERS}])")
 
 _SYMBOLS = "-_.*~+=|/\\#^`"
 _SYMBOL = f"[{re.escape(_SYMBOLS)}]"
 _SPACINGS = "|".join(f"(?:{gap}[A-Za-z]){{3,}}" for gap in (_SYMBOL, " ", f" {_SYMBOL} "))
 _SPACED_LETTERS = re.compile(f"(?<![A-Za-z0-9'])[A-Za-z](?:{_SPACINGS})(?![A-Za-z0-9'])")
-# That pattern is slow to search for, so it runs only where the text's shape says that it may match.
-_SHAPE_OF = dict.fromkeys(string.ascii_letters, "a") | dict.fromkeys(_SYMBOLS + " ", ".")
-_SHAPES = bytes(0 if byte in _CONTROLS else ord(_SHAPE_OF.get(chr(byte), "?")) for byte in range(256))
+
+# Patterns for spacing and fillers are slow to search for, so the text's shape says where they may match.
+_KINDS = {
+    b"a": "A-Za-z",
+    b".": _SYMBOLS + " ",  # May stand between spaced letters, or between Han.
+    b"*": "@&%$'\t\u2190-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff",  # Only between Han.
+    b"H": HAN,
+    b"L": _LOOK_ALIKE_LETTERS,
+    b"C": _CONTROLS.decode(),
+}
 _SPACED_SHAPES = re.compile(rb"\.a\.(?:a\.a(?<!aa\.a\.a\.a)|\.\.a\.\.\.a)(?!a)")
-_HAN_FILLER = f"[{re.escape(_SYMBOLS)}@&%$' \t\u2190-\u27bf\u2b00-\u2bff\U0001f300-\U0001faff]"
-_BETWEEN_HAN = re.compile(f"{_HAN_FILLER}(?<=[{HAN}].){_HAN_FILLER}{{0,2}}(?=[{HAN}])")
+_FILLER_SHAPES = re.compile(rb"H(\.\.?\.?)(?=H)")
 
 
 def undisguise(text: str) -> str:
     """Plain letters for full-width, accented and look-alike ones; no invisible characters or fillers."""
+    plain_forms, shapes = _tables()
     if not text.isascii():
-        text = _in_plain_characters(text)
-    shape = text.encode("ascii", "replace").translate(_SHAPES)
-    if 0 in shape:
+        text = plain_forms.of(text)
+    shape = shapes.of(text)
+    if contains(shape, b"L"):
+        text = _without_look_alikes(text)
+        shape = shapes.of(text)
+    if contains(shape, b"C"):
         return undisguise(text.encode().translate(None, _CONTROLS).decode())
-    if spaced := _SPACED_SHAPES.search(shape):
-        line = text.rfind("\n", 0, spaced.start()) + 1
-        return text[:line] + _SPACED_LETTERS.sub(
-            lambda word: "".join(filter(str.isalpha, word[0])), text[line:]
-        )
-    return text
+    if contains(shape, b".a.a.a") or contains(shape, b".a...a...a"):
+        text = _without_spacing(text, shape)
+        shape = shapes.of(text)
+    return _without_fillers(text, shape) if contains(shape, b"H") else text
 
 
 def without_padding(text: str) -> str:
@@ -74,32 +86,41 @@ def has_chinese(text: str) -> bool:
     return not text.isascii() and _HAN_CHARACTER.search(text) is not None
 
 
+@cache
+def _tables() -> "tuple[Forms, Shapes]":
+    from spamguard.message.tables import Forms, Shapes  # Commands that read no mail start without NumPy.
+
+    return Forms(_plain_form), Shapes(_KINDS, otherwise=b"?")
+
+
 def _beyond_ascii(text: str) -> str:
     """Most text is nearly all ASCII, and this is far quicker than a pattern at passing over it."""
     return text.encode().translate(None, _ASCII).decode()
 
 
-def _in_plain_characters(text: str) -> str:
-    rest = _beyond_ascii(text)
-    forms = {character: _plain_form(character) for character in set(_UNUSUAL.findall(rest))}
-    changes = {character: form for character, form in forms.items() if form != character}
-    if len(changes) > _MAX_REPLACEMENTS:
-        text = text.translate(str.maketrans(changes))
-    else:
-        for character, form in changes.items():
-            text = text.replace(character, form)
-    plain_forms = "".join(forms.values())
-    if _LOOK_ALIKE.search(plain_forms):
-        text = _without_look_alikes(text)
-    return _BETWEEN_HAN.sub("", text) if has_chinese(plain_forms + rest) else text
-
-
 @lru_cache(maxsize=4096)
 def _plain_form(character: str) -> str:
     """One at a time, because normalising is quadratic in a run of combining marks."""
+    if _PLAIN_ALREADY.match(character):
+        return character
     bare = _INVISIBLE_OR_ACCENT.sub("", unicodedata.normalize("NFKD", character))
     form = unicodedata.normalize("NFC", bare).translate(_PLAIN_FORMS)
     return form if len(form) <= _MAX_PLAIN_FORM else character
+
+
+def _without_spacing(text: str, shape: bytes) -> str:
+    spaced = _SPACED_SHAPES.search(shape)
+    line = text.rfind("\n", 0, spaced.start()) + 1 if spaced else len(text)
+    return text[:line] + _SPACED_LETTERS.sub(lambda word: "".join(filter(str.isalpha, word[0])), text[line:])
+
+
+def _without_fillers(text: str, shape: bytes) -> str:
+    """Chinese has no use for a few spaces or symbols between two characters."""
+    kept, start = [], 0
+    for filler in _FILLER_SHAPES.finditer(shape.replace(b"*", b".")):
+        kept.append(text[start : filler.start(1)])
+        start = filler.end()
+    return "".join(kept) + text[start:]
 
 
 def _without_look_alikes(text: str) -> str:

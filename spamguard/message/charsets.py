@@ -6,6 +6,8 @@ import re
 from encodings.aliases import aliases
 from functools import lru_cache
 
+from stringzilla import contains
+
 from spamguard.message.guessing import CHINESE, likeliest
 
 MAX_LABEL_CHARACTERS = 40  # RFC 2978 section 2.3.
@@ -42,10 +44,11 @@ def decode(data: bytes, label: str = "") -> str:
     if codec.startswith(_WIDE) and (b"\0" in data or not data.isascii()):
         return data.decode(codec, "replace")
     if data.isascii():
-        if codec in _SEVEN_BIT:
+        if codec == "utf_7":
             return _SURROGATE.sub("\ufffd", data.decode(codec, "replace"))
-        is_japanese = b"\x1b" in data and b"\x1b$B" in data
-        return data.decode("iso2022_jp_ext" if is_japanese else "ascii", "replace")
+        if codec in _SEVEN_BIT:
+            return data.decode(codec, "replace")
+        return data.decode("iso2022_jp_ext" if contains(data, b"\x1b$B") else "ascii", "replace")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf_16", "replace")
     if (text := _as_utf8(data, codec)) is not None:

@@ -15,6 +15,8 @@ _MAX_SAMPLE_BYTES = 800
 _MAX_WORD_BYTES = 100
 _EVERYDAY_SHARE = 0.7  # Below this a reading is nonsense.
 _CONVINCING = 1.2  # Nonsense does not fit so well, as it has few of the commonest characters.
+_OPENING_BYTES = 120
+_ENOUGH_ROWS = 8  # Big5 falls into so many of GB's everyday rows, and no others, hardly ever.
 
 _KANA = "のにはをたがでてとしれさいかなすまるんこちらりうくおあ、。ーンスト"
 # Each standard keeps its punctuation and everyday characters in rows of their own. For each codec: those
@@ -47,11 +49,15 @@ _IN_LATIN_WORD = re.compile(r"[A-Za-z][^\0-\x7f](?![^\0-\x7f])|(?<![^\0-\x7f])[^
 # Any 8-bit bytes make Cyrillic letters, but not whole words free of stray capitals and box drawing.
 _RUSSIAN_WORD = re.compile("[а-я]{5}")
 _NOT_RUSSIAN = re.compile("[а-я][А-Я\u2500-\u25ff]|[\u2500-\u25ff][а-я]")
-_ASCII = frozenset(map(chr, range(128)))
+_ASCII_BYTES = bytes(range(128))
+_ASCII = frozenset(_ASCII_BYTES.decode())
+_GB_ROWS = frozenset(_LANGUAGES["gb18030"][0])
 
 
 def likeliest(data: bytes, claimed: str) -> str:
     """The codec that fits best, or the claimed one if none does."""
+    if claimed == "gb18030" and _opens_as_gb(data):
+        return claimed
     sample = _sample(data)
     if claimed in CHINESE:
         fits = {claimed: _fit(sample.decode(claimed, "ignore"), claimed)}
@@ -69,6 +75,13 @@ def likeliest(data: bytes, claimed: str) -> str:
     if fits[best]:
         return best
     return claimed if claimed in CHINESE else "cp1252"
+
+
+def _opens_as_gb(data: bytes) -> bool:
+    """Most mail that claims GB is right, which the first bytes of its characters show without decoding."""
+    start = run.start() if (run := _EIGHT_BIT_RUN.search(data)) else 0
+    rows = set(data[start : start + _OPENING_BYTES].translate(None, _ASCII_BYTES)[::2])
+    return len(rows) >= _ENOUGH_ROWS and rows <= _GB_ROWS
 
 
 def _sample(data: bytes) -> bytes:

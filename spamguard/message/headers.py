@@ -2,10 +2,12 @@
 
 import re
 from binascii import a2b_qp
-from itertools import groupby
 from urllib.parse import unquote_to_bytes
 
+from stringzilla import find
+
 from spamguard.message import charsets
+from spamguard.message.patterns import any_of
 from spamguard.message.transfer import decode_base64
 
 MAX_FIELD_BYTES = 4096  # Of one name's fields together: a long path of Received lines still fits.
@@ -19,17 +21,14 @@ _KEPT_FIELDS = frozenset(
     "thread-index list-id list-unsubscribe list-post dkim-signature disposition-notification-to".split()
 )
 
-_NAME = rb"(?!--)[!-9;-~]{1,100}[ \t]*:(?!//)"
-_FIRST_FIELD = re.compile(_NAME)
+_NAME = rb"(?!--)[!-9;-~]{1,100}+[ \t]*+:(?!//)"
+_FIELD = re.compile(_NAME)
 _END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%b)" % _NAME)
-_END_OF_HEADER = re.compile(rb"\n(?=\n|--)|\Z")
-_SURELY_A_FIELD = re.compile(rb"\n(?i:(?:content|x)-[\w-]+|from|to|subject|date|message-id|status):")
-# Names are grouped by their first letter, which lets the pattern pass over other fields at a glance.
-_KEPT_NAME = "|".join(
-    f"[{first}{first.upper()}](?i:{'|'.join(name[1:] for name in names)})"
-    for first, names in groupby(sorted(_KEPT_FIELDS), key=lambda name: name[0])
+_SURELY_A_FIELD = rb"(?i:(?:content|x)-[\w-]+|from|to|subject|date|message-id|status):"
+_BEFORE_LAST_SURE_FIELD = re.compile(rb"(?s:.*)\n(?=%b)" % _SURELY_A_FIELD)
+_KEPT_FIELD = re.compile(
+    rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+){{0,{MAX_FIELD_BYTES}}}+)", re.ASCII
 )
-_KEPT_FIELD = re.compile(rf"\n({_KEPT_NAME})[ \t]*:[ \t]*(.*(?:\n[ \t].*){{0,{MAX_FIELD_BYTES}}})", re.ASCII)
 _PARAMETER = re.compile(r'[;\s]([\w-]{1,40})(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;\s]*))', re.ASCII)
 _FILE_NAME = re.compile(
     r'[;\s](?:file)?name\s*=\s*(?:"((?:\\.|[^"\n])*)|([^;\n]*))', re.ASCII | re.IGNORECASE
@@ -49,14 +48,21 @@ def split(entity: bytes) -> tuple[dict[str, str], bytes]:
 
 def _header_length(entity: bytes) -> int:
     """A line that is no field begins the body, unless more fields follow it before a blank line."""
-    end = 0
-    if _FIRST_FIELD.match(entity):
-        stop = _END_OF_FIELDS.search(entity)
-        end = stop.end() if stop else len(entity)
-    if entity.startswith((b"\n", b"--"), end):
-        return end
-    stop = _END_OF_HEADER.search(entity, end)
-    return stop.end() if stop and _SURELY_A_FIELD.search(entity, end, stop.end()) else end
+    if entity.startswith((b"\n", b"--")):
+        return 0
+    block: int = find(entity, b"\n\n") + 1 or len(entity)
+    block = find(entity, b"\n--", 0, block) + 1 or block
+    # All before the last sure field is header, so a long header need not be read line by line.
+    before = _BEFORE_LAST_SURE_FIELD.match(entity, 0, block)
+    end = _end_of_fields(entity, before.end() if before else 0)
+    return end if end == block or end == _end_of_fields(entity, 0) else block
+
+
+def _end_of_fields(entity: bytes, start: int) -> int:
+    if not _FIELD.match(entity, start):
+        return start
+    stop = _END_OF_FIELDS.search(entity, start)
+    return stop.end() if stop else len(entity)
 
 
 def parameters(value: str) -> dict[str, str]:

@@ -6,11 +6,16 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spamguard.message.hiding import Hiding
+from spamguard.message.patterns import any_of
 from spamguard.message.slicing import Slicer
 from spamguard.message.styles import UNKNOWN, WHITE, Sheet
 
-_BLOCKS = "p|div|br|table|h[1-6]|center|blockquote|pre|[oud]l|section|article|header|footer|address|form"
-_BLOCK_EDGE = re.compile(rf"<(?=(?i:t[dh]|li|hr|d[dt]|option|caption|/?(?:{_BLOCKS}))[\s/>])", re.ASCII)
+_BLOCKS = (
+    "p div br table h1 h2 h3 h4 h5 h6 center blockquote pre ol ul dl "
+    "section article header footer address form".split()
+)
+_ITEMS = "td th li hr dd dt option caption".split()  # Only their start is an edge.
+_BLOCK_EDGE = re.compile(rf"<(?=(?:/{any_of(_BLOCKS)}|{any_of(_BLOCKS + _ITEMS)})[\s/>])", re.ASCII)
 _EDGE = "\f"  # White space to the parser, and unlike the line breaks of the source.
 _NEVER_SHOWN = ["script", "style", "title", "noframes", "noembed", "iframe"]
 _NO_SHEET = Sheet("")

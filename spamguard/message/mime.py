@@ -5,8 +5,11 @@ see. So nothing here fails: structure that cannot be followed is read as plain t
 """
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec import Struct
+from stringzilla import contains
 
 from spamguard.message import headers
 from spamguard.message.transfer import decode_body
@@ -17,6 +20,7 @@ MAX_PARTS = 2000  # A large digest has a hundred or two.
 ATTACHED_MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers", "message/global-headers")
 
 _MOST_EXPANSION = 4  # Quoted-printable takes three bytes for one, and its line ends a little more.
+_MAX_REMEMBERED_FIELDS = 128  # Mail programs declare their text in a few dozen ways.
 
 # What a file may have before the first field: a byte-order mark, blank lines, an mbox separator.
 _BEFORE_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From [^:\n][^\n]*\n)?")
@@ -28,7 +32,7 @@ _ANY_BOUNDARY = re.compile(rb"\n--(.{1,200})\n(?i:content-)")
 class Part(Struct):
     fields: dict[str, str]
     content_type: str
-    parameters: dict[str, str]
+    parameters: Mapping[str, str]
     encoding: str
     body: bytes  # Still in its transfer encoding. Empty if there are children.
     children: list["Part"]
@@ -61,9 +65,21 @@ def split(raw: bytes) -> tuple[Part, bool]:
 
 def _tidied(message: bytes) -> bytes:
     """The same bytes however the message was saved. From here on, lines end in LF."""
-    message = message.replace(b"\r", b"" if b"\n" in message else b"\n")
+    message = message.replace(b"\r", b"" if contains(message, b"\n") else b"\n")
     start = _BEFORE_HEADER.match(message)
     return message[start.end() :] if start else message
+
+
+@lru_cache(_MAX_REMEMBERED_FIELDS)
+def _type_and_parameters(field: str) -> tuple[str, Mapping[str, str]]:
+    named = _CONTENT_TYPE.match(field)
+    return named[1].lower() if named else "", headers.parameters(field)
+
+
+@lru_cache(_MAX_REMEMBERED_FIELDS)
+def _encoding(field: str) -> str:
+    named = _ENCODING.match(field)
+    return named[1].lower() if named else ""
 
 
 class _Splitter:
@@ -74,17 +90,10 @@ class _Splitter:
     def split(self, entity: bytes, default_type: str, depth: int) -> Part:
         fields, body = headers.split(entity)
         declared = fields.get("content-type", "")
-        named = _CONTENT_TYPE.match(declared)
-        encoded = _ENCODING.match(fields.get("content-transfer-encoding", ""))
-        content_type = named[1].lower() if named else default_type
-        part = Part(
-            fields,
-            content_type,
-            headers.parameters(declared),
-            encoded[1].lower() if encoded else "",
-            body,
-            [],
-        )
+        content_type, parameters = _type_and_parameters(declared)
+        content_type = content_type or default_type
+        encoding = _encoding(fields.get("content-transfer-encoding", ""))
+        part = Part(fields, content_type, parameters, encoding, body, [])
         # SpamAssassin's `report_safe 2` attaches the original as text.
         if (
             content_type.startswith("multipart/")

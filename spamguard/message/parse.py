@@ -2,6 +2,8 @@
 
 import re
 
+from stringzilla import contains
+
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
 from spamguard.message.earlier_filters import untagged, unwrapped
@@ -19,9 +21,10 @@ MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
 
 _REST_OF_LINK = r"""[^\0- <>"')\]\xa0\u2000-\uffff]+"""  # Chinese puts no space after a link.
-_AFTER_SCHEME = re.compile("://" + _REST_OF_LINK)
+# A pattern that begins with fixed characters is much quicker to find, so the scheme is read backwards.
+_LINK = re.compile(f"://(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_REST_OF_LINK})")
 _BARE_LINK = re.compile(r"www\.(?<![\w/.@-]www\.)" + _REST_OF_LINK, re.ASCII)
-_SCHEME = re.compile(r"(?:https?|ftp)\Z", re.IGNORECASE)
+_PUNCTUATION = ".,;!?"
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
 
 
@@ -116,13 +119,15 @@ class _Reader:
 
 
 def _links_in(text: str) -> list[str]:
-    # A pattern that begins with fixed characters is much quicker to find, so the scheme is read backwards.
-    links = [
-        scheme[0] + rest[0].rstrip(".,;!?")
-        for rest in _AFTER_SCHEME.finditer(text)
-        if (scheme := _SCHEME.search(text, max(rest.start() - len("https"), 0), rest.start()))
-    ]
-    return links + ["http://" + link.rstrip(".,;!?") for link in _BARE_LINK.findall(text)]
+    links = []
+    if contains(text, "://"):
+        for https, http, ftp, rest in _LINK.findall(text):
+            if scheme := https or http or ftp:
+                links.append(f"{scheme}://{rest.rstrip(_PUNCTUATION)}")
+    if contains(text, "www."):
+        for link in _BARE_LINK.findall(text):
+            links.append(f"http://{link.rstrip(_PUNCTUATION)}")
+    return links
 
 
 def _limited_text(text: str) -> str:

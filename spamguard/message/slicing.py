@@ -6,6 +6,8 @@ Ordinary mail goes through as it is written. The limits are for all the HTML of 
 
 import re
 
+from spamguard.message.patterns import any_of
+
 # Nesting: each tag may search all the open elements.
 MAX_TAGS_AT_ONCE = 1500
 # Unclosed formatting tags are copied, attributes and all, into every later paragraph. Past either limit
@@ -19,7 +21,8 @@ MAX_ATTRIBUTES = 200
 RENAMED = "x-"
 
 _SLICE = re.compile(rf"(?!\Z)[^<]*(?:<[^<]*){{0,{MAX_TAGS_AT_ONCE}}}")
-_FORMATTING = r"(?=(?i:[abisu]|font|strong|em|big|code|nobr|small|strike|tt)[\s/>])"
+_FORMATTING_TAGS = "a b i s u font strong em big code nobr small strike tt".split()
+_FORMATTING = rf"(?={any_of(_FORMATTING_TAGS)}[\s/>])"
 _FORMATTING_START, _FORMATTING_END = re.compile("<" + _FORMATTING), re.compile("</" + _FORMATTING)
 _ROOT_START = re.compile("<(?=(?i:html|body))")  # When repeated, these pool their attributes.
 _SPACE = r" \t\n\f\r"

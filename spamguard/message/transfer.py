@@ -5,6 +5,8 @@ import contextlib
 import re
 import string
 
+from stringzilla import contains
+
 _SAMPLE_BYTES = 400  # Five lines tell base64 from prose.
 _MAX_FOOTER_BYTES = 1000
 
@@ -16,7 +18,8 @@ _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+\n")  # RFC 2045 section 6.7, rule 3.
 
 def decode_body(body: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=\n", body))
+        is_padded = contains(body, b"= ") or contains(body, b"=\t")
+        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=\n", body) if is_padded else body)
     if encoding == "base64":
         # Mailing lists add a plain footer, and gateways decode a body and leave its label as it was.
         footer = _FOOTER.search(body, max(len(body) - _MAX_FOOTER_BYTES, 0))

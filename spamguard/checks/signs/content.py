@@ -10,8 +10,9 @@ TRAPS, LURES = Family(), Family()
 
 OPENING_CHARACTERS = 300
 
+_ACCOUNTS = ("account", "wallet", "mailbox", "password", "membership", "subscription")
 _THREAT = re.compile(
-    r"\b(?:account|wallet|mailbox|password|membership|subscription)\b[^.!?]{0,50}"
+    rf"\b(?:{'|'.join(_ACCOUNTS)})\b[^.!?]{{0,50}}"
     r"\b(?:suspend|block|lock|restrict|deactivat|disabl|(?:has|have|is) expired|terminat|on hold|unverified)"
 )
 _WALLET_THREAT = re.compile(
@@ -55,15 +56,25 @@ def attached_form(mail: Evidence) -> str | None:
 @LURES.sign(3.0)
 def threat_to_wallet(mail: Evidence) -> str | None:
     """Nobody can suspend a wallet whose keys its owner holds. News of such frauds comes later in a text."""
-    opening = mail.wording[:OPENING_CHARACTERS]
-    if mail.is_html and "wallet" in opening and not mail.is_conversation and _WALLET_THREAT.search(opening):
+    if (
+        mail.is_html
+        and mail.mentions("wallet")
+        and not mail.is_conversation
+        and _WALLET_THREAT.search(mail.wording[:OPENING_CHARACTERS])
+    ):
         return "it says that a wallet is suspended, or must be verified"
     return None
 
 
 @LURES.sign(2.0)
 def threat_to_account(mail: Evidence) -> str | None:
-    if mail.is_html and not mail.is_conversation and _THREAT.search(mail.wording) and mail.leads_away:
+    if (
+        mail.is_html
+        and mail.mentions(*_ACCOUNTS)
+        and not mail.is_conversation
+        and _THREAT.search(mail.wording)
+        and mail.leads_away
+    ):
         return "it warns of losing an account, and no link leads to the sender"
     return None
 
@@ -72,6 +83,7 @@ def threat_to_account(mail: Evidence) -> str | None:
 def coin_giveaway(mail: Evidence) -> str | None:
     if (
         mail.is_html
+        and mail.mentions("airdrop", "claim")
         and not mail.is_conversation
         and _GIVEAWAY.search(mail.wording[:OPENING_CHARACTERS])
         and not any(map(mail.is_authors, mail.targets))

@@ -2,7 +2,10 @@
 
 import re
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
+
+from stringzilla import contains
 
 from spamguard.checks.lists.links import hosts_of
 from spamguard.checks.signs import known
@@ -20,7 +23,7 @@ _ADDRESS = re.compile(r'(?<![^\s<>(),;"])[^\s<>(),;"@]++@[^\s<>(),;"]+')
 _BOUNCER = re.compile(r"mail(?:er)?.?daemon|postmaster", re.IGNORECASE)
 _ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through)\b")
 _PREFIX = re.compile(r"(?:\[[^]]*\] *)?\w{1,4} ?[:：]")  # "Re:", in any language.
-_QUOTATION = re.compile(r"^[ \t]*(?:>|From: |-{2,9} ?(?:Original|Forwarded))|wrote:", re.MULTILINE)
+_QUOTATION = re.compile(r"\n[ \t]*+(?:>|From: |-{2,9} ?(?:Original|Forwarded))")
 
 
 class Mailbox(NamedTuple):
@@ -77,18 +80,25 @@ class Evidence:
         return markup_of(self._tree) if self.is_html or self.message.files else Markup()
 
     @cached_property
+    def _lower_case(self) -> str:
+        return self.message.plain[: 4 * MAX_WORDING_CHARACTERS].lower()
+
+    def mentions(self, *words: str) -> bool:
+        """Whether any of them may be in the wording. Far quicker than a pattern, so it is asked first."""
+        return any(map(contains, repeat(self._lower_case), words))
+
+    @cached_property
     def wording(self) -> str:
         """The subject and the opening of the text, undisguised and in lower case."""
-        return " ".join(self.message.plain[: 4 * MAX_WORDING_CHARACTERS].lower().split())[
-            :MAX_WORDING_CHARACTERS
-        ]
+        return " ".join(self._lower_case.split())[:MAX_WORDING_CHARACTERS]
 
     @cached_property
     def is_conversation(self) -> bool:
         """Whether it may be passing on what others wrote, which says nothing of its own author."""
-        opening = self.message.text[:MAX_WORDING_CHARACTERS]
-        is_reply = self.is_threaded and bool(_PREFIX.match(self.subject))
-        return is_reply or self.is_discussion or self.is_bounce or bool(_QUOTATION.search(opening))
+        if self.is_discussion or self.is_bounce or (self.is_threaded and _PREFIX.match(self.subject)):
+            return True
+        opening = "\n" + self.message.text[:MAX_WORDING_CHARACTERS]
+        return "wrote:" in opening or bool(_QUOTATION.search(opening))
 
     @cached_property
     def targets(self) -> list[str]:

@@ -1,13 +1,14 @@
 """Which names a reader would take for one another."""
 
 import re
+from functools import lru_cache
 
 from spamguard.checks.signs import known
 from spamguard.message.disguises import undisguise
+from spamguard.message.sites import MAX_REMEMBERED_HOSTS
 
 MIN_IMITATED_LETTERS = 5  # Shorter names resemble one another by chance.
 
-_SAME_SHAPE = str.maketrans("i10", "llo")
 _OTHER = "[\u0370-\u058f]"  # Greek, Cyrillic and Armenian.
 _SCRIPTS_MEET = re.compile(f"[A-Za-z]{_OTHER}|{_OTHER}[A-Za-z]")
 _WORD = re.compile(r"[^\W\d_]{4,}")  # Shorter ones are units and symbols: kΩ, μm.
@@ -16,12 +17,13 @@ _GREEK_SYMBOLS = "μΩΔαβγπ"
 
 def skeleton(name: str) -> str:
     """The same for lower-case names that look the same (after Unicode TS 39 section 4)."""
-    return name.replace("rn", "m").replace("vv", "w").translate(_SAME_SHAPE)
+    return name.replace("rn", "m").replace("vv", "w").replace("i", "l").replace("1", "l").replace("0", "o")
 
 
 _BRAND_LABELS = {skeleton(label): label for label in known.BRAND_LABELS}
 
 
+@lru_cache(MAX_REMEMBERED_HOSTS)
 def imitated_by(site: str, own_sites: frozenset[str]) -> str | None:
     label = _as_shown(site.partition(".")[0])
     if len(label) < MIN_IMITATED_LETTERS:

@@ -112,7 +112,7 @@ def pictures_from_dump(mail: Evidence) -> str | None:
 @PICTURES.sign(1.5)
 def picture_for_text(mail: Evidence) -> str | None:
     if (
-        len(" ".join(mail.message.text.split())) < FEW_CHARACTERS
+        len(" ".join(mail.message.text.split(maxsplit=FEW_CHARACTERS))) < FEW_CHARACTERS
         and _strays_to(mail, mail.hosts)
         and any(anchor.is_picture for anchor in mail.markup.anchors)
     ):

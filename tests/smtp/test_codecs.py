@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamguard.doors.smtp import xforward
-from spamguard.doors.smtp.data import DataDecoder, encode_data
+from spamguard.doors.smtp.data import DataDecoder, encode_data, with_crlf
 from spamguard.doors.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
 from spamguard.doors.smtp.replies import RefusalError, Reply, split_reply
 
@@ -46,7 +46,7 @@ def test_data_is_decoded_as_if_line_by_line(text, cuts, max_bytes):
 @given(awkward)
 def test_what_we_send_has_one_end_for_any_server(text):
     message = b"Received: x\r\n" + decode(text + b"\r\n.\r\n")[0]
-    sent = encode_data(message)
+    sent = b"".join(encode_data(message))
     assert sent.splitlines().index(b".") == len(sent.splitlines()) - 1
     assert decode(sent) == (message, b"")
 
@@ -125,3 +125,9 @@ def test_xforward_sets_every_attribute_in_short_commands(origin):
         assert len(command) <= 510
         heard |= xforward.parse_xforward(command.removeprefix("XFORWARD "))
     assert heard == dict.fromkeys(xforward.ATTRIBUTES, "") | origin
+
+
+@given(awkward, st.integers(0, 200))
+def test_line_ends_are_repaired_wherever_they_fall(text, offset):
+    text = b"a" * offset + text
+    assert with_crlf(text) == re.sub(rb"\r\n|\r|\n", b"\r\n", text)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
+from stringzilla import find
 
 from spamguard.doors.log import log_message
 from spamguard.doors.quarantine.intake import Intake
@@ -142,7 +143,12 @@ class _Delivery(Struct):
             hold(self.stores.held, self.transaction, self.queue_id, failed, verdict, self._marked(verdict))
 
     def _marked(self, verdict: Verdict) -> bytes:
-        return self.trace + mark(mbox_line_as_field(self.message), verdict, self.engine.settings.marks)
+        """Only the header is edited, so that a large body is copied just once."""
+        message = self.message
+        gap = find(message, b"\r\n\r\n")
+        end = len(message) if gap < 0 else gap + 2
+        header = mark(mbox_line_as_field(message[:end]), verdict, self.engine.settings.marks)
+        return b"".join((self.trace, header, memoryview(message)[end:]))
 
 
 def _copies(judged: list[Judged], marks: MarkSettings) -> list[Copy]:

@@ -93,7 +93,7 @@ class HopConnection:
         return None if reply.code == 354 else self._judged(reply)
 
     async def text(self, message: bytes) -> Reply:
-        self._send(encode_data(message), self._settings.next_hop_data_timeout)
+        self._send(self._settings.next_hop_data_timeout, *encode_data(message))
         reply = self._judged(await self._reply())
         self._in_transaction = False
         return reply
@@ -135,16 +135,16 @@ class HopConnection:
         return path.address.isascii() or "SMTPUTF8" in self.extensions
 
     def _ask(self, command: str) -> Awaitable[Reply]:
-        self._send(f"{command}\r\n".encode(errors="surrogateescape"), self._settings.next_hop_timeout)
+        self._send(self._settings.next_hop_timeout, f"{command}\r\n".encode(errors="surrogateescape"))
         return self._reply()
 
-    def _send(self, data: bytes, seconds: float) -> None:
+    def _send(self, seconds: float, *pieces: bytes) -> None:
         wire = self._wire
         if wire.buffer:  # It would be taken for the answer to this command.
             raise self._fail(f"spoke out of turn: {wire.buffer[:80]!r}")
         if wire.ended or wire.transport.is_closing():
             raise self._fail(str(wire.ended or "connection closed"))
-        wire.transport.write(data)
+        wire.transport.writelines(pieces)
         wire.allow(seconds)
 
     async def _reply(self) -> Reply:

@@ -153,7 +153,8 @@ class Session(GreetingServer):
         while True:
             rest = decoder.feed(wire.buffer) if wire.buffer else None
             wire.buffer = rest or b""
-            if not self._capacity.grants(share, decoder.bytes_kept, settings.max_message_bytes):
+            kept = 0 if decoder.dropped else decoder.size
+            if not self._capacity.grants(share, kept, settings.max_message_bytes):
                 decoder.drop()
             if rest is not None:
                 break

@@ -5,6 +5,8 @@ import re
 import time
 from email.utils import formatdate
 
+from stringzilla import count, find
+
 MAX_HOPS = 100  # The least that RFC 5321 section 6.3 advises.
 MAX_HEADER_BYTES = 2**20  # Far beyond real mail. Editing a header takes up to 0.1 s for this much.
 
@@ -34,17 +36,17 @@ def header_of(message: bytes) -> bytes:
     if message.startswith(b"\r\n"):
         return b""
     enough = MAX_HEADER_BYTES + 4
-    end = message.find(b"\r\n\r\n", 0, enough)
+    end: int = find(message, b"\r\n\r\n", 0, enough)
     return message[: enough if end < 0 else end]
 
 
 def is_looping(header: bytes) -> bool:
-    lines = b"\n" + header.lower()
-    if lines.count(b"\nreceived:") < MAX_HOPS:
+    if count(header, b"\n") < MAX_HOPS - 1:
         return False
+    lines = b"\n" + header.lower()
     # Without an empty line, the text starts at the first line that is no field, and may quote other mail.
     text = _NOT_A_FIELD.search(lines)
-    return not text or lines.count(b"\nreceived:", 0, text.start()) >= MAX_HOPS
+    return lines.count(b"\nreceived:", 0, text.start() if text else None) >= MAX_HOPS
 
 
 @functools.lru_cache(maxsize=1)

@@ -19,6 +19,7 @@ lint: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/python -m compileall -q spamguard  # pip does so for any install but an editable one.
 	@touch $@
 
 $(BIN)/pip:

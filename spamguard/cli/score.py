@@ -5,6 +5,7 @@ import sys
 import click
 import msgspec
 
+from spamguard.batches import in_batches
 from spamguard.cli.options import config_option, online_option, user_option
 from spamguard.cli.scanning import judged, open_engine, printable
 from spamguard.cli.site import site
@@ -26,8 +27,9 @@ def score(paths: tuple[str, ...], as_json: bool, online: bool, user: str | None)
     home, settings = site()
     line_for = _json_line if as_json else _text_line
     try:
-        for mail, verdict in judged(open_engine(home, settings, online), home, paths, user):
-            sys.stdout.buffer.write(line_for(mail.source, verdict))
+        verdicts = judged(open_engine(home, settings, online), home, paths, user)
+        for lines in in_batches(line_for(mail.source, verdict) for mail, verdict in verdicts):
+            sys.stdout.buffer.write(b"".join(lines))
     finally:
         sys.stdout.flush()
 

@@ -65,10 +65,11 @@ def likeliest(data: bytes, claimed: str) -> str:
             return claimed
         fits |= {codec: _fit(sample.decode(codec, "replace"), codec) for codec in CHINESE if codec != claimed}
     else:
-        fits = {
-            codec: _fit(_IN_LATIN_WORD.sub("\ufffd", sample.decode(codec, "replace")), codec)
-            for codec in (_LANGUAGES if _EIGHT_BIT_RUN.search(sample) else CHINESE)
-        }
+        fits = {}
+        for codec in _LANGUAGES if _EIGHT_BIT_RUN.search(sample) else CHINESE:
+            text = sample.decode(codec, "replace")
+            # Western text can pass for Chinese, but not without the characters that stand in its words.
+            fits[codec] = _fit(text, codec) and _fit(_IN_LATIN_WORD.sub("\ufffd", text), codec)
     if _is_damaged_utf8(sample):
         return "utf_8"
     best = max(fits, key=fits.__getitem__)

@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint
+.PHONY: demo console test lint
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/demo.py
+
+console: $(INSTALLED)
+	@$(BIN)/python demo/console.py
 
 test: $(INSTALLED)
 	$(BIN)/pytest

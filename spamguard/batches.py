@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-MAX_ITEMS = 32  # More no longer fit in the processor's caches.
+MAX_ITEMS = 64  # More no longer fit in the processor's caches.
 MAX_BYTES = 2**20
 
 Item = TypeVar("Item")

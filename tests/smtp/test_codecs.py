@@ -54,7 +54,7 @@ def test_what_we_send_has_one_end_for_any_server(text):
 @given(st.integers(200, 599), st.lists(printable, min_size=1, max_size=4), st.binary(max_size=9))
 def test_a_reply_is_found_once_it_is_whole(code, lines, after):
     reply = Reply(code, "\n".join(lines))
-    data = reply.encode()
+    data = reply.encoded
     assert all(split_reply(data[:size]) is None for size in range(len(data)))
     assert split_reply(data + after) == (reply, after)
 
@@ -63,7 +63,7 @@ def test_a_reply_is_found_once_it_is_whole(code, lines, after):
 def test_a_reply_is_safe_to_repeat(data):
     with suppress(ValueError):
         if found := split_reply(data):
-            assert re.fullmatch(rb"(\d{3}-[ -~]*\r\n)*\d{3} [ -~]*\r\n", found[0].encode())
+            assert re.fullmatch(rb"(\d{3}-[ -~]*\r\n)*\d{3} [ -~]*\r\n", found[0].encoded)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 
-from spamguard.networks import IPAddress, is_within
+from spamguard.networks import is_within
 from spamguard.settings.relay import RelaySettings
 from spamguard.settings.users import domain_spellings
 
@@ -15,8 +15,8 @@ class Access:
         self._networks = settings.trusted_networks
         self._domains = {form for name in settings.accept_domains for form in domain_spellings(name)}
 
-    def trusts(self, client: IPAddress) -> bool:
-        return is_within(str(client), self._networks)
+    def trusts(self, address: str) -> bool:
+        return is_within(address, self._networks)
 
     def takes_mail_for(self, address: str, *, from_loopback: bool) -> bool:
         if not self._domains:

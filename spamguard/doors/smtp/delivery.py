@@ -7,7 +7,7 @@ The quarantine comes first because it can be undone, as it is whenever the answe
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -67,7 +67,7 @@ async def deliver(
         via=via,
     )
     verdicts = await stores.intake.honour_pass(message, await engine.judge(envelope, message))
-    if not settings.relay.after_queue and all(enforced(v, settings.marks) is Action.REJECT for v in verdicts):
+    if not settings.relay.after_queue and {enforced(v, settings.marks) for v in verdicts} == {Action.REJECT}:
         reply, outcome = SPAM, "rejected"
     else:
         delivery = _Delivery(engine, stores, transaction, queue_id, trace, message)
@@ -86,18 +86,19 @@ class _Delivery(Struct):
     trace: bytes
     message: bytes
 
-    async def run(self, verdicts: list[Verdict]) -> tuple[Reply, str]:
-        intake, fits = (
-            self.stores.intake,
-            len(self.message) <= self.engine.settings.quarantine.max_message_bytes,
-        )
+    def run(self, verdicts: list[Verdict]) -> Awaitable[tuple[Reply, str]]:
+        fits = len(self.message) <= self.engine.settings.quarantine.max_message_bytes
         to_send: list[Judged] = []
         to_quarantine: list[Judged] = []
         for recipient, verdict in zip(self.transaction.recipients, verdicts, strict=True):
-            is_wanted = fits and intake.wants(self.engine, recipient.readable, verdict)
+            is_wanted = fits and self.stores.intake.wants(self.engine, recipient.readable, verdict)
             (to_quarantine if is_wanted else to_send).append((recipient, verdict))
-        if not to_quarantine:
-            return await self._send(to_send)
+        return self._quarantine_and_send(to_quarantine, to_send) if to_quarantine else self._send(to_send)
+
+    async def _quarantine_and_send(
+        self, to_quarantine: list[Judged], to_send: list[Judged]
+    ) -> tuple[Reply, str]:
+        intake = self.stores.intake
         if not (message_id := await self._quarantine(to_quarantine)):
             if not intake.tags_instead:
                 return OUR_FAULT, "deferred"
@@ -174,11 +175,16 @@ async def _send_copies(
             replies = await _send_by(deadline, transaction, recipients, marked(verdict))
         else:
             replies = await transaction.send(recipients, marked(verdict))
-            accepted = next((reply for reply in replies if reply.ok), None)
-            if not accepted and (temporary := [reply for reply in replies if not reply.permanent]):
-                return temporary[0], []
             deadline = time.monotonic() + LATER_COPIES_SECONDS
-        if failed := [pair for pair in zip(recipients, replies, strict=True) if not pair[1].ok]:
+        failed = []
+        for recipient, reply in zip(recipients, replies, strict=True):
+            if reply.ok:
+                accepted = accepted or reply
+            else:
+                failed.append((recipient, reply))
+        if not accepted and (temporary := [reply for reply in replies if not reply.permanent]):
+            return temporary[0], []
+        if failed:
             failures.append((verdict, failed))
     return accepted or replies[0], failures
 

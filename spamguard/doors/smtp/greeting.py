@@ -23,7 +23,7 @@ class GreetingServer(Server):
 
     def reset(self) -> None:
         """Forget the transaction (RFC 5321 section 4.1.1.5)."""
-        self.client.forwarded = {}
+        raise NotImplementedError
 
     async def identify_client(self) -> None:
         if not (peer := self.wire.transport.get_extra_info("peername")):

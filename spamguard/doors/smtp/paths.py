@@ -45,7 +45,12 @@ class Path(Struct, frozen=True):
     @property
     def readable(self) -> str:
         """The address as valid text, for the engine and the log."""
-        return self.address.encode(errors="surrogateescape").decode(errors="replace")
+        address = self.address
+        return (
+            address
+            if address.isascii()
+            else address.encode(errors="surrogateescape").decode(errors="replace")
+        )
 
     @property
     def declared_size(self) -> int:

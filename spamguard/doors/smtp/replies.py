@@ -1,38 +1,37 @@
 """SMTP replies, to and from bytes (RFC 5321 section 4.2). No I/O."""
 
 import re
-
-from msgspec import Struct
+from dataclasses import dataclass
+from functools import lru_cache
 
 MAX_REPLY_BYTES = 16_384  # Twenty times a long answer to EHLO.
 MAX_TEXT = 506  # RFC 5321 section 4.5.3.1.5: 512 bytes a line, with the code and CRLF.
+MAX_REMEMBERED_REPLIES = 32  # A server answers nearly every command in the same few words.
 
 _PLAIN_REPLY = re.compile(rb"([2-5][0-9][0-9]) ([ -~]{0,%d})\r\n" % MAX_TEXT)
 _LINE = re.compile(rb"([2-5][0-9][0-9])(?:([ -])(.*?))?\r?\n")
 _UNPRINTABLE = re.compile(rb"[^ -~]")
 
 
-class Reply(Struct, frozen=True):
+@dataclass
+class Reply:
+    """Never changed once made. Most are used over and over, so what follows from them is kept."""
+
     code: int
     text: str  # Printable ASCII, with "\n" between lines.
 
-    @property
-    def ok(self) -> bool:
-        return self.code < 300
-
-    @property
-    def permanent(self) -> bool:
-        return self.code >= 500
+    def __post_init__(self) -> None:
+        code, text = self.code, self.text
+        self.ok, self.permanent = code < 300, code >= 500
+        lines = f"{code} {text}\r\n"
+        if "\n" in text:
+            *first, last = text.split("\n")
+            lines = "".join([f"{code}-{line}\r\n" for line in first]) + f"{code} {last}\r\n"
+        self.encoded = lines.encode()
 
     def deferred(self) -> "Reply":
         """The same reason, as a failure that the sender will retry."""
         return Reply(451, re.sub(r"(?m)^5(?=\.\d)", "4", self.text))
-
-    def encode(self) -> bytes:
-        if "\n" not in self.text:
-            return f"{self.code} {self.text}\r\n".encode()
-        *lines, last = self.text.split("\n")
-        return "".join([*(f"{self.code}-{line}\r\n" for line in lines), f"{self.code} {last}\r\n"]).encode()
 
     def __str__(self) -> str:
         return f"{self.code} {self.text}".replace("\n", " ")
@@ -46,6 +45,7 @@ class RefusalError(Exception):
         self.reply = Reply(code, text)
 
 
+@lru_cache(MAX_REMEMBERED_REPLIES)
 def split_reply(data: bytes) -> tuple[Reply, bytes] | None:
     """The first reply and the bytes after it, or None until it is whole. ValueError if it is not SMTP."""
     if plain := _PLAIN_REPLY.fullmatch(data):

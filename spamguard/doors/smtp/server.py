@@ -48,20 +48,21 @@ class FarewellError(HangupError):
 class Server(SMTP):
     def __init__(self, setup: Setup) -> None:
         super().__init__(
-            None,
+            self,  # As the handler, which has no hooks.
             hostname=setup.hostname,
             tls_context=setup.tls,
             enable_SMTPUTF8=True,
             loop=asyncio.get_running_loop(),
         )
+        self._smtp_methods = {verb: getattr(self, f"smtp_{verb}") for verb in VERBS}
         self.setup = setup
         self.wire = Wire()
         self.commands_since_message = 0
         self._unknown_commands = 0
 
     def __dir__(self) -> list[str]:
-        """aiosmtpd searches this for verbs and AUTH mechanisms on every connection. We offer only these."""
-        return [f"smtp_{verb}" for verb in VERBS]
+        """aiosmtpd searches this four times on every connection, for verbs, hooks and AUTH mechanisms."""
+        return []
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -75,7 +76,7 @@ class Server(SMTP):
 
     def say(self, reply: Reply) -> None:
         if not self.wire.transport.is_closing():
-            self.wire.transport.write(reply.encode())
+            self.wire.transport.write(reply.encoded)
 
     def refuse(self, reply: Reply) -> None:
         """Behind a queue a 5xx of ours would become a bounce, so there the mail waits for the postmaster."""
@@ -99,7 +100,7 @@ class Server(SMTP):
                 or wire.transport.get_write_buffer_size() > MAX_UNREAD_REPLIES
             ):
                 raise FarewellError("4.7.0 Too many commands")
-            verb, _, argument = line.decode(errors="surrogateescape").partition(" ")
+            verb, _, argument = line.decode("utf-8", "surrogateescape").partition(" ")
             try:
                 if len(line) > MAX_COMMAND_BYTES:
                     raise RefusalError(500, "5.5.2 Line too long")
@@ -113,13 +114,18 @@ class Server(SMTP):
                 self.say(OUR_FAULT)
                 raise FarewellError("4.3.0 Local problem") from None
 
-    async def serve(self) -> None:
-        """Everything that happens on the connection."""
+    async def admit(self) -> None:
+        """Before the greeting. Raises HangupError to turn the client away."""
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """After the last command, and also if the client was turned away."""
         raise NotImplementedError
 
     async def _handle_client(self) -> None:
         try:
-            await self.serve()
+            await self.admit()
+            await self.converse()
         except FarewellError as farewell:
             self.say(Reply(421, f"{farewell}, closing the connection"))
         except SilenceError:
@@ -127,6 +133,7 @@ class Server(SMTP):
         except HangupError:
             pass
         finally:
+            self.leave()
             self.wire.close()
 
     def _reset_timeout(self, duration: float | None = None) -> None:

@@ -57,24 +57,22 @@ class Session(GreetingServer):
         self._transaction: Transaction | None = None
         self._stopping = False
 
-    async def serve(self) -> None:
+    async def admit(self) -> None:
         if len(self._peers) >= self.setup.settings.max_connections:
             log.warning("turned a client away: max_connections is reached")
             raise FarewellError("4.3.2 Too many connections")
         self._peers.add(self)
         self._capacity.shares.add(self._share)
-        try:
-            await self.identify_client()
-            address, limit = self.client.address, self.setup.settings.max_connections_per_client
-            network = address.packed[:8]  # All of IPv4. One IPv6 host commonly has a whole /64.
-            if not (self.trusted or self._capacity.admits_stranger(self._share, network, limit)):
-                log.warning("turned %s away: max_connections_per_client is reached", address)
-                raise FarewellError("4.7.0 Too many connections from your address")
-            await self.converse()
-        finally:
-            self._peers.discard(self)
-            self._capacity.shares.discard(self._share)
-            self._release()
+        await self.identify_client()
+        client, limit = self.client, self.setup.settings.max_connections_per_client
+        if not (self.trusted or self._capacity.admits_stranger(self._share, client.network, limit)):
+            log.warning("turned %s away: max_connections_per_client is reached", client.address)
+            raise FarewellError("4.7.0 Too many connections from your address")
+
+    def leave(self) -> None:
+        self._peers.discard(self)
+        self._capacity.shares.discard(self._share)
+        self._release()
 
     def stop(self, *, patiently: bool) -> None:
         """Say 421 when we next wait for the client or, `patiently`, once its transaction is over."""
@@ -83,7 +81,7 @@ class Session(GreetingServer):
             self.wire.end(FarewellError(SHUTTING_DOWN))
 
     def reset(self) -> None:
-        super().reset()
+        self.client.forwarded = {}
         self._release()
 
     @syntax("RSET")

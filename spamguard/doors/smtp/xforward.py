@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from spamguard.doors.smtp.replies import RefusalError
 
@@ -10,6 +11,7 @@ ATTRIBUTES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 UNAVAILABLE = "[UNAVAILABLE]"
 MAX_VALUE = 255  # Both bounds are from Postfix's XFORWARD_README.
 MAX_COMMAND = 510
+MAX_REMEMBERED_WORDS = 256  # Most attributes have the same few values in message after message.
 
 Origin = Mapping[str, str]  # Attributes, decoded. One that is unknown is absent or empty.
 
@@ -34,29 +36,36 @@ def tidy(value: str) -> str:
 
 
 def parse_xforward(argument: str) -> dict[str, str]:
-    attributes = {}
-    for word in argument.split() or [""]:
-        name, equals, xtext = word.partition("=")
-        name, value = name.upper(), decode_xtext(xtext)
-        if name not in ATTRIBUTES or not equals or len(value) > MAX_VALUE:
-            raise RefusalError(501, "5.5.4 Syntax: XFORWARD attribute=value ...")
-        attributes[name] = "" if value.upper() == UNAVAILABLE else tidy(value)
-    if address := attributes.get("ADDR"):
-        try:
-            attributes["ADDR"] = str(ipaddress.ip_address(address.upper().removeprefix("IPV6:")))
-        except ValueError:
-            raise RefusalError(501, "5.5.4 Bad XFORWARD address") from None
-    return attributes
+    return dict(map(_parse_word, argument.split() or [""]))
 
 
 def xforward_commands(origin: Origin, offered: Iterable[str]) -> list[str]:
     """Commands that set every attribute on offer, so that nothing is left over from an earlier client."""
     commands: list[str] = []
     for name in offered:
-        value = origin.get(name, "")
-        xtext = encode_xtext(f"IPV6:{value}" if name == "ADDR" and ":" in value else value)
-        word = f" {name}={xtext if 0 < len(xtext) <= MAX_VALUE else UNAVAILABLE}"
+        word = _spell_word(name, origin.get(name, ""))
         if not commands or len(commands[-1]) + len(word) > MAX_COMMAND:
             commands.append("XFORWARD")
         commands[-1] += word
     return commands
+
+
+@lru_cache(MAX_REMEMBERED_WORDS)
+def _parse_word(word: str) -> tuple[str, str]:
+    name, equals, xtext = word.partition("=")
+    name, value = name.upper(), decode_xtext(xtext)
+    if name not in ATTRIBUTES or not equals or len(value) > MAX_VALUE:
+        raise RefusalError(501, "5.5.4 Syntax: XFORWARD attribute=value ...")
+    value = "" if value.upper() == UNAVAILABLE else tidy(value)
+    if name == "ADDR" and value:
+        try:
+            value = str(ipaddress.ip_address(value.upper().removeprefix("IPV6:")))
+        except ValueError:
+            raise RefusalError(501, "5.5.4 Bad XFORWARD address") from None
+    return name, value
+
+
+@lru_cache(MAX_REMEMBERED_WORDS)
+def _spell_word(name: str, value: str) -> str:
+    xtext = encode_xtext(f"IPV6:{value}" if name == "ADDR" and ":" in value else value)
+    return f" {name}={xtext if 0 < len(xtext) <= MAX_VALUE else UNAVAILABLE}"

@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from spamguard.classifier.model import Model
+from spamguard.classifier.passages import allowance
+from spamguard.classifier.views import TEXT
 from spamguard.message.record import Message
 
 
@@ -17,6 +19,15 @@ class Evidence(Struct, frozen=True):
 
 def evidence(model: Model, message: Message) -> list[Evidence]:
     """From the most spam-like to the least. With the model's starting points, they add up to its score."""
+    ((judged, _),) = model.readings([message])
+    found = _shares(model, judged)
+    if judged is not message:
+        points = -allowance(model.about.ham) * model.about.scale.points_per_margin
+        found.append(Evidence(TEXT.name, "allowance for judging it by its worst passage", points))
+    return sorted(found, key=lambda item: (-item.points, item.view, item.label))
+
+
+def _shares(model: Model, message: Message) -> list[Evidence]:
     features = model.features
     buckets = features.placed([view.hashes([message], features.segmenter) for view in features.views])
     _, position, repeats = np.unique(buckets, return_inverse=True, return_counts=True)
@@ -28,5 +39,4 @@ def evidence(model: Model, message: Message) -> list[Evidence]:
         worth = model.about.scale.points_per_margin / divisor
         for label in view.labels(message, features.segmenter):
             points[view.name, label] += worth * next(shares)
-    found = [Evidence(view, label, total) for (view, label), total in points.items()]
-    return sorted(found, key=lambda item: (-item.points, item.view, item.label))
+    return [Evidence(view, label, total) for (view, label), total in points.items()]

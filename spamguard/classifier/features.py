@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamguard.batches import MAX_ITEMS
-from spamguard.classifier.views import VIEWS, Hashed
+from spamguard.classifier.views import VIEWS, Hashed, Hashes
 from spamguard.classifier.words import Segmenter
 from spamguard.message.record import Message
 
@@ -21,6 +21,7 @@ FEATURES_VERSION = 1
 Buckets = NDArray[np.uint32]
 
 _SCATTER = np.uint32(2654435761)  # 2**32 over the golden ratio: the product's top bits depend on all.
+_SHIFTS = [np.uint32(32 - bits) for bits in range(32)]
 _BUCKET_BITS = sum(1 << view.bits for view in VIEWS.values()).bit_length()
 _BUCKET_MASK = np.uint32((1 << _BUCKET_BITS) - 1)
 # Above its bucket, a feature carries its message's number, so that one sort serves them all.
@@ -41,7 +42,6 @@ class Features:
         self.views = [VIEWS[name] for name in view_names]
         self.segmenter = segmenter
         self.edges = np.array([0, *accumulate(1 << view.bits for view in self.views)], np.uint32)
-        self._shifts = [np.uint32(32 - view.bits) for view in self.views]
         self._numbered_edges = _NUMBERS[:, None] + self.edges
 
     def of(self, messages: Sequence[Message]) -> Found:
@@ -58,10 +58,16 @@ class Features:
 
     def placed(self, by_view: Sequence[Hashed]) -> Buckets:
         """The bucket of each hash, under its message's number."""
-        for (hashes, _), shift in zip(by_view, self._shifts, strict=True):
-            hashes *= _SCATTER
-            hashes >>= shift
-        buckets = np.concatenate([hashes for hashes, _ in by_view])
+        buckets = np.concatenate(
+            [scattered(hashes, view.bits) for (hashes, _), view in zip(by_view, self.views, strict=True)]
+        )
         counts = np.array([counts for _, counts in by_view])
         buckets += self._numbered_edges[: counts.shape[1], :-1].T.repeat(counts.ravel())
         return buckets
+
+
+def scattered(hashes: Hashes, bits: int) -> Buckets:
+    """Turns them, in place, into buckets of a view."""
+    hashes *= _SCATTER
+    hashes >>= _SHIFTS[bits]
+    return hashes

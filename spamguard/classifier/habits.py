@@ -21,6 +21,7 @@ SHAPES = bytes.maketrans(
     (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode() + bytes(range(0x80, 0x100)),
     b"A" * 26 + b"a" * 26 + b"0" * 10 + b"x" * 0x80,
 )
+_SMALL_LETTERS = string.ascii_lowercase.encode()
 _REPEATS = re.compile(rb"A(?=A)|a(?=a)|0(?=0)|x(?=x)")
 _DOMAIN = re.compile(r"[\w.-]*")
 _ROUGHLY = [f"{2**bits // 2} to {2**bits - 1}" if bits > 1 else str(bits) for bits in range(64)]
@@ -57,12 +58,13 @@ def _addressing(message: Message) -> tuple[str, ...]:
 
 def _writing(message: Message) -> tuple[str, ...]:
     subject = message.subject
-    shape = message.text[:_OPENING_CHARACTERS].encode().translate(SHAPES)
+    opening = message.text[:_OPENING_CHARACTERS].encode()
     # Most of a text is small letters and spaces, so the other counts go over little.
-    marks = shape.translate(None, b"ax ")
+    rest = opening.translate(SHAPES, _SMALL_LETTERS)
+    marks, small = rest.translate(None, b"x "), len(opening) - len(rest)
     capitals, lines = marks.count(b"A"), marks.count(b"\n") + 1
     is_threaded = "in-reply-to" in message.headers or "references" in message.headers
-    quotes = b"\n>" in marks and b"\n>" in shape
+    quotes = b"\n>" in marks and b"\n>" in opening
     return (
         f"says re: {'re:' in subject.lower()}, in a thread: {is_threaded}",
         f"subject in capitals: {subject.isupper()}",
@@ -70,8 +72,8 @@ def _writing(message: Message) -> tuple[str, ...]:
         f"subject has a gap: {'    ' in subject}",
         f"characters: {_roughly(len(message.text))}",
         f"links: {_roughly(len(message.links))}",
-        f"line length: {_roughly(len(shape) // lines)}",
-        f"capitals in 64 letters: {_roughly(64 * capitals // (capitals + shape.count(b'a') + 1))}",
+        f"line length: {_roughly(len(opening) // lines)}",
+        f"capitals in 64 letters: {_roughly(64 * capitals // (capitals + small + 1))}",
         f"exclamation marks: {_roughly(marks.count(b'!'))}",
         f"question marks: {_roughly(marks.count(b'?'))}",
         f"dollar signs: {_roughly(marks.count(b'$'))}",

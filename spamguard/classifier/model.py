@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spamguard.classifier import model_file
 from spamguard.classifier.about import About
 from spamguard.classifier.addressees import addressees
 from spamguard.classifier.features import Features, Found
+from spamguard.classifier.passages import allowance, may_be_padded, worst_passage
+from spamguard.classifier.views import TEXT
 from spamguard.message.record import Message
 
 # A half would be the cosine. A little more keeps long mail from outscoring short mail by length alone.
@@ -58,11 +61,30 @@ class Model:
 
     def points_of(self, messages: Sequence[Message]) -> list[float]:
         """A message gets the same, whichever others it is scored with."""
-        scale, margins = self.about.scale, self.margins(self.features.of(messages)).tolist()
+        scale = self.about.scale
         return [
             scale.points(margin - self.doubt(margin, addressees(message)) if margin > 0 else margin)
-            for message, margin in zip(messages, margins, strict=True)
+            for message, margin in self.readings(messages)
         ]
+
+    def readings(self, messages: Sequence[Message]) -> list[tuple[Message, float]]:
+        """Each message as it is judged, whole or cut down to a passage, and its margin."""
+        bias, line = self.about.bias, self.about.scale.line
+        by_view = np.divide(*self.fractions(self.features.of(messages))).tolist()
+        readings = []
+        for message, margins in zip(messages, by_view, strict=True):
+            margin = bias + sum(margins)
+            passage = margin < line and may_be_padded(message, margins) and self._spam_in(message)
+            readings.append(passage or (message, margin))
+        return readings
+
+    def _spam_in(self, message: Message) -> tuple[Message, float] | None:
+        """Its worst passage counts only if it reaches the line, so other mail keeps its score."""
+        start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
+        cut = replace(message, text=worst_passage(message, self._rows[start:end]))
+        margin = float(self.margins(self.features.of([cut]))[0]) - allowance(self.about.ham)
+        is_spam = margin - self.doubt(margin, addressees(message)) >= self.about.scale.line
+        return (cut, margin) if is_spam else None
 
     def doubt(self, margin: float, written_to: set[int]) -> float:
         """How much of a margin to hold back."""
@@ -72,7 +94,7 @@ class Model:
         return 0.0
 
     def margin(self, message: Message) -> float:
-        return float(self.margins(self.features.of([message]))[0])
+        return self.readings([message])[0][1]
 
     def margins(self, found: Found) -> Floats:
         weights, divisors = self.fractions(found)

@@ -27,7 +27,7 @@ TEXT_CHARACTERS = 3000
 _LINKS, _LINK_CHARACTERS, _FIELD_CHARACTERS = 10, 60, 200
 
 # Four bytes of it are four Latin letters or two Chinese characters: about a word's worth of either.
-_ENCODING = "gb18030"
+ENCODING = "gb18030"
 _GRAM = np.dtype("<u4")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _HEADER_FIELDS = (
@@ -81,15 +81,15 @@ class GramView:
     alphabet: bytes | None = None
 
     def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
-        texts = [_encoded("\n".join(lines)) for lines in map(self.lines, messages)]
-        return _runs([text.translate(self.alphabet) for text in texts] if self.alphabet else texts)
+        texts = [encoded("\n".join(lines)) for lines in map(self.lines, messages)]
+        return runs([text.translate(self.alphabet) for text in texts] if self.alphabet else texts)
 
     def labels(self, message: Message, segmenter: Segmenter) -> list[str]:
         """Each run stands for the line or phrase that holds its second byte."""
         text = "\n".join(self.lines(message))
         pieces = _PHRASE.findall(text) if self.by_phrase else text.splitlines(keepends=True)
         labels = [piece.strip().rstrip(",.:;") for piece in pieces]
-        return [label for label, piece in zip(labels, pieces, strict=True) for _ in _encoded(piece)][1:-2]
+        return [label for label, piece in zip(labels, pieces, strict=True) for _ in encoded(piece)][1:-2]
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ class LayoutView:
             )
             for message in messages
         ]
-        heads, counts = _runs([shape[:-2] for shape in shapes])
-        tails, _ = _runs([shape[2:] for shape in shapes])
+        heads, counts = runs([shape[:-2] for shape in shapes])
+        tails, _ = runs([shape[2:] for shape in shapes])
         heads *= np.uint32(31337)
         heads += tails
         return heads, counts
@@ -116,11 +116,11 @@ class LayoutView:
         return ["punctuation, capitals and spacing"] * len(self.hashes([message], segmenter)[0])
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode("ascii" if text.isascii() else _ENCODING)
+def encoded(text: str) -> bytes:
+    return text.encode("ascii" if text.isascii() else ENCODING)
 
 
-def _runs(texts: list[bytes]) -> Hashed:
+def runs(texts: list[bytes]) -> Hashed:
     """Every four bytes in a row, as a number."""
     counts = [max(len(text) - 3, 0) for text in texts]
     runs = [np.ndarray((count,), _GRAM, text, 0, (1,)) for text, count in zip(texts, counts, strict=True)]
@@ -151,9 +151,10 @@ def _fields(message: Message, names: Iterable[str]) -> list[str]:
 
 View = WordView | HabitView | GramView | LayoutView
 
+TEXT = GramView("text", 19, _text, by_phrase=True)
 _ALL: tuple[View, ...] = (
     WordView("words", 19),
-    GramView("text", 19, _text, by_phrase=True),
+    TEXT,
     LayoutView("layout", 17),
     GramView("sender", 17, lambda message: _fields(message, ("from", "reply-to"))),
     GramView("header", 18, lambda message: _fields(message, _HEADER_FIELDS), alphabet=_NO_DIGITS),

@@ -5,17 +5,16 @@ import ssl
 from collections.abc import Callable
 from pathlib import Path
 
+from spamguard.doors.tls import server_context
 from spamguard.errors import UserError
 from spamguard.settings.console import ConsoleSettings
 
 
 def server_tls(settings: ConsoleSettings) -> ssl.SSLContext:
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
-        context.load_cert_chain(settings.tls_certificate or "", settings.tls_key, password="")
+        return server_context(settings.tls_certificate or "", settings.tls_key)
     except OSError as error:
         raise _unusable("tls_certificate or tls_key", error) from error
-    return context
 
 
 def renewing_tls(settings: Callable[[], ConsoleSettings]) -> ssl.SSLContext:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from spamguard.doors.smtp.access import Access
 from spamguard.doors.smtp.hop import HopError
 from spamguard.doors.smtp.pool import NextHop
+from spamguard.doors.tls import server_context
 from spamguard.errors import UserError
 from spamguard.settings.address import Address
 from spamguard.settings.relay import RelaySettings
@@ -60,11 +61,8 @@ def _hostname(settings: RelaySettings) -> str:
 def _server_tls(settings: RelaySettings) -> ssl.SSLContext | None:
     if not settings.tls_certificate:
         return None
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     with _reading(" and ".join(filter(None, (settings.tls_certificate, settings.tls_key)))):
-        # With no password given, OpenSSL would wait for one to be typed.
-        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
-    return context
+        return server_context(settings.tls_certificate, settings.tls_key)
 
 
 def next_hop(settings: RelaySettings) -> NextHop:

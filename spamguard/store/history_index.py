@@ -13,6 +13,8 @@ from spamguard.store.database import writing
 from spamguard.store.history import PAUSE_SECONDS
 from spamguard.store.history_counts import Tally
 
+Summaries = dict[str, dict[str, object]]  # A row for each table.
+
 
 def catch_up(connection: Connection, seconds: float = math.inf) -> int:
     """Sum up what is due, the newest first, for about this long. Returns the number of spans: 0 if none was.
@@ -21,9 +23,7 @@ def catch_up(connection: Connection, seconds: float = math.inf) -> int:
     """
     deadline, done = time.monotonic() + seconds, 0
     for span in _due(connection):
-        # Rows are added under this lock too, so none with an id below the last is still to be committed.
-        with writing(connection):
-            _sum_up(connection, span)
+        _sum_up(connection, span)
         done += 1
         if time.monotonic() > deadline:
             break
@@ -44,36 +44,49 @@ def _due(connection: Connection) -> list[range]:
 
 
 def _sum_up(connection: Connection, span: range) -> None:
-    if span[-1] not in spans.ids_in_use(connection):
-        return  # The last rows were removed meanwhile.
-    if len(span) == spans.BLOCK_ROWS:
-        _sum_up_block(connection, span)
-    else:
-        _sum_up_volume(connection, span)
+    """Outside the write lock, which mail may be waiting for. If the span changed meanwhile, it stays due."""
+    is_block = len(span) == spans.BLOCK_ROWS
+    before = _state(connection, span, is_block)
+    summaries = _of_block(connection, span) if is_block else _of_volume(connection, span)
+    with writing(connection):
+        # Ids commit in order, so no row is still to come into a span that reaches no further than the last.
+        if span[-1] in spans.ids_in_use(connection) and _state(connection, span, is_block) == before:
+            for table, row in summaries.items():
+                _insert(connection, table, {"start_id": span.start, "stop_id": span.stop} | row)
 
 
-def _sum_up_block(connection: Connection, block: range) -> None:
+def _state(connection: Connection, span: range, is_block: bool) -> object:
+    """Differs once a row has come, gone or lost a recipient. A volume's goes by its blocks' tallies."""
+    query = (
+        "SELECT count(*), sum(length(entry)), max(at) FROM history WHERE id >= ? AND id < ?"
+        if is_block
+        else "SELECT count(*), sum(length(users)), max(latest) FROM history_tallies "
+        "WHERE start_id >= ? AND start_id < ?"
+    )
+    return connection.execute(query, (span.start, span.stop)).fetchall()
+
+
+def _of_block(connection: Connection, block: range) -> Summaries:
     query = f"SELECT at, {', '.join(spans.SEPARATORS)} FROM history WHERE id >= ? AND id < ?"
     rows = connection.execute(query, (block.start, block.stop)).fetchall()
     times = [row[0] for row in rows] or [0.0]
-    head = {"start_id": block.start, "stop_id": block.stop, "earliest": min(times), "latest": max(times)}
+    period = {"earliest": min(times), "latest": max(times)}
     keys = {
         column: _distinct(separator, [row[place] for row in rows])
         for place, (column, separator) in enumerate(spans.SEPARATORS.items(), 1)
     }
-    _insert(connection, "history_keys", head | keys)
     tally = Tally(connection)
     tally.add_rows(block)
-    _insert(connection, "history_tallies", head | tally.packed())
+    return {"history_keys": period | keys, "history_tallies": period | tally.packed()}
 
 
-def _sum_up_volume(connection: Connection, volume: range) -> None:
+def _of_volume(connection: Connection, volume: range) -> Summaries:
     tally = Tally(connection)
-    if all(map(tally.add_stored, spans.covering(volume, spans.BLOCK_ROWS))):
-        query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"
-        ((earliest, latest),) = connection.execute(query, (volume.start, volume.stop)).fetchall()
-        head = {"start_id": volume.start, "stop_id": volume.stop, "earliest": earliest, "latest": latest}
-        _insert(connection, "history_tallies", head | tally.packed())
+    if not all(map(tally.add_stored, spans.covering(volume, spans.BLOCK_ROWS))):
+        return {}
+    query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"
+    ((earliest, latest),) = connection.execute(query, (volume.start, volume.stop)).fetchall()
+    return {"history_tallies": {"earliest": earliest, "latest": latest} | tally.packed()}
 
 
 def _distinct(separator: bytes, keys: list[bytes]) -> bytes:

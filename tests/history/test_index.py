@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from spamguard.settings import Settings
 from spamguard.settings.history import HistorySettings
 from spamguard.settings.users import Users
-from spamguard.store import history, history_users
+from spamguard.store import history, history_index, history_users
 from spamguard.store.database import connect
 from spamguard.store.history_index import catch_up
 from spamguard.store.history_search import Page, Query, by_id, recent_verdicts, search
@@ -166,3 +166,20 @@ def test_recent_verdicts_leave_out_later_word_and_unjudged_mail(any_home, connec
     one = finished()
     record(any_home, one, replace(one, door="quarantine"), replace(one, verdicts=[]), one)
     assert [found.id for found in recent_verdicts(connection, USERS, "bob@example.com", 9)] == [4, 1]
+
+
+@pytest.mark.parametrize("step", ["_of_block", "_of_volume"])
+def test_a_user_who_is_erased_while_a_span_is_summed_up_stays_erased(connection, any_home, monkeypatch, step):
+    record(any_home, *[finished(to=dict.fromkeys(["ann@example.com", "bob@example.com"], Action.TAG))] * 4)
+    sum_up = getattr(history_index, step)
+
+    def overtaken(*arguments):
+        summaries = sum_up(*arguments)
+        with connect(any_home, wait_seconds=1) as other:  # So the write lock is free, too.
+            history_users.erase(other, USERS, "ann@example.com")
+        return summaries
+
+    monkeypatch.setattr(history_index, step, overtaken)
+    catch_up(connection)
+    assert "ann@example.com" not in str(summaries(connection))
+    assert list(report(connection, 0, time.time() + 1).users) == ["bob@example.com"]

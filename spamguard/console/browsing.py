@@ -1,8 +1,9 @@
-"""What the pages of lists, keywords and reports share: a search, numbered pages, and typed owners."""
+"""What pages with tables share: a search, numbered pages, and typed dates and owners."""
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time, timedelta
 from typing import Generic, NamedTuple, TypeVar
 
 from spamguard.console.language import ENGLISH
@@ -15,6 +16,7 @@ from spamguard.store.browsing import Found, Wanted
 PAGE_ROWS = 50
 MAX_PAGES = 10**6  # Keeps the offset within a database's integer.
 MAX_SEARCH_CHARACTERS = 200
+EARLIEST, LATEST = date(1971, 1, 1), date(2999, 12, 31)  # Well within what every system's clock can convert.
 
 T = TypeVar("T")
 
@@ -23,6 +25,7 @@ class Leaf(NamedTuple, Generic[T]):
     """One page of what was found, with the arguments of the macro `ui.paging`."""
 
     items: list[T]
+    total: int
     previous: str | None
     next: str | None
     summary: str
@@ -39,6 +42,7 @@ def leaf(visit: Visit, find: Callable[[Wanted], Found[T]]) -> Leaf[T]:
     first, last = wanted.skip + 1, wanted.skip + len(items)
     return Leaf(
         items,
+        total,
         visit.url(page=number - 1) if number > 1 else None,
         visit.url(page=number + 1) if last < total else None,
         visit.say("{first:,}–{last:,} of {total:,}", first=first, last=last, total=total),
@@ -47,6 +51,20 @@ def leaf(visit: Visit, find: Callable[[Wanted], Found[T]]) -> Leaf[T]:
 
 def sought(visit: Visit) -> str:
     return visit.query.get("q", "").strip()[:MAX_SEARCH_CHARACTERS]
+
+
+def day_sought(visit: Visit, name: str, default: date) -> date:
+    if not (typed := visit.query.get(name, "").strip()):
+        return default
+    with suppress(ValueError):
+        return max(EARLIEST, min(date.fromisoformat(typed), LATEST))
+    raise UserError(visit.say("Write a date like 2027-01-31."))
+
+
+def whole_days(first: date, last: date) -> tuple[float, float]:
+    """From the local midnight that begins the one to that which ends the other."""
+    since, until = (datetime.combine(day, time()).timestamp() for day in (first, last + timedelta(1)))
+    return since, until
 
 
 def owner_to_add_for(visit: Visit) -> str:

@@ -15,7 +15,6 @@ from spamguard.message.record import Message
 from spamguard.store.quarantine_pages import Shelf
 from spamguard.store.reports import SITE
 
-PAGE_ROWS = 50
 RATINGS = {
     1: phrase("Spam"),
     2: phrase("Unwanted"),

@@ -27,6 +27,7 @@ from starlette.responses import Response
 
 from spamguard.console.forms import MAX_FORM_BYTES, NO_FORM, Form, read_form
 from spamguard.console.problems import problem_page
+from spamguard.console.turns import turn_of
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.store import logins
@@ -99,7 +100,10 @@ class Guarded(NamedTuple):
         if self.method == "POST" and not _is_from_our_form(visit):
             return problem_page(visit, 403, visit.say("The form was out of date, so nothing was changed."))
         try:
-            return self.handler(visit)
+            if self.method == "GET" or visit.login is None:
+                return self.handler(visit)
+            with turn_of(visit.login):
+                return self.handler(visit)
         except HTTPException as error:
             return problem_page(visit, error.status_code)
         except Unavailable:

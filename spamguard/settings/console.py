@@ -45,6 +45,10 @@ class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
     link_days: Annotated[
         float, Meta(ge=0, le=365, description="Days that the link in a digest works. 0: digests have none.")
     ] = 3.0
+    users_overrule: Annotated[
+        bool,
+        Meta(description="Users may release and allow what a block, a rule or an attachment policy stops."),
+    ] = False
 
     def __post_init__(self) -> None:
         for address in (self.listen, self.imap_server):

@@ -46,9 +46,11 @@ class Shelf:
 
     def _newest(self, condition: str, values: Sequence[object], limit: int, skipped: int = 0) -> list[Copy]:
         whose, names = self._whose()
+        # CROSS JOIN makes SQLite begin with the newest messages, instead of sorting everybody's copies.
+        join = "CROSS JOIN" if self.names is None else ","
         rows = self.connection.execute(
-            "SELECT id, user_name, recipient FROM quarantined_messages JOIN quarantined_copies "
-            f"ON id = message_id WHERE {whose} AND {condition} "
+            f"SELECT id, user_name, recipient FROM quarantined_messages {join} quarantined_copies "
+            f"WHERE id = message_id AND {whose} AND {condition} "
             "ORDER BY held_at DESC, id DESC, recipient LIMIT ? OFFSET ?",
             [*names, *values, limit, skipped],
         ).fetchall()

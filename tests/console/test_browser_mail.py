@@ -88,3 +88,14 @@ def test_hostile_mail_stays_text(browse, console, trained_home):
     press(page, "Try it")
     expect(page.locator(".mail").first).to_contain_text("<script>alert(3)</script>")
     assert_inert(page)
+
+
+def test_the_cells_of_a_table_line_up_on_a_phone(browse, console):
+    arrive(console, message(OFFER), ANN, held=True)
+    console.client(ANN).submit("/lists/block/add", entry="a.example")
+    console.client(ANN).submit("/preferences/threshold", points="7")
+    page = browse(POSTMASTER, viewport=PHONE)
+    for path in ("/history", "/quarantine", "/lists", "/reports", "/preferences"):
+        page.goto(path)
+        paddings = page.locator("td").evaluate_all("all => all.map(one => getComputedStyle(one).padding)")
+        assert set(paddings) == {"0px"}, path

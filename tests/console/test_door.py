@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+from types import SimpleNamespace
 
 import pytest
 
@@ -133,3 +134,17 @@ def test_connections_are_bounded(console, monkeypatch):
         assert is_cut_off(second)
         first.sendall(b"GET /login HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert first.recv(12) == b"HTTP/1.1 200"
+
+
+def test_one_client_cannot_take_all_connections(console, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS_OF_CLIENT", 1)
+    monkeypatch.setattr(server, "Address", lambda *_: SimpleNamespace(is_loopback=False))
+    address = LOOPBACK, console.port
+    with (
+        socket.create_connection(address, PATIENCE),
+        socket.create_connection(address, PATIENCE) as second,
+        socket.create_connection(address, PATIENCE, ("127.0.0.2", 0)) as another_client,
+    ):
+        assert is_cut_off(second)
+        another_client.sendall(b"GET /login HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert another_client.recv(12) == b"HTTP/1.1 200"

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from spamguard.checks.signs.search import FAMILIES
-from spamguard.console import mail
 from spamguard.console.findings import TITLES
+from spamguard.console.pages import history
 from tests.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.console.site import POSTMASTER, html, text
 from tests.profiles.mail import MINUTES, OFFER, grade, message
@@ -35,13 +35,13 @@ def test_each_filter_narrows_the_search(console, home):
         assert (response.status_code, text(response, SUBJECTS)) == (200, expected), query
 
 
-@pytest.mark.parametrize("day", ["soon", "9999-12-31", "2027-02-30"])
+@pytest.mark.parametrize("day", ["soon", "2027-02-30"])
 def test_a_bad_date_is_explained(console, day):
     assert "Write a date like" in text(console.client(ANN).get("/history", params={"until": day}))
 
 
 def test_paging_keeps_the_search(console, monkeypatch):
-    monkeypatch.setattr(mail, "PAGE_ROWS", 2)
+    monkeypatch.setattr(history, "PAGE_ROWS", 2)
     for subject in ("a1", "b", "a2", "a3"):
         arrive(console, message(OFFER, subject=subject), ANN)
     client = console.client(ANN)

@@ -1,10 +1,14 @@
 """Users' passwords, checked by a real Dovecot."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from spamguard.console.passwords import MAX_IMAP_CHECKS
 from tests.console.site import text
 from tests.console.test_logins import attempt, who
-from tests.programs import LOOPBACK, dovecot, free_port, wait_until
+from tests.programs import LOOPBACK, PATIENCE, dovecot, free_port, wait_until
 from tests.programs.dovecot import PASSWORD, USER
 
 
@@ -67,3 +71,15 @@ def test_no_password_goes_to_a_server_that_is_untrusted_or_away(client, server, 
     assert (answer.status_code, "cannot check your password" in text(answer)) == (503, True)
     assert fault in caplog.text
     assert PASSWORD not in caplog.text + answer.text
+
+
+def test_a_silent_server_holds_up_only_a_few_logins_and_not_the_postmasters(console, home, caplog):
+    with socket.create_server((LOOPBACK, 0)) as silent, ThreadPoolExecutor(MAX_IMAP_CHECKS) as pool:
+        silent.settimeout(PATIENCE)
+        home.settings.write_text(f'[console]\nimap_server = "{LOOPBACK}:{silent.getsockname()[1]}"\n')
+        waiting = [pool.submit(attempt, console.client(), PASSWORD, USER) for _ in range(MAX_IMAP_CHECKS)]
+        checks = [silent.accept()[0] for _ in waiting]
+        statuses = [attempt(console.client(), PASSWORD, name).status_code for name in (USER, "postmaster")]
+        for check in checks:
+            check.close()
+    assert (statuses, "earlier logins still wait" in caplog.text) == ([503, 403], True)

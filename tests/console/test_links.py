@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from spamguard.store.database import connect
+from spamguard.store.database import connect, writing
 from tests.console.site import html, text
 from tests.console.test_logins import ANN, who
 from tests.daemon.conftest import site  # noqa: F401
@@ -76,3 +76,8 @@ def test_the_postmaster_can_always_get_in_from_the_command_line(console, home):
     home.settings.write_text(f'[console]\nlisten = "{console.url.removeprefix("http://")}"\n')
     landing = press_the_button(console.client(), spamguard.run("console", "link").stdout.strip())
     assert text(landing, ".who") == "Postmaster"
+
+
+def test_a_made_up_link_does_not_wait_for_the_write_lock(console, home):
+    with connect(home) as connection, writing(connection):
+        assert console.client().submit("/link", token="made up").status_code == 410

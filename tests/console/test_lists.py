@@ -88,9 +88,9 @@ def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
                 )
             refusal = client.submit("/lists/block/remove", entry="secret.example", owner=owner, back="/lists")
             assert text(refusal, ".notice") == "That is no longer on the list."
-            client.submit("/lists/allow/add", entry="secret.example", owner=owner)
+            client.submit("/lists/allow/add", entry="own.example", owner=owner)
         assert stored(any_home) == [(owner, "secret.example") for owner in owners]
-        assert stored(any_home, blocks=False) == [(f"user:{ANN}", "secret.example")]
+        assert stored(any_home, blocks=False) == [(f"user:{ANN}", "own.example")]
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,7 @@ def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
         ({"entry": " "}, "Write an entry like", "请按以下格式"),
         ({"owner": "slaes"}, "There is no group 'slaes'", "组名"),
         ({"note": "x" * 501}, "at most 500", "备注过长"),
+        ({"entry": "a.example " * 501}, "up to 500 entries", "最多填写 500"),
         ({"days": "-1"}, "Choose when", "到期时间"),
     ],
 )

@@ -1,7 +1,10 @@
 """Choosing a threshold after a preview, and editing a profile."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from spamguard.console.turns import turn_of
 from spamguard.profiles import words
 from tests.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.console.site import POSTMASTER, html, text
@@ -75,3 +78,13 @@ def test_a_learned_word_is_struck_and_a_rating_taken_back(console):
     assert "autumn" not in text(answer, "#learned")
     client.submit("/preferences/forget", digest=html(answer).css_first("[name=digest]").attrs["value"])
     assert grade(message(OFFER)) == "ordinary"
+
+
+def test_one_accounts_changes_take_turns_and_hold_up_nobody_else(console):
+    ann, bob = console.client(ANN), console.client("bob@example.com")
+    with ThreadPoolExecutor(1) as pool:
+        with turn_of(ANN):
+            waiting = pool.submit(ann.submit, "/preferences/threshold", points="7")
+            assert "from 8 points" in text(bob.submit("/preferences/threshold", points="8"))
+            assert "from 5 points" in text(console.client(ANN).get("/preferences"))
+        assert "from 7 points" in text(waiting.result())

@@ -4,9 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from spamguard.console import mail
+from spamguard.console import browsing
 from spamguard.store.database import connect
 from spamguard.store.quarantine import Quarantine
+from spamguard.store.quarantine_pages import Shelf
 from tests.console.mail import ANN, BOB, add_settings, arrive, held_for, id_in, scoring
 from tests.console.site import POSTMASTER, html, text
 from tests.profiles.mail import OFFER, grade, message
@@ -26,7 +27,7 @@ def hop(home):
 
 @pytest.mark.both_engines
 def test_pages_run_from_the_newest(console, monkeypatch):
-    monkeypatch.setattr(mail, "PAGE_ROWS", 2)
+    monkeypatch.setattr(browsing, "PAGE_ROWS", 2)
     for subject, recipients in (("one", [ANN]), ("two", [ANN, BOB]), ("three", [ANN])):
         arrive(console, message(OFFER, subject=subject), *recipients, held=True)
     client = console.client(POSTMASTER)
@@ -99,3 +100,21 @@ def test_the_postmasters_rating_speaks_for_the_site(console):
     path = arrive(console, SALE, ANN, held=True)
     console.client(POSTMASTER).submit(f"{path}/rating", rating="1")
     assert (grade(SALE, BOB), held_for(console)) == ("spam", [ANN])
+
+
+def test_the_postmaster_finds_a_message_by_the_id_in_a_digest(console):
+    path = arrive(console, SALE, ANN, held=True)
+    assert console.client(POSTMASTER).get("/quarantine", params={"user": id_in(path)}).url.path == path
+
+
+def test_a_page_of_everybodys_mail_does_not_sort_all_of_it(home, monkeypatch):
+    with connect(home) as connection:
+        execute, plan = connection.execute, []
+
+        def explaining(query, values):
+            plan.extend(step[-1] for step in execute(f"EXPLAIN QUERY PLAN {query}", values))
+            return execute(query, values)
+
+        monkeypatch.setattr(connection, "execute", explaining)
+        Shelf(connection, None).newest(50, 0)
+    assert plan and "USE TEMP B-TREE FOR ORDER BY" not in plan

@@ -71,3 +71,10 @@ def test_a_word_is_marked_in_disguise_but_not_inside_another(telling):
 @given(st.lists(st.sampled_from(["claim", "发票", "代开", " "]) | st.text(max_size=5)).map("".join))
 def test_marking_changes_no_text(telling, written):
     assert "".join(piece.text for piece in telling.marked(written)) == written
+
+
+def test_the_explanation_is_in_chinese_too(console, request):
+    client = console.client(ANN, headers={"Accept-Language": "zh"})
+    assert "尚无模型" in text(client.submit("/trial", text=RAW.decode()))
+    request.getfixturevalue("trained_home")
+    assert "标点、大小写和空格" in text(client.submit("/trial", text=RAW.decode()))

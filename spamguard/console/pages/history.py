@@ -1,11 +1,9 @@
 """Searching the history, and why one message in it got its verdict."""
 
-import math
-from datetime import datetime, timedelta
-
 from starlette.responses import Response
 
 from spamguard.console import mail
+from spamguard.console.browsing import EARLIEST, LATEST, PAGE_ROWS, day_sought, whole_days
 from spamguard.console.language import phrase
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
@@ -22,7 +20,7 @@ _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
 def search(visit: Visit) -> Response:
     typed = {name: visit.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
     users, before = visit.engine.policies.users, visit.number("before") or None
-    found = history_search.search(visit.connection, users, _query(visit, typed), mail.PAGE_ROWS, before)
+    found = history_search.search(visit.connection, users, _query(visit, typed), PAGE_ROWS, before)
     return visit.render("history.html", page=found, typed=typed, actions=Action)
 
 
@@ -56,6 +54,7 @@ def _entry(visit: Visit) -> Entry:
 def _query(visit: Visit, typed: dict[str, str]) -> Query:
     # The next hop's ids belong to other recipients' copies too, so a user cannot ask for them.
     is_message_id = "@" in typed["id"] or not visit.is_postmaster
+    since, until = whole_days(day_sought(visit, "since", EARLIEST), day_sought(visit, "until", LATEST))
     return Query(
         sender=typed["sender"],
         recipient=typed["recipient"],
@@ -63,17 +62,10 @@ def _query(visit: Visit, typed: dict[str, str]) -> Query:
         queue_id="" if is_message_id else typed["id"],
         message_id=typed["id"] if is_message_id else "",
         action=next((one for one in Action if one == typed["action"]), None),
-        since=_midnight(visit, typed["since"], days_on=0) if typed["since"] else -math.inf,
-        until=_midnight(visit, typed["until"], days_on=1) if typed["until"] else math.inf,
+        since=since,
+        until=until,
         user=visit.user or "",
     )
-
-
-def _midnight(visit: Visit, day: str, days_on: int) -> float:
-    try:
-        return (datetime.strptime(day, "%Y-%m-%d") + timedelta(days_on)).timestamp()
-    except (ValueError, OverflowError):
-        raise UserError(visit.say("Write a date like 2027-01-31.")) from None
 
 
 ROUTES = [

@@ -7,6 +7,7 @@ from starlette.responses import Response
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.console.browsing import explained, leaf, owner_to_add_for, owner_to_remove_for
 from spamguard.console.language import phrase
+from spamguard.console.overruling import check_allowing, may_overrule
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.durations import DAY_SECONDS
@@ -19,6 +20,7 @@ from spamguard.store.database import writing
 from spamguard.store.lists import Entry, Listing
 
 MAX_OWN_ENTRIES = 1000  # That a user may add. Every worker holds everybody's in memory.
+MAX_ENTRIES_AT_ONCE = 500  # Mail for the quarantine waits while they are written.
 
 LISTS = {"block": phrase("Blocked"), "allow": phrase("Allowed"), "automatic": phrase("Automatic")}
 LIFETIMES = {
@@ -44,6 +46,7 @@ def show(visit: Visit) -> Response:
         "lists.html",
         lists=[(name, visit.say(LISTS[name])) for name in names],
         chosen=chosen,
+        senders_only=chosen == "allow" and not may_overrule(visit),
         leaf=leaf(visit, find),
         lifetimes=[(days, visit.say(name)) for days, name in LIFETIMES.items()],
         max_note=editing.MAX_NOTE_CHARACTERS,
@@ -54,7 +57,10 @@ def add(visit: Visit) -> Response:
     owner, blocks, expires_at = owner_to_add_for(visit), _blocks(visit), _expiry(visit)
     with explained(visit, visit.say("That note is too long, or holds a character that cannot be shown.")):
         note = editing.parse_note(visit.form.get("note", ""))
-    listings = [Listing(owner, entry, expires_at, note) for entry in _entries(visit)]
+    entries = _entries(visit)
+    if not blocks:
+        check_allowing(visit, entries)
+    listings = [Listing(owner, entry, expires_at, note) for entry in entries]
     with writing(visit.connection):
         before = browsing.listed_by(visit.connection, owner)
         editing.add(visit.connection, listings, blocks)
@@ -63,7 +69,7 @@ def add(visit: Visit) -> Response:
                 visit.say("Your lists hold up to {most:,} entries: remove some first.", most=MAX_OWN_ENTRIES)
             )
     done = phrase("Blocked: {entries}") if blocks else phrase("Allowed: {entries}")
-    return visit.redirect(visit.back, visit.say(done, entries=", ".join(one.entry.text for one in listings)))
+    return visit.redirect(visit.back, visit.say(done, entries=", ".join(one.text for one in entries)))
 
 
 def remove(visit: Visit) -> Response:
@@ -87,6 +93,8 @@ def _entries(visit: Visit) -> list[Entry]:
     advice = visit.say("Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com.")
     if not (words := visit.form.get("entry", "").split()):
         raise UserError(advice)
+    if len(words) > MAX_ENTRIES_AT_ONCE:
+        raise UserError(visit.say("Give up to {most} entries at a time.", most=MAX_ENTRIES_AT_ONCE))
     with explained(visit, advice):
         return list(dict.fromkeys(map(parse_entry, words)))
 

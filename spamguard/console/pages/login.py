@@ -86,8 +86,12 @@ def show_link(visit: Visit) -> Response:
 
 
 def use_link(visit: Visit) -> Response:
+    token = visit.form.get("token", "")
+    # Looked at first, so that strangers cannot take the write lock from mail.
+    if logins.holder(visit.connection, Kind.LINK, token) is None:
+        return _spent(visit)
     with writing(visit.connection):
-        if (user := logins.revoke(visit.connection, Kind.LINK, visit.form.get("token", ""))) is None:
+        if (user := logins.revoke(visit.connection, Kind.LINK, token)) is None:
             return _spent(visit)
         _begin_session(visit, user)
     return visit.redirect("/" if user == POSTMASTER else "/quarantine")

@@ -7,14 +7,15 @@ from starlette.responses import Response
 
 from spamguard import feedback
 from spamguard.console import mail, preview
+from spamguard.console.browsing import explained, leaf
 from spamguard.console.language import phrase
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
+from spamguard.editing.owners import user_typed
 from spamguard.errors import UserError
 from spamguard.learning.telling import WordCounts
 from spamguard.profiles import words
 from spamguard.profiles.headings import is_heading
-from spamguard.settings.users import is_address_or_login
 from spamguard.store import history_search, profiles, reports, thresholds
 from spamguard.store.database import writing
 from spamguard.store.profiles import Stance
@@ -83,9 +84,8 @@ def _whose(visit: Visit) -> str:
         return visit.user
     if not (named := (visit.form or visit.query).get("user", "").strip()):
         return SITE
-    if not is_address_or_login(named):
-        raise UserError(visit.say("Name a user by address or login, like ann@example.com."))
-    return visit.engine.policies.users.of(named)
+    with explained(visit, visit.say("Name a user by address or login, like ann@example.com.")):
+        return user_typed(visit.settings, named, "User")
 
 
 def _points(visit: Visit, typed: str) -> float:
@@ -112,10 +112,8 @@ def _threshold(visit: Visit, user: str) -> dict[str, object]:
 
 def _chosen_thresholds(visit: Visit) -> dict[str, object]:
     chosen, policies = thresholds.everyone(visit.connection), visit.engine.policies.with_chosen({})
-    number = max(1, visit.number("page"))
-    names = list(chosen)[(number - 1) * mail.PAGE_ROWS :]
-    rows = [(name, chosen[name], policies.of(name).tag_at) for name in names[: mail.PAGE_ROWS]]
-    return {"chosen": rows, "number": number, "has_more": len(names) > len(rows)}
+    names = leaf(visit, lambda wanted: wanted.cut(list(chosen)))
+    return {"leaf": names, "chosen": [(name, chosen[name], policies.of(name).tag_at) for name in names.items]}
 
 
 def _profile(visit: Visit, user: str) -> dict[str, object]:

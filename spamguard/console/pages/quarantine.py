@@ -1,14 +1,19 @@
 """Mail that is held back: looking at it, and releasing or deleting it."""
 
+from functools import partial
+
 from starlette.responses import Response
 
 from spamguard.console import mail
+from spamguard.console.browsing import PAGE_ROWS, leaf
 from spamguard.console.language import phrase
+from spamguard.console.overruling import may_release
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.doors.quarantine import deletion
 from spamguard.doors.quarantine.release import release as release_copy
 from spamguard.errors import UserError
+from spamguard.store.browsing import Found
 from spamguard.store.quarantine import Copy, Quarantine
 from spamguard.store.quarantine_pages import Shelf
 
@@ -20,12 +25,11 @@ _TAKEN = phrase("A message is being released by somebody else. If it stays here,
 def listing(visit: Visit) -> Response:
     shelf, users = mail.shelf_of(visit), visit.engine.policies.users
     if sought := visit.query.get("user", "").strip() if visit.is_postmaster else "":
+        if shelf.copies(sought):  # As from a reply to a digest.
+            return visit.redirect(f"/quarantine/{sought}")
         shelf = Shelf(visit.connection, users.names(users.of(sought)))
-    total = shelf.count()
-    last = max(1, -(-total // mail.PAGE_ROWS))
-    number = min(max(1, visit.number("page")), last)  # Releasing all of the last page leaves one fewer.
-    copies = shelf.newest(mail.PAGE_ROWS, (number - 1) * mail.PAGE_ROWS)
-    return visit.render("quarantine.html", copies=copies, total=total, number=number, last=last, user=sought)
+    held = leaf(visit, lambda wanted: Found(shelf.newest(wanted.limit, wanted.skip), shelf.count()))
+    return visit.render("quarantine.html", leaf=held, user=sought, may_release=partial(may_release, visit))
 
 
 def show(visit: Visit) -> Response:
@@ -36,6 +40,7 @@ def show(visit: Visit) -> Response:
         "quarantine-message.html",
         visit.engine.read(raw),
         copies=copies,
+        may_release=partial(may_release, visit),
         header=header.decode(errors="replace") if visit.is_postmaster else "",  # It names other recipients.
         rating=mail.rating_of(visit, raw),
     )
@@ -50,6 +55,9 @@ def release(visit: Visit) -> Response:
     """It stops at the first failure, since a server that is away would make each of the rest wait."""
     released, problem = 0, ""
     for copy in _chosen(visit):
+        if not may_release(visit, copy):
+            problem = visit.say("Only the postmaster can release mail that a block or a rule holds back.")
+            continue
         reply = release_copy(visit.home, visit.settings, visit.connection, copy)
         if reply is None or not reply.ok:
             refusal = visit.say("The mail server did not take a message, so it stays: {reply}", reply=reply)
@@ -79,8 +87,8 @@ def _held(visit: Visit) -> tuple[list[Copy], bytes]:
 def _chosen(visit: Visit) -> list[Copy]:
     """Each choice is an id and a recipient, or an id alone for all copies. A row's own button beats ticks."""
     choices = visit.form.getlist("only") or visit.form.getlist("copy")
-    if not 0 < len(choices) <= mail.PAGE_ROWS:
-        raise UserError(visit.say("Tick from 1 to {most} messages first.", most=mail.PAGE_ROWS))
+    if not 0 < len(choices) <= PAGE_ROWS:
+        raise UserError(visit.say("Tick from 1 to {most} messages first.", most=PAGE_ROWS))
     shelf = mail.shelf_of(visit)
     copies = {
         (copy.id, copy.to.recipient): copy

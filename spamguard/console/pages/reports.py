@@ -1,14 +1,13 @@
 """What became of each user's and each domain's mail between two dates, as a page and as CSV."""
 
-from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import astuple
 from starlette.responses import Response
 
 from spamguard.console import charts
-from spamguard.console.browsing import leaf, sought
+from spamguard.console.browsing import day_sought, leaf, sought, whole_days
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, page
 from spamguard.console.spreadsheet import as_csv
@@ -18,7 +17,6 @@ from spamguard.store import history_tallies
 from spamguard.store.history_tallies import Counts
 
 DEFAULT_DAYS = 30
-EARLIEST, LATEST = date(1971, 1, 1), date(2999, 12, 31)  # Well within what every system's clock can convert.
 
 _FIGURES = (
     phrase("Messages"),
@@ -63,20 +61,12 @@ def download(visit: Visit) -> Response:
 
 
 def _table(visit: Visit) -> Table:
-    last = _date(visit, "until", date.today())
-    first, last = sorted([_date(visit, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
-    since, until = (datetime.combine(day, time()).timestamp() for day in (first, last + timedelta(1)))
+    last = day_sought(visit, "until", date.today())
+    first, last = sorted([day_sought(visit, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
+    since, until = whole_days(first, last)
     report, text = history_tallies.report(visit.connection, since, until), sought(visit).casefold()
     by, counts = ("domain", report.domains) if visit.query.get("by") == "domain" else ("user", report.users)
     return Table(by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete)
-
-
-def _date(visit: Visit, name: str, default: date) -> date:
-    if not (typed := visit.query.get(name, "").strip()):
-        return default
-    with suppress(ValueError):
-        return max(EARLIEST, min(date.fromisoformat(typed), LATEST))
-    raise UserError(visit.say("Write a date like 2027-01-31."))
 
 
 ROUTES = [

@@ -1,4 +1,4 @@
-"""What lets the console search and count the history quickly. All of it is derived from the history."""
+"""What lets the console search and count the history, and list the newest held mail, quickly."""
 
 from sqlite_utils import Database
 
@@ -10,3 +10,4 @@ def create(database: Database) -> None:
     database.create_table("history_keys", keys, pk="start_id", not_null=set(keys))
     tallies = span | dict.fromkeys(["quarters", "scores", "findings", "senders", "users"], bytes)
     database.create_table("history_tallies", tallies, pk=("start_id", "stop_id"), not_null=set(tallies))
+    database.table("quarantined_messages").create_index(["held_at", "id"])

@@ -1,0 +1,49 @@
+"""What the postmaster has forbidden, a user cannot let in: neither by a release, nor by the allow list."""
+
+from collections.abc import Sequence
+
+from spamguard.checks.lists.entries import covering_sender
+from spamguard.console.visit import Visit
+from spamguard.errors import UserError
+from spamguard.policy import owners
+from spamguard.store import lists
+from spamguard.store.lists import Entry, Kind
+from spamguard.store.quarantine import Copy
+from spamguard.verdict import Action
+
+
+def may_release(visit: Visit, copy: Copy) -> bool:
+    """What was held for its points, but not what a block, a rule or an attachment policy demanded."""
+    if may_overrule(visit):
+        return True
+    demands = [one for one in copy.to.verdict.findings if one.action in (Action.QUARANTINE, Action.REJECT)]
+    if _has_strict_rules(visit):  # The user's own block may have settled the verdict before they ran.
+        return not demands
+    own = f" block list of {owners.of_user(copy.to.user)}"
+    return all(one.name.startswith("BLOCKED_") and one.reason.endswith(own) for one in demands)
+
+
+def check_allowing(visit: Visit, entries: Sequence[Entry]) -> None:
+    """An entry of a user's comes before all others' entries, and can settle a verdict before any rule."""
+    if may_overrule(visit):
+        return
+    if _has_strict_rules(visit):
+        raise UserError(visit.say("Only the postmaster can allow senders here. Rate their mail as wanted."))
+    _, *above = visit.engine.policies.of(visit.user).owners
+    listings = (item for owner in above for item in lists.in_force(visit.connection, True, owner))
+    blocked = {item.entry.text for item in listings if item.entry.kind is Kind.SENDER}
+    over_blocked = {broader for text in blocked for broader in covering_sender(text)}
+    for entry in entries:
+        if entry.kind is not Kind.SENDER or entry.text.startswith("*."):
+            raise UserError(visit.say("You can allow an address or a domain. Ask the postmaster for more."))
+        if entry.text in over_blocked or not blocked.isdisjoint(covering_sender(entry.text)):
+            raise UserError(visit.say("The postmaster blocks mail from {entry}.", entry=entry.text))
+
+
+def may_overrule(visit: Visit) -> bool:
+    return visit.is_postmaster or visit.settings.console.users_overrule
+
+
+def _has_strict_rules(visit: Visit) -> bool:
+    """Whether a rule or an attachment policy can hold back or refuse this user's mail."""
+    return visit.engine.policies.of(visit.user).most_demanded is not Action.TAG

@@ -72,6 +72,8 @@ class Verdict(Struct, frozen=True):
 
 def most_lenient(verdicts: Sequence[Verdict]) -> Verdict:
     """For a door that has one answer for all recipients. Mail is wanted only if they all want it."""
+    if len(verdicts) == 1:
+        return verdicts[0]
     best = min(verdicts, key=lambda verdict: (verdict.action.strictness, verdict.score - verdict.threshold))
     if best.is_wanted and not all(verdict.is_wanted for verdict in verdicts):
         return structs.replace(best, findings=tuple(one for one in best.findings if one.name != WANTED))

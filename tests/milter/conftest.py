@@ -4,6 +4,8 @@ import asyncio
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import msgspec
@@ -12,6 +14,7 @@ import pytest
 from spamguard.doors.live import LiveEngine
 from spamguard.doors.milter import MilterDoor
 from spamguard.engine import Engine
+from spamguard.home import Home
 from spamguard.settings import Settings
 from tests.programs import LOOPBACK, PATIENCE
 
@@ -30,8 +33,8 @@ SPAM = GOOD.replace(b"Shall we?", b"You won the lottery")
 class OneWordModel:
     about = SimpleNamespace(version="one word")
 
-    def points(self, message):
-        return 9.0 if "lottery" in message.text else -1.0
+    def points_of(self, messages):
+        return [9.0 if "lottery" in message.text else -1.0 for message in messages]
 
 
 class WatchedEngine(Engine):
@@ -62,7 +65,8 @@ def running_milter():
     with ExitStack() as stack:
         listener = stack.enter_context(socket.create_server((LOOPBACK, 0)))
         milter = Milter(listener.getsockname()[1])
-        door, loop = MilterDoor(milter.live, None), asyncio.new_event_loop()
+        home = Home(Path(stack.enter_context(TemporaryDirectory())))
+        door, loop = MilterDoor(milter.live, home), asyncio.new_event_loop()
         stack.callback(loop.close)
         loop.run_until_complete(door.start(listener))
         thread = threading.Thread(target=loop.run_forever)

@@ -4,12 +4,13 @@ import socket
 import sys
 from functools import cached_property, partial
 
+from spamguard.doors.client import Client, ProtocolError
 from spamguard.doors.milter.answer import answer
 from spamguard.doors.milter.codec import MilterCodec
 from spamguard.doors.milter.commands import EndOfMessage, Quit
 from spamguard.doors.milter.conversation import Conversation
 from spamguard.doors.quarantine.intake import Intake
-from spamguard.doors.server import Connection, ProtocolError, Server
+from spamguard.doors.server import Server
 
 
 class MilterDoor(Server):
@@ -19,11 +20,11 @@ class MilterDoor(Server):
     def _intake(self) -> Intake:
         return Intake(self.home)
 
-    async def converse(self, connection: Connection) -> None:
-        share = connection.share
+    async def converse(self, client: Client) -> None:
+        share = client.share
         codec, conversation = MilterCodec(), Conversation(self.live, partial(self.capacity.grants, share))
         idle = True
-        while data := await connection.read(idle=idle):
+        while data := await client.read(idle=idle):
             replies = []
             try:
                 for command in codec.feed(data):
@@ -39,7 +40,7 @@ class MilterDoor(Server):
             except ValueError as error:
                 raise ProtocolError(error) from error
             finally:
-                _acknowledge(connection, b"".join(replies))
+                await _acknowledge(client, b"".join(replies))
             if idle := conversation.is_between_messages:
                 share.message_bytes = 0
                 idle = codec.is_between_packets
@@ -47,12 +48,12 @@ class MilterDoor(Server):
             raise ProtocolError("it hung up in the middle of a packet")
 
 
-def _acknowledge(connection: Connection, replies: bytes) -> None:
+async def _acknowledge(client: Client, replies: bytes) -> None:
     """Mail servers hold a small write back until TCP has acknowledged the last one (RFC 896).
 
     With no reply to carry that acknowledgement, the kernel would delay it, and so the message, by 40 ms.
     """
     if replies:
-        connection.write(replies)
-    elif sys.platform == "linux" and connection.host and not connection.transport.is_closing():
-        connection.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        await client.write(replies)
+    elif sys.platform == "linux" and client.host:
+        client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)

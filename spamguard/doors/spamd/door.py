@@ -4,10 +4,12 @@ import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+from spamguard import convoy
+from spamguard.doors.client import Client, ProtocolError
 from spamguard.doors.live import LiveEngine
 from spamguard.doors.log import log_message
 from spamguard.doors.quarantine import passes
-from spamguard.doors.server import Connection, ProtocolError, Server
+from spamguard.doors.server import Server
 from spamguard.doors.spamd import replies, tell
 from spamguard.doors.spamd.envelope import envelope_of
 from spamguard.doors.spamd.request import BadRequestError, Request, RequestReader, Verb
@@ -24,44 +26,45 @@ MAX_REPORTS_PER_ACCOUNT = 20  # At one time. Dovecot allows a user 10 sessions f
 
 class SpamdDoor(Server):
     name = "spamd"
+    accepts_at_once = convoy.MAX_SIZE  # One at a time, each message would be judged before the next is read.
 
     def __init__(self, live: LiveEngine, home: Home) -> None:
         super().__init__(live, home)
         # A thread of their own, so that a flood of reports cannot keep mail from the quarantine.
         self._reporter = ThreadPoolExecutor(1)
 
-    async def converse(self, connection: Connection) -> None:
-        own: SpamdSettings = getattr(self.live.current.settings, self.name)
+    async def converse(self, client: Client) -> None:
         try:
-            if request := await self._receive(connection, own.max_message_bytes):
-                is_report = request.verb is Verb.TELL
-                connection.write(
-                    await (self._take(request, connection, own) if is_report else self._reply_to(request))
-                )
+            if reply := await self._answer(client):
+                await client.write(reply)
         except BadRequestError as error:
-            connection.write(replies.failure(error.status))
+            await client.write(replies.failure(error.status))
             raise ProtocolError(str(error)) from error
 
-    async def _receive(self, connection: Connection, max_bytes: int) -> Request | None:
-        reader, request, size = RequestReader(max_bytes), None, 0
+    async def _answer(self, client: Client) -> bytes:
+        """Apart from the writing, so that a request is not kept in memory while its reply is being read."""
+        own: SpamdSettings = getattr(self.live.current.settings, self.name)
+        reader, request, size = RequestReader(own.max_message_bytes), None, 0
         while not request:
-            data = await connection.read()
+            data = await client.read()
             request = reader.feed(data) if data else reader.end()
+            if not (data or request):
+                return b""
             size = len(request.message) if request else size + len(data)  # It may have been inflated.
-            if not self.capacity.grants(connection.share, size, max_bytes):
+            if not self.capacity.grants(client.share, size, own.max_message_bytes):
                 raise BadRequestError("there are too many large messages at once", os.EX_TEMPFAIL)
-            if not data:
-                break
-        return request
+        if request.verb is Verb.TELL:
+            return await self._take(request, client, own)
+        return await self._reply_to(request)
 
-    async def _take(self, request: Request, connection: Connection, own: SpamdSettings) -> bytes:
-        if connection.host and not own.tell_over_tcp:
+    async def _take(self, request: Request, client: Client, own: SpamdSettings) -> bytes:
+        if client.host and not own.tell_over_tcp:
             raise BadRequestError(
                 f"TELL over TCP is off; use a Unix socket, or set tell_over_tcp under [{self.name}]",
                 os.EX_NOPERM,
             )
         return await asyncio.get_running_loop().run_in_executor(
-            self._reporter, tell.take, self.home, self.live.current.settings, request, _account(connection)
+            self._reporter, tell.take, self.home, self.live.current.settings, request, _account(client)
         )
 
     async def _reply_to(self, request: Request) -> bytes:
@@ -100,16 +103,16 @@ class ReportDoor(SpamdDoor):
             )
         super().check(settings)
 
-    async def converse(self, connection: Connection) -> None:
+    async def converse(self, client: Client) -> None:
         """Every local account may be able to connect, so none that is not trusted gets the whole door."""
-        account = _account(connection)
+        account = _account(client)
         if not (
             account is None
             or tell.is_trusted(self.live.current.settings, account)
-            or self.capacity.admits_stranger(connection.share, b"%d" % account, MAX_REPORTS_PER_ACCOUNT)
+            or self.capacity.admits_stranger(client.share, b"%d" % account, MAX_REPORTS_PER_ACCOUNT)
         ):
             raise ProtocolError(f"uid {account} has {MAX_REPORTS_PER_ACCOUNT} reports under way already")
-        await super().converse(connection)
+        await super().converse(client)
 
     async def _reply_to(self, request: Request) -> bytes:
         if request.verb is not Verb.PING:
@@ -119,5 +122,5 @@ class ReportDoor(SpamdDoor):
         return replies.PONG
 
 
-def _account(connection: Connection) -> int | None:
-    return None if connection.host else tell.account_of(connection.transport.get_extra_info("socket"))
+def _account(client: Client) -> int | None:
+    return None if client.host else tell.account_of(client.socket)

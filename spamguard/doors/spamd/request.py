@@ -4,6 +4,7 @@ import os
 import re
 import zlib
 from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -87,7 +88,8 @@ class RequestReader:
         if "compress" in self._headers:
             message = self._inflate(message)
         opening, user = self._opening, self._headers.get("user", "")
-        return Request(opening.verb, opening.version, user, message, _told(self._headers))
+        told = _told(self._headers) if opening.verb is Verb.TELL else {}
+        return Request(opening.verb, opening.version, user, message, told)
 
     def _await_head(self) -> Request | None:
         if len(self._buffer) >= MAX_HEAD_BYTES:
@@ -112,6 +114,7 @@ class RequestReader:
         return message
 
 
+@lru_cache(maxsize=16)  # A site's clients have a few between them.
 def _parse_request_line(line: str) -> Request:
     parts = _REQUEST_LINE.fullmatch(line)
     if not parts or parts[1] not in _VERBS:

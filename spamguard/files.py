@@ -4,10 +4,12 @@ What root makes goes to the owner of the folder, so that `sudo spamguard` cannot
 """
 
 import contextlib
+import fcntl
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def replace_whole(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
@@ -37,6 +39,15 @@ def make_folder(path: Path) -> None:
     with contextlib.suppress(FileExistsError):
         path.mkdir(mode=0o700)
         _open_and_hand_over(path, os.O_DIRECTORY | os.O_NOFOLLOW)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """The file, made if need be, once it is our turn. That ends with the block, or with the process."""
+    make_file(path)
+    with path.open("r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,14 +1,12 @@
 """The state folder: where it is, and what its files are called."""
 
-import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from spamguard.errors import UserError
-from spamguard.files import make_file
+from spamguard.files import locked
 
 SYSTEM_FOLDER = Path("/var/lib/spamguard")
 
@@ -38,15 +36,10 @@ class Home:
                 "run as its owner, or set SPAMGUARD_HOME to a folder of your own"
             ) from error
 
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
+    def lock(self, name: str) -> AbstractContextManager[object]:
         """Wait for our turn among the processes that use this folder."""
         self.create()
-        path = self.folder / f"{name}.lock"
-        make_file(path)
-        with path.open("r+") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+        return locked(self.folder / f"{name}.lock")
 
     @property
     def settings(self) -> Path:
@@ -59,6 +52,10 @@ class Home:
     @property
     def database(self) -> Path:
         return self.folder / "spamguard.db"
+
+    @property
+    def list_copy(self) -> Path:
+        return self.folder / "lists"
 
     @property
     def held(self) -> Path:

@@ -9,6 +9,7 @@ import click
 from msgspec.structs import replace
 
 from spamguard.cli.options import config_option, named_config
+from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.policy.resolve import Policies
@@ -50,17 +51,17 @@ def check() -> None:
 @config_option
 def show(user: str | None) -> None:
     """Print the settings, defaults included, as TOML."""
-    settings = load_settings(Home.find(), named_config())
+    home, settings = site()
     if url := settings.store.url:
         settings = replace(settings, store=replace(settings.store, url=without_password(url)))
-    click.echo(_for_user(settings, user) if user else as_toml(settings), nl=False)
+    click.echo(_for_user(home, settings, user) if user else as_toml(settings), nl=False)
 
 
-def _for_user(settings: Settings, user: str) -> str:
+def _for_user(home: Home, settings: Settings, user: str) -> str:
     """The thresholds now in force, and the rules and attachment policies with all that they name."""
-    from spamguard.cli.scanning import printable
+    from spamguard.cli.scanning import chosen_by, printable
 
-    policies = Policies(settings)
+    policies = Policies(settings).with_chosen(chosen := chosen_by(home, settings, user))
     policy, name = policies.of(user), policies.users.of(user)
     thresholds = Thresholds(policy.tag_at, _or_never(policy.quarantine_at), _or_never(policy.reject_at))
 
@@ -80,6 +81,8 @@ def _for_user(settings: Settings, user: str) -> str:
         "window": windows,
     }
     notes = [f"Owners, the most specific first: {', '.join(policy.owners)}"]
+    if chosen:
+        notes.append("The user has chosen this tag_at: see `spamguard profile threshold`.")
     for title, window in windows.items():
         notes.append(f'The window "{title}" is {"open" if window.is_open(time.time()) else "closed"} now.')
     comments = "".join(f"# {printable(note)}\n" for note in notes)

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from spamguard.cli.fitting import fitting_options, labelled_mail, recipe_for
 from spamguard.cli.options import config_option, user_option
 from spamguard.cli.progress import counted
-from spamguard.cli.scanning import printable, trained_engine
+from spamguard.cli.scanning import chosen_by, printable, trained_engine
 from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.evaluation import page, wording
@@ -110,6 +110,7 @@ def evaluate(
     mail = indexed_mail(entries) if entries else labelled_mail(ham, spam, accounts)
 
     (home, settings), replayed = site(), None
+    chosen = chosen_by(home, settings, user)
     if live:
         engine = trained_engine(home, settings)
         assert engine.model
@@ -121,7 +122,7 @@ def evaluate(
                 one.is_spam = None
     else:
         recipe = recipe_for(kind, select, features, settings)
-        trial = Trial(settings, recipe, train, user, partial(click.echo, err=True), counted)
+        trial = Trial(settings, recipe, train, user, partial(click.echo, err=True), counted, chosen)
         if online:
             replay = Replay(trial, refit_every)
             replayed = replay.of_index(entries) if entries else replay.of_mailboxes(mail)
@@ -129,7 +130,7 @@ def evaluate(
         else:
             about, outcomes = trial.of_index(entries) if entries else trial.of_mailboxes(mail)
 
-    policy = Policies(settings).of(user)
+    policy = Policies(settings).with_chosen(chosen).of(user)
     report = report_on(
         outcomes, about, policy, listed, live=live, knows_learned=not live or learned is not None
     )

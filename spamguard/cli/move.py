@@ -19,7 +19,7 @@ def move(replace: bool) -> None:
 
     First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
     """
-    from spamguard.store import copying, models, shared_models
+    from spamguard.store import copying, list_copy, models, shared_models
     from spamguard.store.database import connect, writing
     from spamguard.store.sqlite import set_aside
 
@@ -41,6 +41,7 @@ def move(replace: bool) -> None:
             )
         counts = copying.copy(source, target, whole=True)
         shared_models.share(home, target)
+        list_copy.fetch(home, target)
     aside = set_aside(home.database, "moved")  # Or a second move would undo all that has happened since.
     click.echo(
         f"Moved {sum(counts.values()):,} rows{' and the model' * home.model.exists()} to {target.name}."

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
+import click
+
 from spamguard.batches import in_batches
 from spamguard.cli.owners import user_named
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
+from spamguard.settings.users import Users
 from spamguard.verdict import Verdict
 
 if TYPE_CHECKING:  # Most commands come here for `printable` alone, and must not pay for NumPy.
@@ -21,11 +24,12 @@ def open_engine(
     home: Home, settings: Settings, online: bool = False, only_for: str | None = None
 ) -> "Engine":
     from spamguard.classifier.model import Model
-    from spamguard.doors.following import fetch_for_command
+    from spamguard.doors.following import fetch_for_command, with_list_copy
     from spamguard.engine import Engine
 
     is_there = fetch_for_command(home)
     engine = Engine.open(home, settings, only_for) if is_there else Engine(settings, Model.load(home.model))
+    engine = with_list_copy(home, engine)
     return engine.online() if online else engine
 
 
@@ -34,6 +38,22 @@ def trained_engine(home: Home, settings: Settings) -> "Engine":
     if engine.model is None:
         raise UserError(f"There is no model in {home.folder}: run `spamguard train` first")
     return engine
+
+
+def chosen_by(home: Home, settings: Settings, user: str | None) -> dict[str, float]:
+    """The threshold that this user has chosen, if any, for `Policies.with_chosen`. It changes nothing."""
+    from spamguard.store import thresholds
+    from spamguard.store.database import VERSION, has_database, looking
+
+    try:
+        if user and has_database(home):
+            with looking(home) as connection:
+                name = Users(settings.aliases).of(printable(user))
+                if connection.version == VERSION and (tag_at := thresholds.find(connection, name)):
+                    return {name: tag_at}
+    except (UserError, OSError) as error:
+        click.echo(f"Leaving out any threshold that the user has chosen. {error}", err=True)
+    return {}
 
 
 def judged(

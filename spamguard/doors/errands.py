@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from spamguard.doors.line import Line
 from spamguard.home import Home
 from spamguard.store.connection import Connection, Unavailable
-from spamguard.store.database import BUSY_SECONDS, connect, writing
+from spamguard.store.database import BUSY_SECONDS, check_writable, connect
 
 PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
 PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
@@ -78,8 +78,8 @@ class _Runner:
 
     def _probe(self, connection: Connection) -> None:
         if self._problem:
-            with writing(connection):  # A server that answers may still be locked.
-                self._problem = ""
+            check_writable(connection)
+            self._problem = ""
         else:
             connection.execute("SELECT 1")  # Finds out about a restart before a message does.
 

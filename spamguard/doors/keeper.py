@@ -20,8 +20,11 @@ Chore = Callable[[Connection], None]
 class Keeper:
     """Does each chore in turn, again and again. One that fails is logged once, and tried again."""
 
-    def __init__(self, home: Home, chores: Sequence[Chore]) -> None:
-        self._line, self._chores = Line(home), chores
+    def __init__(
+        self, home: Home, chores: Sequence[Chore], all_done: Callable[[], None] = lambda: None
+    ) -> None:
+        """`all_done` hears of each round in which nothing failed."""
+        self._line, self._chores, self._all_done = Line(home), chores, all_done
         self._problems: set[str] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="keeper", daemon=True)
@@ -47,6 +50,8 @@ class Keeper:
             log.error("mail flows with what is in memory, as the database failed: %s", problem)
         if self._problems and not problems:
             log.info("the database is in use again")
+        if not problems:
+            self._all_done()
         self._problems = problems
 
     def _do_chores(self) -> set[str]:

@@ -76,7 +76,7 @@ def _processes() -> Iterator[Metric]:
         "reload_problems", "Files that are not in force as they stand.", board.total(columns.PROBLEMS)
     )
     yield _gauge(
-        "database_lag_seconds", "How old the workers' view of the database is.", board.database_lag()
+        "database_lag_seconds", "How long a worker has been unable to use the database.", board.database_lag()
     )
 
 

@@ -1,6 +1,5 @@
 """The daemon's daily run of `spamguard maintain`, in a process of its own that gives way to mail."""
 
-import fcntl
 import logging
 import os
 import subprocess
@@ -10,7 +9,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import IO
 
-from spamguard.files import make_file
+from spamguard.files import locked
 from spamguard.home import Home
 from spamguard.settings.upkeep import UpkeepSettings
 
@@ -48,14 +47,12 @@ class Nightly:
 
     def _claim(self, day: date) -> bool:
         """True for one of the daemons that share the state folder, once a day."""
-        make_file(path := self._home.folder / "nightly")
-        with path.open("a+b") as stamp:
-            fcntl.flock(stamp, fcntl.LOCK_EX)
-            stamp.seek(0)
+        with locked(self._home.folder / "nightly") as stamp:
             if stamp.read() == (today := day.isoformat().encode()):
                 return False
-            stamp.truncate(0)
+            stamp.seek(0)
             stamp.write(today)
+            stamp.truncate()
             return True
 
     def _start(self) -> None:

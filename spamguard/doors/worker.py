@@ -12,14 +12,15 @@ import socket
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import msgspec
 
 from spamguard.doors import snapshot
 from spamguard.doors.board import DATABASE_READ_AT, board
-from spamguard.doors.following import SharedModel
+from spamguard.doors.following import SharedModel, with_list_copy
 from spamguard.doors.health import ListNotes
-from spamguard.doors.keeper import Keeper
+from spamguard.doors.keeper import Chore, Keeper
 from spamguard.doors.kinds import DoorKind
 from spamguard.doors.live import LiveEngine
 from spamguard.doors.log import follow_log_settings, unscanned
@@ -28,6 +29,7 @@ from spamguard.engine import Engine
 from spamguard.home import Home
 from spamguard.learning.correspondents import learn_correspondents
 from spamguard.learning.link_hosts import learn_from_traffic
+from spamguard.store import list_copy
 from spamguard.store.connection import Connection
 
 REPORT_SECONDS = 0.5
@@ -37,7 +39,7 @@ log = logging.getLogger("spamguard")
 
 class Worker:
     def __init__(self, engine: Engine, home: Home, channel: socket.socket) -> None:
-        engine = engine.online()
+        engine = with_list_copy(home, engine).online()
         self._live, self._home, self._channel = LiveEngine(engine), home, channel
         self._stopping = asyncio.Event()
         self._loaded, self._stored = engine, engine.stored
@@ -52,10 +54,9 @@ class Worker:
         loop.add_reader(self._channel, self._receive)
         recorder = Recorder(lambda: self._live.current.settings, [learn_from_traffic, learn_correspondents])
         notes = ListNotes(self._home, lambda: self._live.current.settings)
-        follow = SharedModel(self._home).follow
-        keeper = Keeper(
-            self._home, [self._look_for_changes, follow, recorder.write, recorder.expire, notes.update]
-        )
+        copying: list[Chore] = [SharedModel(self._home).follow, partial(list_copy.fetch, self._home)]
+        chores = [self._look_for_changes, *copying, recorder.write, recorder.expire, notes.update]
+        keeper = Keeper(self._home, chores, _note_database_in_use)
         await asyncio.to_thread(keeper.start)
         doors = [kind.make(self._live, self._home) for kind in listeners]
         for door, listener in zip(doors, listeners.values(), strict=True):
@@ -72,7 +73,6 @@ class Worker:
     def _look_for_changes(self, connection: Connection) -> None:
         """On the keeper's thread. Only the event loop replaces the engine."""
         stored = self._stored.refreshed(connection)
-        board.own[DATABASE_READ_AT] = time.monotonic()
         if stored != self._stored:
             self._stored = stored
             self._loop.call_soon_threadsafe(self._adopt)
@@ -114,3 +114,7 @@ class Worker:
             with contextlib.suppress(OSError):
                 self._channel.send(msgspec.json.encode(reason_and_count) + b"\n")
         unscanned.clear()
+
+
+def _note_database_in_use() -> None:
+    board.own[DATABASE_READ_AT] = time.monotonic()

@@ -75,10 +75,10 @@ class Replay:
     def _run(
         self, earlier: Sequence[Entry], count: int, later: Iterable[tuple[StoredMail, bool]]
     ) -> Replayed:
-        trial, settings = self.trial, self.trial.settings
+        trial = self.trial
         examples = trial.examples_in(earlier)
         first = upkeep.Candidate.of(examples, Testimony(), trial.recipe, trial.announce)
-        frozen = engine = Engine(settings, first.trained.model)
+        frozen = engine = trial.engine(first.trained.model)
         learning = Learning(trial.user, self.refit_every or math.ceil(count / NIGHTS))
         replayed = Replayed(first.trained.model.about, [], [], learning)
         with (

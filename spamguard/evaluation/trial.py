@@ -1,10 +1,12 @@
 """Fitting a model on earlier mail, for this run alone, and judging the later mail with it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from spamguard.checks.pipeline import Stored
 from spamguard.classifier.about import About
+from spamguard.classifier.model import Model
 from spamguard.engine import Engine
 from spamguard.evaluation.index import Entry, indexed_mail
 from spamguard.evaluation.outcomes import Outcome, scan
@@ -15,6 +17,7 @@ from spamguard.learning.recipe import Recipe
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import Settings
 from spamguard.store.examples import Example
+from spamguard.store.thresholds import OwnThresholds
 
 T = TypeVar("T")
 
@@ -31,13 +34,17 @@ class Trial:
     user: str | None
     announce: Callable[[str], None]
     counted: Counted
+    chosen: Mapping[str, float]  # The user's own threshold.
+
+    def engine(self, model: Model) -> Engine:
+        return Engine(self.settings, model, Stored(thresholds=OwnThresholds(by_user=self.chosen)))
 
     def of_index(self, entries: Sequence[Entry]) -> tuple[About, list[Outcome]]:
         """The index gives the order, and each line counts: the same as `train` and then `score`."""
         earlier, later = split(entries, self.train)
         examples = self.examples_in(earlier)
         model = training.train(list(examples.values()), self.recipe, self.announce).model
-        outcomes = scan(Engine(self.settings, model), indexed_mail(later), examples, self.user)
+        outcomes = scan(self.engine(model), indexed_mail(later), examples, self.user)
         return model.about, list(self.counted(outcomes, "Messages scored"))
 
     def examples_in(self, entries: Sequence[Entry]) -> dict[bytes, Example]:

@@ -16,7 +16,7 @@ from msgspec import Struct
 from spamguard.errors import UserError
 from spamguard.files import make_file, sync_folder
 from spamguard.home import Home
-from spamguard.store import copying, models
+from spamguard.store import copying, models, shared_models
 from spamguard.store.database import connect, reading, writing
 from spamguard.store.held import HeldMail
 from spamguard.store.shared_models import Role
@@ -48,6 +48,7 @@ def write(home: Home, settings_file: Path, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as name:
         staged, made_at = Home(Path(name)), time.time()
         with connect(home) as source, models.turn(home, source):
+            shared_models.check_moved(home, source)
             with connect(staged, durable=False) as target, reading(source), writing(target):
                 copying.copy(source, target)
             for role in Role:

@@ -21,6 +21,10 @@ class Unavailable(UserError):  # noqa: N818
     """The database is away, locked, full or damaged. Any other error from a statement is a fault of ours."""
 
 
+class TooLong(UserError):  # noqa: N818
+    """A key that this engine cannot index. To try again would not help."""
+
+
 class Damaged(Unavailable):
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(
@@ -65,10 +69,10 @@ class Connection(ABC):
         """The rows of a query, a few at a time, since all might not fit in memory. Read to the end."""
 
     @abstractmethod
-    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
+    def lock(self, name: str) -> AbstractContextManager[object]:
         """One holder at a time among all who share the database, until the block ends or the holder dies.
 
-        Gives False if somebody else has it and we are not to wait. Take it outside any transaction.
+        Take it outside any transaction.
         """
 
     @abstractmethod

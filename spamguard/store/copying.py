@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from spamguard.store import revisions
-from spamguard.store.connection import Connection
+from spamguard.store.connection import Connection, TooLong
 from spamguard.store.database import VERSION
 from spamguard.store.schema.layout import Table, layout
 
@@ -13,6 +13,7 @@ _ADDED_TO = frozenset({"quarantined_messages", "quarantined_copies", "postmaster
 # What is good for one use or for a short time is not revived. The models are copied as files.
 _LEFT_ALONE = frozenset({"passes", "login_tokens", "login_attempts", "shared_models"})
 _COUNTERS = "revisions"
+_SHOWN_CHARACTERS = 80
 
 
 def copy(source: Connection, target: Connection, *, whole: bool = False) -> dict[str, int]:
@@ -23,12 +24,18 @@ def copy(source: Connection, target: Connection, *, whole: bool = False) -> dict
     """
     counts = {}
     for table in layout(VERSION):
-        if table.name == _COUNTERS:
-            revisions.leap(target, revisions.every(source))
-        elif table.name in _ADDED_TO or (whole and table.name in _LEFT_ALONE):
-            counts[table.name] = _add(source, target, table)
-        elif table.name not in _LEFT_ALONE:
-            counts[table.name] = _replace(source, target, table)
+        try:
+            if table.name == _COUNTERS:
+                revisions.leap(target, revisions.every(source))
+            elif table.name in _ADDED_TO or (whole and table.name in _LEFT_ALONE):
+                counts[table.name] = _add(source, target, table)
+            elif table.name not in _LEFT_ALONE:
+                counts[table.name] = _replace(source, target, table)
+        except TooLong as error:
+            raise TooLong(
+                f"Nothing was copied, as {_longest_key(source, table)[:_SHOWN_CHARACTERS]!r}... in "
+                f"{table.name} is too long for PostgreSQL: remove it while the site is on SQLite"
+            ) from error
     return counts
 
 
@@ -59,6 +66,11 @@ def _add(source: Connection, target: Connection, table: Table) -> int:
 def _rows(connection: Connection, table: Table) -> Iterable[tuple[object, ...]]:
     order = " ORDER BY id" if table.numbers_itself else ""  # The quickest to add, and to scan afterwards.
     return connection.stream(f"SELECT {', '.join(table.columns)} FROM {table.name}{order}")
+
+
+def _longest_key(connection: Connection, table: Table) -> str:
+    keys = connection.stream(f"SELECT {', '.join(table.key)} FROM {table.name}")
+    return max((" ".join(map(str, key)) for key in keys), key=len)
 
 
 def _count(connection: Connection, table: Table) -> int:

@@ -39,6 +39,11 @@ def connect(
         yield connection
 
 
+def looking(home: Home) -> AbstractContextManager[Connection]:
+    """For a command that must leave the state folder as it is, so its database may be an older one."""
+    return connect(home) if home.database_url else closing(Sqlite.untouched(home.database, BUSY_SECONDS))
+
+
 def writing(connection: Connection) -> AbstractContextManager[None]:
     """All or nothing, and one at a time: what is read in it stays true, and commits keep their order."""
     return connection.transaction(connection.BEGIN_WRITING)
@@ -47,6 +52,12 @@ def writing(connection: Connection) -> AbstractContextManager[None]:
 def reading(connection: Connection) -> AbstractContextManager[None]:
     """Every query in it sees the database as of one moment, and no writer waits for it."""
     return connection.transaction(connection.BEGIN_READING)
+
+
+def check_writable(connection: Connection) -> None:
+    """A database that answers may still be locked, or read-only."""
+    with writing(connection):
+        connection.execute("DELETE FROM revisions WHERE 1 = 0")
 
 
 def _postgresql(url: str, wait_seconds: float, durable: bool) -> Connection:

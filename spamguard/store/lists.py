@@ -45,11 +45,11 @@ class Lists:
     kinds: frozenset[str] = frozenset()
     prefix_lengths: tuple[int, ...] = ()  # The longest first.
     anchors: frozenset[str] = frozenset()  # With the entries themselves.
-    _ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
+    ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
 
     def blocks(self, owner: str, entry: str, now: float) -> bool | None:
         """False if the owner allows it, and None if neither list has it now."""
-        end = self._ends.get(f"{entry} {owner}")
+        end = self.ends.get(f"{entry} {owner}")
         return int(end) < 0 if end and abs(int(end)) > now else None
 
     def refreshed(self, connection: Connection) -> Self:

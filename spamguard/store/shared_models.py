@@ -59,6 +59,15 @@ def share(home: Home, connection: Connection) -> None:
     put(connection, Role.PREVIOUS, usable(Role.PREVIOUS.path(home)))
 
 
+def check_moved(home: Home, connection: Connection) -> None:
+    """Or a daemon would serve without the site's lists, and a backup would hold nothing."""
+    if home.database_url and home.database.exists() and not checksum(connection, Role.LIVE):
+        raise UserError(
+            f"The settings name PostgreSQL, but the site is still in {home.database}: "
+            "run `spamguard move`, or rename that file to start afresh"
+        )
+
+
 def is_behind(home: Home, connection: Connection, role: Role = Role.LIVE) -> bool:
     wanted = checksum(connection, role) if home.database_url else None
     return wanted is not None and wanted != _checksum_of(role.path(home))

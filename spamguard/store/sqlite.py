@@ -1,9 +1,8 @@
 """The default engine: one SQLite file in the state folder, with a write-ahead log."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -61,17 +60,8 @@ class Sqlite(Connection):
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
         return iter(self.execute(sql, values))
 
-    @contextmanager
-    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
-        path = self._path.with_name(f"{name}.lock")
-        make_file(path)
-        with path.open("r+") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                is_ours = True
-            except BlockingIOError:
-                is_ours = False
-            yield is_ours
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        return Home(self._path.parent).lock(name)
 
     @contextmanager
     def erasing(self) -> Iterator[None]:

@@ -109,3 +109,8 @@ def test_one_problem_hides_no_other(trained_home):
     found = problems()
     assert len(found.splitlines()) == 4
     assert "spamguard held list" in found
+
+
+def test_without_its_settings_it_does_not_call_the_quarantine_empty(postgresql_home):
+    postgresql_home.settings.write_text(postgresql_home.settings.read_text() + "colour = 1\n")
+    assert "Quarantine    unknown" in spamguard.run("status", check=False).stdout

@@ -17,6 +17,7 @@ policy.quarantine_at = 50.0  # Only for blocked mail.
 quarantine.domains = ["example.com"]
 quarantine.server = "{server}"
 """
+TAG = b"X-Spam-Flag: YES"
 BLOCKED_DOMAIN = "blocked.example"
 BLOCKED = b"From: eve@blocked.example\r\nSubject: Offer\r\n\r\nBuy now\r\n"
 

@@ -1,12 +1,15 @@
 """One model for the site, whichever machine made it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from spamguard.classifier.model import Model
 from spamguard.doors.following import SharedModel
 from spamguard.store import models
 from spamguard.store.database import connect
-from tests.programs import spamguard, wait_until
+from tests.programs import PATIENCE, spamguard, wait_until
 from tests.smtp.peers import MESSAGE
 
 UNSCANNED = b"X-Spam-Unscanned"
@@ -72,8 +75,14 @@ def test_a_previous_model_that_only_one_folder_has_is_not_the_sites(sharing, sam
 
 def test_one_machine_trains_at_a_time(nodes):
     one, other = nodes
-    with connect(one.home) as ours, connect(other.home) as theirs:
-        with models.turn(one.home, ours), theirs.lock("training", wait=False) as is_theirs:
-            assert not is_theirs
-        with theirs.lock("training", wait=False) as is_theirs:
-            assert is_theirs
+    entered = threading.Event()
+
+    def train_on_the_other():
+        with connect(other.home) as theirs, models.turn(other.home, theirs):
+            entered.set()
+
+    with connect(one.home) as ours, ThreadPoolExecutor(1) as pool:
+        with models.turn(one.home, ours):
+            pool.submit(train_on_the_other)
+            assert not entered.wait(0.3)
+        assert entered.wait(PATIENCE)

@@ -1,18 +1,20 @@
 """Two daemons on one database, which comes and goes."""
 
 import os
+import re
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
 from spamguard.store.database import connect, writing
 from tests.campaigns.mail import copy
-from tests.nodes.conftest import BLOCKED, BLOCKED_DOMAIN
+from tests.nodes.conftest import BLOCKED, BLOCKED_DOMAIN, TAG
 from tests.nodes.load import numbers_in, under_load
-from tests.programs import wait_until
+from tests.programs import LOOPBACK, free_port, wait_until
 
 PROMISED_SECONDS = 5
-TAG = b"X-Spam-Flag: YES"
 
 
 @pytest.fixture
@@ -104,3 +106,23 @@ def test_what_postgresql_cannot_store_as_it_is_costs_no_history_and_no_hold(serv
         assert "Ok: id" in client.data(odd % b".".join(b"%d" % number**3 for number in range(900)))
     wait_until(lambda: one.query("SELECT count(*) FROM history") == [(1,)])
     assert len(one.quarantined()) == 1
+
+
+def test_a_server_that_has_turned_read_only_shows_in_status_and_metrics(nodes, postgresql_server):
+    node, address = nodes[0], f"{LOOPBACK}:{free_port()}"
+    node.home.settings.write_text(f'{node.home.settings.read_text()}console.listen = "{address}"\n')
+    node.run("block", "add", BLOCKED_DOMAIN)
+    node.start()
+
+    def lag():
+        with closing(HTTPConnection(address)) as console:
+            console.request("GET", "/metrics")
+            return float(
+                re.search(rb"\nspamguard_database_lag_seconds (\S+)", console.getresponse().read())[1]
+            )
+
+    with postgresql_server.read_only():
+        assert TAG in node.deliver("zoe", BLOCKED)
+        assert "read-only" in node.run("status", check=False)
+        wait_until(lambda: lag() > 2)
+    wait_until(lambda: lag() < 1)

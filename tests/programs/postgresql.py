@@ -81,6 +81,20 @@ class Server:
             self.start()
 
     @contextmanager
+    def read_only(self):
+        """As a standby is, and a hosted server whose disk is full."""
+        try:
+            self._set_read_only("on")
+            yield
+        finally:
+            self._set_read_only("off")
+
+    def _set_read_only(self, value):
+        self.administer(f"ALTER SYSTEM SET default_transaction_read_only = {value}")
+        self.administer("SELECT pg_reload_conf()")
+        wait_until(lambda: self.administer("SHOW default_transaction_read_only") == [(value,)])
+
+    @contextmanager
     def frozen(self):
         """Connections stay open and new ones are accepted, by the kernel, but nothing is answered."""
         pid = self._process.pid

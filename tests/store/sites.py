@@ -18,11 +18,11 @@ def fill(home):
     quarantine(home, b"before\0\xff")
 
 
-def quarantine(home, text):
+def quarantine(home, text, to=ANN):
     arrival = Arrival("pat@else.example", "<pat\udce9@else.example>", "Q1", {}, "")
     with connect(home) as connection:
-        to = Addressee(ANN, ANN, f"<{ANN}>", Verdict(Action.QUARANTINE, 20.0, 5.0, ()))
-        return Quarantine(connection).add(arrival, [to], text)
+        addressee = Addressee(to, to, f"<{to}>", Verdict(Action.QUARANTINE, 20.0, 5.0, ()))
+        return Quarantine(connection).add(arrival, [addressee], text)
 
 
 def quarantined(home):

@@ -115,9 +115,9 @@ def test_a_named_lock_has_one_holder(home, connection):
             entered.set()
 
     with connect(home) as other, ThreadPoolExecutor(1) as pool:
-        with connection.lock("training") as is_ours:
-            with other.lock("training", wait=False) as same, other.lock("upkeep", wait=False) as another:
-                assert (is_ours, same, another) == (True, False, True)
+        with connection.lock("training"):
+            with other.lock("upkeep"):  # Another name is another lock.
+                pass
             pool.submit(enter, other)
             assert not entered.wait(0.15)
         assert entered.wait(PATIENCE)

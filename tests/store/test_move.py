@@ -6,6 +6,7 @@ from spamguard.home import Home
 from tests.cli.commands import about, refusal, run, verdicts, write_settings
 from tests.daemon.conftest import site  # noqa: F401
 from tests.history.samples import finished, found, record
+from tests.programs import LOOPBACK, free_port, spamguard
 from tests.reports.mail import ANN, PATH
 from tests.store.sites import contents, fill, quarantine, quarantined
 
@@ -57,3 +58,18 @@ def test_it_needs_a_url_and_a_stopped_daemon(home, moved, site):  # noqa: F811
     site.deliver()
     write_settings(moved, "")
     assert "stop it first" in refusal("move")
+
+
+def test_until_then_no_daemon_starts_and_no_empty_backup_is_made(home, moved, tmp_path):
+    fill(home)
+    write_settings(moved, "")
+    assert "`spamguard move`" in refusal("backup", tmp_path)
+    serving = spamguard.run("serve", "--spamd", f"{LOOPBACK}:{free_port()}", check=False)
+    assert "`spamguard move`" in serving.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_recipient_too_long_to_move_is_named_by_its_message(home, moved):
+    message_id = quarantine(home, b"odd", to="".join(f"{number**9:x}" for number in range(400)))
+    write_settings(moved, "")
+    assert message_id in refusal("move")

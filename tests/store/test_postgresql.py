@@ -64,9 +64,14 @@ def test_a_bad_url_gets_one_line_without_the_password(home, postgresql_server, u
     assert "hunter" not in line
 
 
-def test_a_missing_driver_gets_one_line(postgresql_home):
+@pytest.mark.parametrize(
+    "command",
+    [("block", "list"), ("serve", "--spamd", f"{LOOPBACK}:{free_port()}")],
+    ids=["a command", "serve"],
+)
+def test_a_missing_driver_gets_one_line(postgresql_home, command):
     script = "import sys; sys.modules['psycopg'] = None; import spamguard.cli; spamguard.cli.main()"
-    result = spamguard.run("block", "list", command=(sys.executable, "-c", script), check=False)
+    result = spamguard.run(*command, command=(sys.executable, "-c", script), check=False)
     assert "spamguard[postgresql]" in result.stderr
     assert result.stderr.count("\n") == 1
 
@@ -124,8 +129,7 @@ def test_a_crash_keeps_what_was_committed_and_frees_the_locks(postgresql_home, p
             with postgresql_server.stopped(crash=True):
                 pass
         assert connection.is_lost
-        with connect(postgresql_home) as again, again.lock("training", wait=False) as is_ours:
-            assert is_ours
+        with connect(postgresql_home) as again, again.lock("training"):
             assert revisions.every(again) == {"committed": 1}
 
 

@@ -22,16 +22,18 @@ def status() -> None:
     report, home = _Report(), Home.find()
     report.section("State folder", files.folder(home))
     report.section("Settings", report.read_settings(home))
-    settings = report.settings
+    settings = report.settings or Settings()
     home = Home(home.folder, settings.store.url)
-    store, daemons = click.get_current_context().with_resource(Store(home)), daemon.Daemons(home)
+    store = click.get_current_context().with_resource(Store(home, has_settings=bool(report.settings)))
+    daemons = daemon.Daemons(home)
     report.section("Database", store.database())
     report.section("Model", store.shared_model(), files.model(home), store.last_refit())
     report.section("Examples", store.examples())
     report.section("Daemon", daemons.find(settings))
     for relay in dict.fromkeys(daemons.relays or [settings.relay]):
         report.section("Next hop", network.next_hop(relay))
-    report.section("DNS", network.resolvers(settings))
+    if report.settings:
+        report.section("DNS", network.resolvers(settings))
     report.section("DNS lists", network.dns_lists(settings, daemons.set_aside))
     report.section("Held mail", files.held_mail(home))
     report.section("Quarantine", store.quarantine(settings))
@@ -42,7 +44,7 @@ def status() -> None:
 class _Report:
     def __init__(self) -> None:
         self.has_problems = False
-        self.settings = Settings()
+        self.settings: Settings | None = None  # None if the file is faulty.
 
     def section(self, title: str, *parts: Iterator[Line]) -> None:
         for part in parts:

@@ -9,7 +9,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.store.connection import Connection
-from spamguard.store.database import connect, has_database, writing
+from spamguard.store.database import check_writable, connect, has_database
 
 MAINTAIN_SECONDS = 36 * 3600  # A daily run of `maintain`, with time to spare.
 
@@ -17,19 +17,18 @@ MAINTAIN_SECONDS = 36 * 3600  # A daily run of `maintain`, with time to spare.
 class Store(ExitStack):
     """Connects once, so that a database that is away is one wait and one problem."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, has_settings: bool) -> None:
         super().__init__()
-        self._home = home
+        self._home, self._has_settings = home, has_settings
         self._connection: Connection | None = None
 
     def database(self) -> Iterator[Line]:
         if not has_database(self._home):  # Opening it would make it.
-            yield Line("not made yet")
+            yield self._without_connection("not made yet")
             return
         self._connection = connection = self.enter_context(connect(self._home, wait_seconds=PROBE_SECONDS))
         yield Line(f"{'PostgreSQL' if self._home.database_url else 'SQLite'}, {connection.name}")
-        with writing(connection):  # Raises if somebody keeps it locked.
-            pass
+        check_writable(connection)
 
     def shared_model(self) -> Iterator[Line]:
         """Brings this machine's copy up to date, as every command does."""
@@ -87,4 +86,6 @@ class Store(ExitStack):
             route(self._home, settings)  # Raises if nothing could be released.
 
     def _without_connection(self, if_never_made: str) -> Line:
+        if not self._has_settings:  # They may name PostgreSQL.
+            return Line("unknown, without the settings")
         return Line("unknown, without the database" if has_database(self._home) else if_never_made)

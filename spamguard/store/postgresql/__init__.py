@@ -74,16 +74,13 @@ class Postgresql(Connection):
             yield from rows.execute(translated(sql), values)
 
     @contextmanager
-    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+    def lock(self, name: str) -> Iterator[None]:
         """It is this session's, so a holder that has lost the lock can no longer write either."""
         key = f"({_OUR_LOCKS}, {zlib.crc32(name.encode()) >> 1})"
         while not self.execute(f"SELECT pg_try_advisory_lock{key}").fetchone()[0]:
-            if not wait:
-                yield False
-                return
             time.sleep(LOCK_POLL_SECONDS)
         try:
-            yield True
+            yield
         finally:
             with suppress(Unavailable):
                 self.execute(f"SELECT pg_advisory_unlock{key}")

@@ -10,7 +10,7 @@ from psycopg.adapt import AdaptersMap
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from spamguard.errors import UserError
-from spamguard.store.connection import Unavailable
+from spamguard.store.connection import TooLong, Unavailable
 
 SILENT_SECONDS = 2.0  # After so long without a byte, we ask whether the server is there at all.
 
@@ -47,7 +47,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
             given = conninfo_to_dict(url)
         except (psycopg.ProgrammingError, UnicodeError):
             # libpq's own words would quote the password.
-            raise Unavailable(
+            raise UserError(
                 "PostgreSQL cannot read [store] url: check the names after `?`, and write signs in a "
                 "password as %XX"
             ) from None
@@ -94,7 +94,7 @@ def explained(name: str) -> Iterator[None]:
     try:
         yield
     except psycopg.errors.ProgramLimitExceeded as error:
-        raise UserError(
+        raise TooLong(
             "PostgreSQL cannot index an entry or a name of more than about 2,700 bytes: shorten it"
         ) from error
     except psycopg.Error as error:
@@ -103,6 +103,5 @@ def explained(name: str) -> Iterator[None]:
             raise
         cause = (error.diag.message_primary or str(error)).partition("\n")[0].rpartition("failed: ")[2]
         cause = "it is locked by another writer" if state == "55P03" else cause.removeprefix("FATAL:").strip()
-        raise Unavailable(
-            f"Cannot use the database {name} ({cause}): put that right and try again"
-        ) from error
+        advice = "put that right" if state else "see that its server runs, check [store] url,"
+        raise Unavailable(f"Cannot use the database {name} ({cause}): {advice} and try again") from error

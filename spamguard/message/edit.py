@@ -26,6 +26,11 @@ class Fields:
         """Those of these field names that match, for a header that has come already split."""
         return list(filter(None, self._name_or_blank_line.findall(b"\n%b:" % b":\n".join(names))))
 
+    def occur(self, raw: bytes, start: int) -> bool:
+        """Whether any is in the lines that follow `start`."""
+        name = self._name_or_blank_line.search(raw, start)
+        return bool(name and name.lastindex)
+
     def find(self, raw: bytes, start: int) -> Iterator[tuple[int, int, int]]:
         """Where each starts, where its value starts, and where it ends, in the lines that follow `start`."""
         while (name := self._name_or_blank_line.search(raw, start)) and name.lastindex:
@@ -51,6 +56,8 @@ def replace_fields(
         # That line would continue our last field. Postfix too takes it as the start of the body.
         return (top + line_end).encode("ascii") + raw
     edited = top.encode("ascii") + raw
+    if not unwanted.occur(edited, len(top) - 1):
+        return edited
     removals = (
         (start, end, b"")
         for start, value, end in unwanted.find(edited, len(top) - 1)
@@ -74,7 +81,7 @@ def mbox_line_as_field(raw: bytes) -> bytes:
 def tag_subject(raw: bytes, tag: str) -> bytes:
     """Put `tag` before each subject that lacks it, or add one. `raw` starts with some other field."""
     line_end = _line_end(raw).encode()
-    if not any(SUBJECT.find(raw, 0)):
+    if not SUBJECT.occur(raw, 0):
         # Below the verdict's fields, where marking the message again would leave it.
         at = verdict.end() if (verdict := _VERDICT_ON_TOP.match(raw)) else 0
         return raw[:at] + b"Subject: " + _encoded(tag) + line_end + raw[at:]

@@ -135,7 +135,7 @@ class HopConnection:
         return path.address.isascii() or "SMTPUTF8" in self.extensions
 
     def _ask(self, command: str) -> Awaitable[Reply]:
-        self._send(self._settings.next_hop_timeout, f"{command}\r\n".encode(errors="surrogateescape"))
+        self._send(self._settings.next_hop_timeout, f"{command}\r\n".encode("utf-8", "surrogateescape"))
         return self._reply()
 
     def _send(self, seconds: float, *pieces: bytes) -> None:

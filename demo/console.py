@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from traffic import USERS, Letter, month_of
+from month import USERS, Letter, month_of
 
 from demo import CORPUS, DEMO, LOOPBACK, SPAMGUARD, Sink, free_port, listening, relay
 from spamguard.engine import Engine

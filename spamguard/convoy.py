@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 if TYPE_CHECKING:
     import asyncio
 
-MAX_WAIT_SECONDS = 0.001
+MAX_WAIT_SECONDS = 0.002  # The event loop counts whole milliseconds, so it may be up to one less.
 MAX_SIZE = 8  # A longer one gains little more.
 
 Item = TypeVar("Item")

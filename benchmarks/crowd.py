@@ -4,34 +4,37 @@ python benchmarks/crowd.py INDEX HOME lists      100,000 block entries and keywo
 python benchmarks/crowd.py INDEX HOME reports    10,000 profiles of 20 reports, and 100,000 fingerprints
 """
 
-import os
 import random
 import re
-import subprocess
 import sys
 import time
 from pathlib import Path
 
+from filters import Spamguard
+from harness import evenly, labelled
+from processes import run
 from profiles import USERS, fill
 
-from spamguard.evaluation.index import indexed_mail, read_index
+from spamguard.evaluation.index import read_index
+from spamguard.fingerprints.text import SKETCH_BYTES
 from spamguard.home import Home
 from spamguard.store import fingerprints
 from spamguard.store.database import connect, writing
 from spamguard.store.reports import SPAM, Report
 
 ENTRIES, SINGLE_WORDS, REPORTS_EACH, SAMPLE = 100_000, 1000, 20, 2000
-SKETCH_BYTES = 64
+
+
+def block_entries(count: int) -> list[str]:
+    forms = ("u{0}@s{0}.example", "d{0}.example", "2001:db8:{1:x}:{2:x}::/64", "link:l{0}.example")
+    return [forms[n % len(forms)].format(n, *divmod(n, 1000)) for n in range(count)]
 
 
 def add_lists(home: Home, mail: list[tuple[bytes, bool]]) -> None:
     def import_into(command: str, lines: list[str]) -> None:
-        environment = os.environ | {"SPAMGUARD_HOME": str(home.folder)}
-        run = [sys.executable, "-m", "spamguard", command, "import", "-"]
-        subprocess.run(run, input="\n".join(lines), text=True, env=environment, check=True)
+        run(*Spamguard(home.folder).command(command, "import", "-"), stdin="\n".join(lines).encode())
 
-    forms = ("u{0}@s{0}.example", "d{0}.example", "2001:db8:{1:x}:{2:x}::/64", "link:l{0}.example")
-    import_into("block", [forms[n % len(forms)].format(n, *divmod(n, 1000)) for n in range(ENTRIES)])
+    import_into("block", block_entries(ENTRIES))
     words = sorted({word.decode() for raw, _ in mail for word in re.findall(rb"\b[a-z]{5,12}\b", raw)})
     phrases = [" ".join(random.sample(words, 1 if n < SINGLE_WORDS else 2)) for n in range(ENTRIES)]
     import_into("keywords", [f"{phrase} = 0.1" for phrase in phrases])
@@ -40,18 +43,20 @@ def add_lists(home: Home, mail: list[tuple[bytes, bool]]) -> None:
 
 def add_reports(home: Home, mail: list[tuple[bytes, bool]]) -> None:
     fill(home, mail, REPORTS_EACH)
+    add_fingerprints(home, ENTRIES)
+
+
+def add_fingerprints(home: Home, count: int) -> None:
     with connect(home) as connection, writing(connection):
-        for _ in range(ENTRIES):
+        for _ in range(count):
             report = Report(random.choice(USERS), random.randbytes(16), SPAM, time.time(), b"")
             fingerprints.add(connection, report, "text", random.randbytes(SKETCH_BYTES))
 
 
 def main(index: Path, home: Home, what: str) -> None:
     random.seed(0)
-    entries = read_index(index)
-    sample = indexed_mail(random.sample(entries, min(SAMPLE, len(entries))))
     add = add_lists if what == "lists" else add_reports
-    add(home, [(mail.raw, is_spam) for mail, is_spam in sample])
+    add(home, list(labelled(evenly(read_index(index), SAMPLE))))
 
 
 if __name__ == "__main__":

@@ -1,81 +1,120 @@
-"""The real relay between a client and a sink on loopback, and the messages of a corpus."""
+"""What the benchmarks share: reading and dividing a corpus, and printing a table.
 
+Nothing here may load NumPy: its pages would be shared with a daemon, which would then look smaller.
+"""
+
+import argparse
 import os
-import queue
+import random
 import re
-import smtplib
-import socket
-import socketserver
-import subprocess
-import sys
-import threading
-from collections.abc import Iterator
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from email.message import EmailMessage
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from spamguard.evaluation.index import Entry, read_index
 
 LOOPBACK = "127.0.0.1"
-os.environ.setdefault("SPAMGUARD_OFFLINE", "1")  # A corpus names thousands of strangers' domains.
+SAMPLE = Path(__file__).resolve().parents[1] / "corpus"
+os.environ["SPAMGUARD_OFFLINE"] = "1"  # A corpus names thousands of strangers' domains.
 
-arrived: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-
-class Sink(socketserver.StreamRequestHandler):
-    def handle(self) -> None:
-        self.wfile.write(b"220 sink\r\n")
-        for command in self.rfile:
-            if command == b"QUIT\r\n":
-                return
-            if command == b"DATA\r\n":
-                self.wfile.write(b"354 Go on\r\n")
-                lines = []
-                for line in self.rfile:
-                    if line == b".\r\n":
-                        break
-                    lines.append(line.removeprefix(b"."))
-                arrived.put(b"".join(lines))
-            self.wfile.write(b"250 Ok\r\n")
+T = TypeVar("T")
 
 
-class Relay(NamedTuple):
-    pid: int
-    port: int
-
-    def client(self) -> smtplib.SMTP:
-        return smtplib.SMTP(LOOPBACK, self.port, local_hostname="client.example")
+def arguments(docstring: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=docstring, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("index", type=Path, help="`ham PATH` or `spam PATH` on each line, oldest first")
+    return parser
 
 
-@contextmanager
-def relay(*options: str) -> Iterator[Relay]:
-    """`spamguard serve`, with the sink behind it."""
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        port = probe.getsockname()[1]
-    with socketserver.ThreadingTCPServer((LOOPBACK, 0), Sink) as sink:
-        sink.socket.listen(socket.SOMAXCONN)  # The relay opens a connection for each of its clients.
-        threading.Thread(target=sink.serve_forever, daemon=True).start()
-        command = [sys.executable, "-m", "spamguard", "serve", *options]
-        command += ["--smtp", f"{LOOPBACK}:{port}", "--next-hop", f"{LOOPBACK}:{sink.server_address[1]}"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
-            try:
-                assert daemon.stderr
-                if "serving smtp" not in (first_line := daemon.stderr.readline()):
-                    sys.exit(first_line)
-                problems = (line for line in daemon.stderr if line.split()[1:2] != ["info"])
-                threading.Thread(target=sys.stderr.writelines, args=[problems], daemon=True).start()
-                yield Relay(daemon.pid, port)
-            finally:
-                daemon.terminate()
-                daemon.wait()
-                sink.shutdown()
+def add_split(parser: argparse.ArgumentParser, train: float, most: int) -> None:
+    parser.add_argument(
+        "--train", type=float, default=train, help="a fraction of each class, or a number (%(default)s)"
+    )
+    parser.add_argument("--most", type=int, default=most, help="later messages to judge (%(default)s)")
 
 
-def paths_in(index: Path) -> list[Path]:
-    """An index is as in the TREC spam corpora: "ham PATH" or "spam PATH" on each line."""
-    return [
-        index.parent / line.split(maxsplit=1)[1] for line in index.read_text().splitlines() if line.strip()
-    ]
+def split(index: Path, train: float, most: int) -> tuple[list[Entry], list[Entry]]:
+    """The earliest part of each class, and an even sample of the rest."""
+    entries = read_index(index)
+    sizes = Counter(entry.is_spam for entry in entries)
+    left = {is_spam: int(train if train >= 1 else train * size) for is_spam, size in sizes.items()}
+    parts: dict[bool, list[Entry]] = {True: [], False: []}
+    for entry in entries:
+        parts[left[entry.is_spam] > 0].append(entry)
+        left[entry.is_spam] -= 1
+    return parts[True], evenly(parts[False], most)
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def read(entry: Entry) -> bytes:
+    return Path(entry.path).read_bytes()
+
+
+def labelled(entries: Iterable[Entry]) -> Iterator[tuple[bytes, bool]]:
+    return ((read(entry), entry.is_spam) for entry in entries)
 
 
 def with_crlf(stored: bytes) -> bytes:
-    """A bare CR is left to the relay."""
+    """A bare CR is left to the filter."""
     return re.sub(rb"\r?\n", b"\r\n", stored.removesuffix(b"\n") + b"\n")
+
+
+def without_separator(stored: bytes) -> bytes:
+    return stored.partition(b"\n")[2] if stored.startswith(b"From ") else stored
+
+
+def with_attachment(megabytes: int) -> bytes:
+    """A short letter and a file of random bytes, which base64 makes a third larger."""
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = "ann@client.example", "bob@example.com", "The film"
+    message.set_content("Here is the film of Saturday's match.")
+    message.add_attachment(random.Random(0).randbytes(megabytes * 10**6), "video", "mp4", filename="film.mp4")
+    return message.as_bytes()
+
+
+def lay_out(folder: Path, messages: Iterable[bytes]) -> Path:
+    """As files in order, whose names say nothing of their labels."""
+    folder.mkdir()
+    for number, raw in enumerate(messages):
+        (folder / f"{number:07}.eml").write_bytes(raw)
+    return folder
+
+
+class Lesson(NamedTuple):
+    """Two folders to train from."""
+
+    ham: Path
+    spam: Path
+
+    @classmethod
+    def of(cls, mail: Iterable[tuple[bytes, bool]], work: Path) -> "Lesson":
+        lesson = cls(work / "ham", work / "spam")
+        for folder in lesson:
+            folder.mkdir()
+        for number, (raw, is_spam) in enumerate(mail):
+            (lesson[is_spam] / f"{number:07}.eml").write_bytes(raw)
+        return lesson
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)  # SpamAssassin gives up root.
+        yield Path(name)
+
+
+def show(*cells: object) -> None:
+    """One row of a table, with tabs between. A measured figure gets three digits."""
+    print(*(_rounded(cell) if isinstance(cell, float) else cell for cell in cells), sep="\t", flush=True)
+
+
+def _rounded(figure: float) -> str:
+    return f"{figure:.3g}" if figure < 100 else f"{figure:.0f}"

@@ -4,14 +4,14 @@ python benchmarks/history_search.py [ROWS]
 """
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from filters import Spamguard
 from history_rows import fill
+from processes import run, watching
 
 from spamguard.home import Home
 from spamguard.settings import Settings
@@ -40,13 +40,9 @@ SEARCHES = (
 
 def time_search(home: Home, options: str) -> None:
     """The whole command, its start included."""
-    command = [sys.executable, "-m", "spamguard", "history", "--json", *options.split()]
-    before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    result = subprocess.run(
-        command, env={"SPAMGUARD_HOME": str(home.folder)}, capture_output=True, check=True
-    )
-    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, time.perf_counter() - start
-    print(f"{cpu:.2f} s CPU {wall:5.2f} s wall {len(result.stdout.splitlines()):3} found  {options}")
+    with watching() as cost:
+        found = run(*Spamguard(home.folder).command("history", "--json", *options.split())).splitlines()
+    print(f"{cost.cpu_seconds:.2f} s CPU {cost.seconds:5.2f} s wall {len(found):3} found  {options}")
 
 
 def main() -> None:

@@ -8,11 +8,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import evenly, read
+
 from spamguard.checks.check import Case
 from spamguard.checks.keywords import KeywordCheck, Keywords
 from spamguard.cli.textfile import read_list
 from spamguard.editing.keyword_lines import DEFAULT_POINTS, read_line
 from spamguard.envelope import Envelope
+from spamguard.evaluation.index import read_index
 from spamguard.home import Home
 from spamguard.message.parse import parse
 from spamguard.policy.owners import SITE
@@ -41,8 +44,7 @@ def measure(listed: list[store.Keyword], cases: list[Case]) -> None:
 
 
 def main(index: Path, keyword_file: str) -> None:
-    paths = [index.parent / line.split()[1] for line in index.read_text().splitlines()]
-    cases = [Case(Envelope(), parse(path.read_bytes())) for path in paths[:: len(paths) // MESSAGES or 1]]
+    cases = [Case(Envelope(), parse(read(entry))) for entry in evenly(read_index(index), MESSAGES)]
     listed = read_list(keyword_file, lambda line: read_line(line, DEFAULT_POINTS)[0])
     for some in (listed[:100], listed):
         measure(some, cases)

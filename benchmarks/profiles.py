@@ -11,11 +11,13 @@ import tracemalloc
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness import evenly, labelled
+
 from spamguard import feedback
 from spamguard.checks.check import Case
 from spamguard.checks.preferences import PreferenceCheck
 from spamguard.envelope import Envelope
-from spamguard.evaluation.index import indexed_mail, read_index
+from spamguard.evaluation.index import read_index
 from spamguard.fingerprints.text import sketch_of
 from spamguard.home import Home
 from spamguard.message.parse import parse
@@ -70,8 +72,7 @@ def measure(home: Home, mail: Sequence[tuple[bytes, bool]]) -> str:
 
 def main(index: Path) -> None:
     random.seed(0)
-    entries = read_index(index)
-    mail = [(one.raw, is_spam) for one, is_spam in indexed_mail(entries[:: len(entries) // MESSAGES or 1])]
+    mail = list(labelled(evenly(read_index(index), MESSAGES)))
     for reports_each in REPORTS_EACH:
         with tempfile.TemporaryDirectory() as folder:
             fill(home := Home(Path(folder)), mail, reports_each)

@@ -9,13 +9,18 @@ The comparison shares no code with the relay, so that one fault cannot hide in b
 
 import os
 import re
-import smtplib
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import arrived, paths_in, relay, with_crlf
+from clients import Mail
+from filters import Spamguard
+from harness import read, show, with_crlf
+from traffic import Answer
+
+from spamguard.evaluation.index import read_index
+from spamguard.home import Home
 
 COLUMNS = ("sent", "whole", "damaged", "refused", "lost", "duplicated", "unscanned", "tagged", "had_verdict")
 OUR_HEADERS = re.compile(
@@ -33,17 +38,13 @@ def without_verdicts(message: bytes) -> bytes:
     return VERDICT_FIELD.sub(b"", message[:end]) + message[end:]
 
 
-def outcomes(client: smtplib.SMTP, stored: bytes) -> Iterator[str]:
-    """Send one message. Yields each column in which it counts."""
-    sent = with_crlf(stored)
+def outcomes(sent: bytes, answer: Answer) -> Iterator[str]:
+    """Each column in which a message counts."""
     yield "sent"
-    try:
-        client.sendmail("ann@client.example", "bob@example.com", sent)
-    except smtplib.SMTPDataError:
+    copies = answer.copies
+    if not answer.reply.text.startswith(b"250"):
         yield "refused"
-        return
-    copies = [arrived.get() for _ in range(arrived.qsize())]
-    if len(copies) != 1:
+    elif len(copies) != 1:
         yield "duplicated" if copies else "lost"
     elif not (ours := OUR_HEADERS.match(copies[0])):
         yield "damaged"
@@ -58,17 +59,19 @@ def outcomes(client: smtplib.SMTP, stored: bytes) -> Iterator[str]:
 
 def main(indexes: list[Path]) -> int:
     total: Counter[str] = Counter()
-    with relay("--config", os.devnull) as daemon, daemon.client() as client:
-        print(*COLUMNS, "index", sep="\t")
+    with Spamguard(Home.find().folder).serve("smtp", 1, "--config", os.devnull) as door:
+        show(*COLUMNS, "index")
         for index in indexes:
             counts: Counter[str] = Counter()
-            for path in paths_in(index):
-                counts.update(found := list(outcomes(client, path.read_bytes())))
+            entries = read_index(index)
+            mail = [Mail(with_crlf(read(entry))) for entry in entries]
+            for entry, sent, answer in zip(entries, mail, door.send(mail, connections=1), strict=True):
+                counts.update(found := list(outcomes(sent.text, answer)))
                 if "whole" not in found or "unscanned" in found:
-                    print(path, *found, file=sys.stderr)
-            print(*(counts[column] for column in COLUMNS), index, sep="\t", flush=True)
+                    print(entry.path, *found, file=sys.stderr)
+            show(*(counts[column] for column in COLUMNS), index)
             total += counts
-    print(*(total[column] for column in COLUMNS), "total", sep="\t")
+    show(*(total[column] for column in COLUMNS), "total")
     return int(total["whole"] != total["sent"] or total["unscanned"] > 0)
 
 

@@ -1,74 +1,47 @@
-"""Measure the relay's processor time for each message, and its memory, on Linux.
+"""Compare the relay's processor time and memory on several state folders.
 
-    python benchmarks/relay_speed.py INDEX HOME...
-
-Each HOME is a trained state folder, with whatever settings and lists are to be measured. They take turns,
-several times over, so that a busy machine slows them alike.
+Each HOME is trained, with whatever settings and lists are to be measured. They take turns, several times
+over, so that a busy machine slows them alike. Memory is then read from each running alone.
 """
 
-import os
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from harness import Relay, arrived, paths_in, relay, with_crlf
+from clients import Mail
+from filters import Spamguard
+from harness import arguments, evenly, read, show
+from processes import cpu_seconds as cpu_seconds
+from processes import megabytes
 
-MESSAGES, ROUNDS, CONNECTIONS = 4000, 5, 8
+from spamguard.evaluation.index import Entry, read_index
+
 USERS = 10_000
-SETTLING_SECONDS = 1.0  # Lets a worker write its last batch of history.
 
 
-def processes(pid: int) -> list[Path]:
-    workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [Path("/proc", str(each)) for each in (pid, *workers)]
+def to_many_users(entries: list[Entry]) -> list[Mail]:
+    return [
+        Mail.of(read(entry))._replace(recipient=f"user{number * 7 % USERS}@example.com")
+        for number, entry in enumerate(entries)
+    ]
 
 
-def cpu_seconds(pid: int) -> float:
-    stats = [(process / "stat").read_text().rpartition(")")[2].split() for process in processes(pid)]
-    return sum(int(ticks) for fields in stats for ticks in fields[11:13]) / os.sysconf("SC_CLK_TCK")
-
-
-def megabytes(pid: int) -> float:
-    rollups = [(process / "smaps_rollup").read_text() for process in processes(pid)]
-    return sum(int(rollup.partition("\nPss:")[2].split()[0]) for rollup in rollups) / 1024
-
-
-def messages_per_cpu_second(daemon: Relay, messages: list[bytes]) -> float:
-    def send(lane: int) -> None:
-        with daemon.client() as client:
-            for number in range(lane, len(messages), CONNECTIONS):
-                client.sendmail(
-                    "ann@client.example", f"user{number * 7 % USERS}@example.com", messages[number]
-                )
-                arrived.get()
-
-    before = cpu_seconds(daemon.pid)
-    with ThreadPoolExecutor(CONNECTIONS) as lanes:
-        list(lanes.map(send, range(CONNECTIONS)))
-    time.sleep(SETTLING_SECONDS)
-    return len(messages) / (cpu_seconds(daemon.pid) - before)
-
-
-def main(index: Path, homes: list[str]) -> None:
-    paths = paths_in(index)
-    messages = [with_crlf(path.read_bytes()) for path in paths[:: max(len(paths) // MESSAGES, 1)]]
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("homes", nargs="+", type=Path, metavar="HOME")
+    parser.add_argument("--most", type=int, default=4000, help="messages in a round (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    mail = to_many_users(evenly(read_index(options.index), options.most))
     with ExitStack() as stack:
-        daemons = {}
-        for home in homes:
-            os.environ["SPAMGUARD_HOME"] = home
-            daemons[home] = stack.enter_context(relay())
-        rounds = [
-            [messages_per_cpu_second(each, messages) for each in daemons.values()] for _ in range(ROUNDS)
-        ]
-        print("per CPU second", "MB", "home", sep="\t")
-        for (home, daemon), speeds in zip(daemons.items(), zip(*rounds, strict=True), strict=True):
-            print(round(median(speeds)), round(megabytes(daemon.pid)), home, sep="\t")
+        doors = [stack.enter_context(Spamguard(home).serve("smtp")) for home in options.homes]
+        rounds = [[door.speed(mail).per_cpu_second for door in doors] for _ in range(options.rounds)]
+    show("per CPU second", "MB", "home")
+    for home, speeds in zip(options.homes, zip(*rounds, strict=True), strict=True):
+        with Spamguard(home).serve("smtp") as door:
+            door.deliver(mail)
+            show(median(speeds), megabytes(*door.pids), home)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main()

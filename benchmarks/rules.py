@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+from harness import SAMPLE
 
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
@@ -17,7 +18,6 @@ from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.load import load_settings
 
-CORPUS = Path(__file__).parent.parent / "corpus"
 ENVELOPE = Envelope(recipients=("u0@example.com",))
 USER = """
 [user."u{0}@example.com"]
@@ -50,7 +50,7 @@ def measure(users: int, path: Path, mail: list[bytes]) -> None:
 
 if __name__ == "__main__":
     random.seed(0)
-    sample = [path.read_bytes() for path in sorted(CORPUS.glob("*/*"))]
+    sample = [path.read_bytes() for path in sorted(SAMPLE.glob("*/*"))]
     with tempfile.NamedTemporaryFile() as file:
         for count in (0, 1, 10_000):
             measure(count, Path(file.name), sample)

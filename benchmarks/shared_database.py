@@ -10,17 +10,21 @@ import sys
 import time
 from pathlib import Path
 
-from harness import paths_in, relay, with_crlf
-from relay_speed import cpu_seconds, messages_per_cpu_second
+from filters import Spamguard
+from processes import cpu_seconds
+from relay_speed import to_many_users
+
+from spamguard.evaluation.index import read_index
+from spamguard.home import Home
 
 IDLE_SECONDS = 10
 
 
 def main(index: Path, server: int) -> None:
-    messages = [with_crlf(path.read_bytes()) for path in paths_in(index)]
-    with relay() as daemon:
+    messages = to_many_users(read_index(index))
+    with Spamguard(Home.find().folder).serve("smtp") as door:
         at_start = cpu_seconds(server)
-        messages_per_cpu_second(daemon, messages)
+        door.speed(messages)
         after_mail = cpu_seconds(server)
         time.sleep(IDLE_SECONDS)
         idle = cpu_seconds(server) - after_mail

@@ -8,7 +8,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from harness import read
+
 from spamguard.checks.signs.search import signs_in
+from spamguard.evaluation.index import read_index
 from spamguard.message.parse import parse
 from spamguard.policy.resolve import Policies
 from spamguard.settings import Settings
@@ -19,8 +22,8 @@ def measure(index: Path) -> None:
     tag_at = Policies(settings).of(None).tag_at
     seen, flagged, signs = Counter[str](), Counter[str](), Counter[tuple[str, str]]()
     spent = 0.0
-    for label, path in map(str.split, index.read_text().splitlines()):
-        raw = (index.parent / path).read_bytes()[: settings.scan.max_bytes]
+    for entry in read_index(index):
+        label, raw = "spam" if entry.is_spam else "ham", read(entry)[: settings.scan.max_bytes]
         message = parse(raw)
         started = time.process_time()
         found = signs_in(message, raw)

@@ -98,8 +98,7 @@ def put(connection: Connection, ties: Collection[Tie]) -> None:
     ties = [
         tie for tie in ties if barred.isdisjoint([(tie.user_hash, tie.author_hash), (site, tie.author_hash)])
     ]
-    kinds = {tie.kind for tie in ties}
-    revision = revisions.advance(connection, _ADDED) if kinds - {Kind.NEWCOMER} else 0
+    revision = revisions.advance(connection, _ADDED) if any(tie.kind != Kind.NEWCOMER for tie in ties) else 0
     for start in range(0, len(ties), _ROWS_PER_STATEMENT):
         part = ties[start : start + _ROWS_PER_STATEMENT]
         rows = [(*astuple(tie), revision if tie.kind else 0) for tie in part]
@@ -112,7 +111,8 @@ def put(connection: Connection, ties: Collection[Tie]) -> None:
             "WHEN 0 THEN excluded.revision ELSE correspondents.revision END",
             [int(value) for row in rows for value in row],
         )
-    for kind in kinds:
+    # Counting keeps other writers waiting, so it is done about once for each hundredth of a limit.
+    for kind in {tie.kind for tie in ties if tie.id % (1 + MAX_TIES[tie.kind] // 100) == 0}:
         _trim(connection, kind)
 
 

@@ -28,7 +28,7 @@ def judge(home, dns, monkeypatch):
             patch.delenv("SPAMGUARD_OFFLINE")
             engine = Engine.open(home, load_settings(home, None))
             if classifier is not None:
-                model = SimpleNamespace(points=lambda _: classifier, about=SimpleNamespace(version=""))
+                model = SimpleNamespace(points_of=lambda _: [classifier], about=SimpleNamespace(version=""))
                 engine = Engine(engine.settings, model)
             engine = engine.online()
         [verdict] = engine.scan(Envelope(sender, (ANN,), address, "out.example", via=via), raw)

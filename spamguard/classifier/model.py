@@ -81,7 +81,9 @@ class Model:
     def _spam_in(self, message: Message) -> tuple[Message, float] | None:
         """Its worst passage counts only if it reaches the line, so other mail keeps its score."""
         start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
-        cut = replace(message, text=worst_passage(message, self._rows[start:end]))
+        if not (passage := worst_passage(message, self._rows[start:end])):
+            return None
+        cut = replace(message, text=passage)
         margin = float(self.margins(self.features.of([cut]))[0]) - allowance(self.about.ham)
         is_spam = margin - self.doubt(margin, addressees(message)) >= self.about.scale.line
         return (cut, margin) if is_spam else None

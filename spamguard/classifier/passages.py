@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from spamguard.classifier.features import scattered
 from spamguard.classifier.views import ENCODING, TEXT, VIEWS, encoded, runs
-from spamguard.message.disguises import without_padding
 from spamguard.message.record import Message
 
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
@@ -36,15 +35,17 @@ def allowance(fitted_ham: int) -> float:
 
 
 def worst_passage(message: Message, rows: NDArray[np.complex64]) -> str:
-    """The stretch of all its text whose runs weigh the most, given the `text` view's rows of the model."""
-    text = encoded(without_padding(message.plain.partition("\n")[2]))
+    """The stretch of all its text that weighs the most by the `text` view's rows, if any leans to spam."""
+    text = encoded(message.plain.partition("\n")[2])
     hashes, (count,) = runs([text])
     if count <= _LEAST_BYTES:
-        return text.decode(ENCODING)
+        return ""
     totals = rows.take(scattered(hashes, TEXT.bits)).real.cumsum()
     gains = totals[_LEAST_BYTES:] - np.minimum.accumulate(totals[:-_LEAST_BYTES])
     last = int(gains.argmax()) + _LEAST_BYTES
     first = int(totals[: last - _LEAST_BYTES + 1].argmin())
+    if totals[last] <= totals[first]:
+        return ""
     # Only from its beginning does the encoding show where a character starts.
     before, through = (text[:end].decode(ENCODING, "ignore") for end in (first, last + hashes.itemsize))
     return through[len(before) :]

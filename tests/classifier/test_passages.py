@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from spamguard.classifier.about import LINE_POINTS
 from spamguard.classifier.evidence import evidence
 from spamguard.classifier.passages import worst_passage
-from spamguard.message.disguises import without_padding
 from spamguard.message.parse import parse
 from tests.learning.samples import corpus, corpus_model
 
@@ -29,7 +28,7 @@ def test_padded_spam_is_judged_by_its_own_words(before, after):
     ((judged, _),) = model.readings([padded])
     assert model.points(padded) >= LINE_POINTS
     assert len(judged.text) < 2 * len(OFFER.text)
-    assert judged.text[100:200] in without_padding(OFFER.plain)
+    assert judged.text[100:200] in OFFER.plain
 
 
 def test_good_mail_that_quotes_spam_is_judged_whole():
@@ -62,4 +61,4 @@ def test_company_changes_nothing():
 def test_a_passage_is_a_piece_of_any_text(repeats):
     message = with_text(OFFER, *(text * times for text, times in repeats))
     rows = corpus_model().table.view("complex64").ravel()
-    assert worst_passage(message, rows) in without_padding(message.plain)
+    assert worst_passage(message, rows) in message.plain

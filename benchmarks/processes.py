@@ -104,7 +104,8 @@ def watching() -> Iterator[Cost]:
             started = _children(os.getpid())
             # The kernel's high-water mark shows a peak of one process that fell between two samples.
             marks = [_megabytes_in(pid, "status", "VmHWM") for pid in _families(*started)]
-            cost.peak_megabytes = max(cost.peak_megabytes, megabytes(*started), *marks)
+            together = megabytes(*started) if len(marks) > 1 else 0.0  # Reading it slows a large process.
+            cost.peak_megabytes = max(cost.peak_megabytes, together, *marks)
 
     threading.Thread(target=sample, daemon=True).start()
     began, used = time.perf_counter(), sum(os.times()[2:4])

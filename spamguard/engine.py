@@ -22,6 +22,7 @@ from spamguard.errors import UserError
 from spamguard.fingerprints.on_demand import OnDemand
 from spamguard.home import Home
 from spamguard.identity.names import Names
+from spamguard.message.ends import both_ends
 from spamguard.message.parse import parse
 from spamguard.message.record import Message
 from spamguard.policy.judgement import Judgement
@@ -113,6 +114,7 @@ class Engine:
         ]
 
     def read(self, raw: bytes) -> Message:
+        """The message as a scan sees it."""
         return _read(self.settings, raw)
 
     def may_quarantine(self, recipients: Sequence[str]) -> bool:
@@ -194,8 +196,7 @@ class Engine:
 
 
 def _read(settings: Settings, raw: bytes) -> Message:
-    """The message as a scan sees it: a long one is judged on its first part."""
-    return parse(raw[: settings.scan.max_bytes], settings.marks.subject_tag)
+    return parse(both_ends(raw, settings.scan.max_bytes), settings.marks.subject_tag)
 
 
 def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:

@@ -1,5 +1,6 @@
 """The engine gives every recipient a verdict, whatever the bytes and whatever goes wrong."""
 
+import base64
 import math
 
 import msgspec
@@ -78,10 +79,22 @@ def test_each_recipient_is_judged_by_their_own_thresholds():
     assert {verdict.score for verdict in verdicts} == {sum(item.points for item in verdicts[0].findings)}
 
 
-def test_only_the_first_part_of_a_long_message_is_judged():
-    scanner = engine(scan={"max_bytes": 1024})
-    opening = b"\n" + b"agenda " * 200
-    assert scanner.scan(TWO, opening + b"free bonus") == scanner.scan(TWO, opening)
+def test_a_long_message_is_judged_on_its_start_and_its_end():
+    scanner, filler = engine(scan={"max_bytes": 1024}), b"\nagenda" * 200
+    assert "bonus" not in scanner.read(filler + b"\nfree bonus" + filler).text
+    assert scanner.read(filler + filler + b"\nfree bonus").text.endswith("agenda\nfree bonus")
+
+
+@given(st.integers(0, 3000))
+def test_a_large_attachment_in_front_hides_no_text(size):
+    header = b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: image/png\n\n"
+    text = b"--b\nContent-Transfer-Encoding: base64\n\n" + base64.encodebytes(b"free bonus " * 6)
+    read = engine(scan={"max_bytes": 1024}).read(header + base64.encodebytes(bytes(size)) + text)
+    assert read.text == " ".join(["free bonus"] * 6)
+
+
+def test_white_space_in_front_pushes_no_words_out_of_reach():
+    assert engine().read(b"\n." + b" \n" * 5000 + b"free bonus").plain == "\n.\nfree bonus"
 
 
 def test_without_a_model_mail_is_accepted_unscanned():

@@ -67,6 +67,7 @@ TITLES = {
     "PICTURE_FOR_TEXT": phrase("A picture in place of text"),
     "PASSWORD_FORM": phrase("Asks for a password in a form"),
     "ATTACHED_SCRIPT": phrase("Attached page with a script"),
+    "TOO_MANY_PARTS": phrase("Too many parts"),
     "ATTACHED_FORM": phrase("Attached page with a form"),
     "THREAT_TO_WALLET": phrase("Threatens a wallet"),
     "THREAT_TO_ACCOUNT": phrase("Threatens an account"),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 
+_OPENING_CHARACTERS = 3000
 _MAX_PLAIN_FORM = 4  # One Arabic ligature stands for eighteen letters.
 
 _ASCII = bytes(range(128))
@@ -80,6 +81,12 @@ def without_padding(text: str) -> str:
     if _INVISIBLE_OR_ACCENT.search(_beyond_ascii(text)):
         text = _INVISIBLE_OR_ACCENT.sub("", text)
     return "\n".join(map(" ".join, filter(None, map(str.split, text.split("\n")))))
+
+
+def opens_blank(text: str) -> bool:
+    """Whether a long text is nearly all white space where the classifier looks hardest. A sample tells."""
+    sample = text[:_OPENING_CHARACTERS:30] if len(text) > _OPENING_CHARACTERS else ""
+    return 8 * len("".join(sample.split())) < len(sample)
 
 
 def has_chinese(text: str) -> bool:

@@ -19,6 +19,7 @@ MAX_LINK_CHARACTERS = 500
 MAX_ATTACHMENTS = 200
 MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
+TOO_MANY_PARTS = "too many parts"  # A trait.
 
 _REST_OF_LINK = r"""[^\0- <>"')\]\xa0\u2000-\uffff]+"""  # Chinese puts no space after a link.
 # A pattern that begins with fixed characters is much quicker to find, so the scheme is read backwards.
@@ -35,7 +36,7 @@ def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
     """
     tree, met_limit = mime.split(raw)
     root = unwrapped(tree) if unwrap else tree
-    reader = _Reader(["too many parts"] if met_limit else [])
+    reader = _Reader([TOO_MANY_PARTS] if met_limit else [])
     text = reader.read(root).strip()
     files = files_in(root) if reader.attachments or reader.saw_message else []
     fields = root.fields

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from spamguard.message.disguises import undisguise
+from spamguard.message.disguises import opens_blank, undisguise, without_padding
 
 
 class Attachment(Struct, frozen=True):
@@ -34,4 +34,5 @@ class Message(Struct, dict=True):
     @cached_property
     def plain(self) -> str:
         """The subject on the first line and then the text, with their disguises undone."""
-        return undisguise(f"{self.subject}\n{self.text}")
+        text = without_padding(self.text) if opens_blank(self.text) else self.text
+        return undisguise(f"{self.subject}\n{text}")

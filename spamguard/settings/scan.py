@@ -13,6 +13,6 @@ class ScanSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(
             ge=2**10,  # Less would not hold a header.
             le=2**26,
-            description="Only this much of a message is read to judge it. All of it is delivered.",
+            description="A message is judged on this much of its start, and a quarter as much of its end.",
         ),
     ] = 2**20

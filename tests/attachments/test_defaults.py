@@ -108,7 +108,8 @@ def test_zips(name, members, policy):
 def test_a_zip_cut_short_by_the_scan_limit():
     raw = mail("a.zip", zipped("a.txt", "a.exe", "b.txt", content=NOISE))
     assert policy_hit(raw, "scan.max_bytes = 10000") == "programs"
-    assert policy_hit(raw, "scan.max_bytes = 5000") is None
+    assert policy_hit(raw, "scan.max_bytes = 5000") == "programs"  # By the directory at its end.
+    assert policy_hit(raw + b"\n" * 2000, "scan.max_bytes = 5000") is None
 
 
 @pytest.mark.parametrize(

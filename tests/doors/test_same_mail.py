@@ -140,15 +140,17 @@ def test_a_dkim_signature_still_verifies(doors, key, door, canonicalization):
 
 
 @pytest.mark.parametrize("door", DOORS)
-def test_a_long_message_is_judged_on_its_first_part_and_delivered_whole(doors, door):
+def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(doors, door):
     start = with_crlf(AWKWARD + b"The minutes of our meeting are below.\n" * (SCAN_LIMIT // 30))
-    message = start + b"Winner! Claim your free prize now, click here for cheap pills.\r\n" * 5000
+    spam = b"Winner! Claim your free prize now, click here for cheap pills.\r\n"
+    end = b"Regards from the committee.\r\n" * (SCAN_LIMIT // 100)
+    message = start + spam * 50 + end
     unlimited = spamguard.run(
         "score", "--json", "--config", "/dev/null", "-", home=doors.site.home, stdin=message
     )
 
     marked = getattr(doors, door)(message)
 
-    assert points_of(marked) == pytest.approx(doors.score(start), abs=0.1)
+    assert points_of(marked) == pytest.approx(doors.score(start + end), abs=0.1)
     assert points_of(marked) != pytest.approx(json.loads(unlimited.stdout)["score"], abs=0.1)
     assert body_of(marked) == body_of(message)

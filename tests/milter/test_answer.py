@@ -74,7 +74,7 @@ def test_fields_past_the_scan_limit_are_edited_too(milter):
     padding = b"Comments: padding\r\n" * 100
     marked = send(milter.port, padding + b"X-Spam-Flag: NO\r\n" + GOOD).message
     assert marked.endswith(padding + GOOD.replace(b"Lunch", b"[SPAM] Lunch"))
-    assert milter.scanned[0][1] == padding[:1024]
+    assert milter.scanned[0][1] == padding[:1024] + (padding + b"X-Spam-Flag: NO\r\n" + GOOD)[-256:]
 
 
 def test_more_forged_fields_than_we_will_delete_defer_the_message(milter):

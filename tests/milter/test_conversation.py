@@ -115,7 +115,7 @@ def test_memory_is_bounded_by_the_scan_limit(milter):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert refusal is None
-    assert len(milter.scanned[0][1]) == 4096
+    assert len(milter.scanned[0][1]) == 4096 + 1024
     assert peak < 5_000_000  # Of the 36 MB that were sent.
 
 

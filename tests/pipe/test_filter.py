@@ -50,12 +50,14 @@ def test_without_a_model_mail_is_marked_unscanned():
     assert filtered(FORGED + BAD).endswith(b"\nX-Spam-Unscanned: no model\n" + BAD)
 
 
-def test_a_huge_message_is_judged_on_its_first_part_and_passed_whole(trained_home):
+def test_a_huge_message_is_judged_and_passed_whole(trained_home):
     first = BAD.ljust(2000, b"\n")
     trained_home.settings.write_text(f"{POLICY}[scan]\nmax_bytes = {len(first)}\n")
     rest = GOOD * (MAX_HELD_BYTES // len(GOOD) + 1)
-    is_whole = filtered(first + rest) == filtered(first) + rest  # Too long for pytest to show.
+    fields, found, after = filtered(first + rest).partition(first + rest)
+    is_whole = bool(found) and not after  # Too long for pytest to show.
     assert is_whole
+    assert b"X-Spam-Flag: YES" in fields
 
 
 def test_english_mail_loads_nothing_slow(trained_home):

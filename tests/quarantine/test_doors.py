@@ -33,7 +33,7 @@ def test_the_milter_keeps_more_than_it_scans_only_for_the_quarantine(recipient, 
     for chunk in chunks:
         message.add_body(chunk)
     text = b"\r\n" + b"".join(chunks)
-    assert message.first_part() == text[:1024]
+    assert message.to_scan() == text[:1024] + text[1024:][-256:]
     assert message.whole() == (text if len(text) <= (4096 if recipient == ANN else 1024) else None)
 
 

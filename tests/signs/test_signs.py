@@ -42,6 +42,7 @@ DECEITFUL = {
     "PASSWORD_FORM": mail(page="<form><input type=PASSWORD></form>"),
     "ATTACHED_SCRIPT": mail(page="<script>document.write(atob('eA=='))</script>"),
     "ATTACHED_FORM": mail(page="<form><input name=card></form>"),
+    "TOO_MANY_PARTS": b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nx\n" * 3000,
     "THREAT_TO_WALLET": mail(subject="Your wallet has been suspended"),
     "THREAT_TO_ACCOUNT": mail(subject="Your account is on hold"),
     "COIN_GIVEAWAY": mail(subject="Claim your free tokens"),

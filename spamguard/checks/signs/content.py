@@ -5,6 +5,7 @@ import re
 from spamguard.checks.signs import known
 from spamguard.checks.signs.evidence import Evidence
 from spamguard.checks.signs.sign import Family
+from spamguard.message.parse import TOO_MANY_PARTS
 
 TRAPS, LURES = Family(), Family()
 
@@ -35,6 +36,13 @@ def password_form(mail: Evidence) -> str | None:
         and (mail.markup.has_attached_form or not mail.targets or mail.leads_away)
     ):
         return "it holds a form that asks for a password"
+    return None
+
+
+@TRAPS.sign(4.0)
+def too_many_parts(mail: Evidence) -> str | None:
+    if TOO_MANY_PARTS in mail.message.traits:
+        return "it has more parts, or deeper ones, than can be read"
     return None
 
 

@@ -25,7 +25,7 @@ async def answer(envelope: Envelope, message: Incoming, terms: Terms, intake: In
     """Scan the message and log the outcome. Returns the packets that end it."""
     verdicts: list[Verdict] = []
     try:
-        text = message.first_part()
+        text = message.to_scan()
         verdicts = await intake.honour_pass(text, await message.engine.judge(envelope, text))
         verdict, held = most_lenient(verdicts), None
         if enforced(verdict, message.engine.settings.marks) is Action.QUARANTINE:

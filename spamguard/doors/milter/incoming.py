@@ -1,4 +1,4 @@
-"""One message as it arrives: its first part, to judge it by, and the fields that we may have to edit.
+"""One message as it arrives: its start and its end, to judge it by, and the fields that we may have to edit.
 
 The mail server keeps the whole, so memory here is bounded by the scan limit and the limits below. The rest
 of a longer message is kept only where it might have to be quarantined, and while there is room.
@@ -11,6 +11,7 @@ from spamguard.engine import Engine
 from spamguard.envelope import Via
 from spamguard.message.authserv import claims
 from spamguard.message.edit import is_results
+from spamguard.message.ends import tail_bytes
 from spamguard.policy.marks import forged_fields
 
 MAX_RECIPIENTS = 10_000  # Ten times Postfix's smtpd_recipient_limit.
@@ -35,6 +36,7 @@ class Incoming:
         self._forged_bytes = 0
         self._counts: dict[bytes, int] = {}
         self._kept = bytearray()
+        self._tail = bytearray()  # The latest of what lies beyond the scan limit.
         self._keeps_rest = False
         self._is_in_body = False
 
@@ -66,8 +68,9 @@ class Incoming:
             self._keep(b"\r\n")  # The mail server sends no blank line.
         self._keep(chunk)
 
-    def first_part(self) -> bytes:
-        return bytes(memoryview(self._kept)[: self.engine.settings.scan.max_bytes])
+    def to_scan(self) -> bytes:
+        """The engine reads the same of this as it would of the whole."""
+        return b"".join((memoryview(self._kept)[: self.engine.settings.scan.max_bytes], self._tail))
 
     def whole(self) -> bytes | None:
         """None if it is too large for the quarantine, its recipients have none, or there was no room."""
@@ -93,11 +96,14 @@ class Incoming:
             if len(text) <= room:
                 return
             self._keeps_rest = not settings.marks.shadow and self.engine.may_quarantine(self.recipients)
+        rest = text[max(room, 0) :]
+        self._tail += rest
+        del self._tail[: -tail_bytes(settings.scan.max_bytes)]
         if not self._keeps_rest:
             return
         limit = settings.quarantine.max_message_bytes
         if self.size <= limit and self._may_keep(self.size, limit):
-            self._kept += text[max(room, 0) :]
+            self._kept += rest
         else:
             self._keeps_rest = False
             del self._kept[settings.scan.max_bytes :]

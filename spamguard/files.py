@@ -7,25 +7,40 @@ import contextlib
 import fcntl
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+_DRAFT = ".spamguard-draft"
+_LOCKED_WITHIN_SECONDS = 60  # A draft is locked just after it is made, and before it has any content.
+
 
 def replace_whole(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
     """Write `path`, readable by its owner alone. Once this returns, the file survives a power cut."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT)
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
             _hand_over(descriptor, path.parent)
             file.writelines(chunks)
             file.flush()
             os.fsync(descriptor)
-        draft.replace(path)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Those that writers who were killed have left in it, or in a folder in it."""
+    for draft in [*folder.glob(f".*{_DRAFT}"), *folder.glob(f"*/.*{_DRAFT}")]:
+        with contextlib.suppress(OSError), draft.open("r+b") as file:
+            status = os.fstat(file.fileno())
+            if status.st_size or status.st_mtime < time.time() - _LOCKED_WITHIN_SECONDS:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                draft.unlink()
 
 
 def make_file(path: Path) -> None:

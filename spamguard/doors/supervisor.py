@@ -29,6 +29,7 @@ from spamguard.doors.pool import Crew, Pool
 from spamguard.doors.reload import Reloader
 from spamguard.doors.sockets import listening
 from spamguard.doors.worker import Worker
+from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
 
 LOOK_SECONDS = 0.25  # Between looks at the files. A change takes two looks.
@@ -52,6 +53,7 @@ class Supervisor:
         settings = self._reloader.engine.settings
         doors = open_doors(settings)
         home.create()
+        remove_abandoned_drafts(home.folder)
         _allow_many_connections()
         _share_one_heap()
         for name in _NEEDED_SOON:

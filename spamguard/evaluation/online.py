@@ -25,7 +25,7 @@ from spamguard.learning.gathering import gather
 from spamguard.learning.testimony import Testimony
 from spamguard.mailboxes import StoredMail
 from spamguard.settings.users import Users
-from spamguard.store import reports
+from spamguard.store import models, reports
 from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
 from spamguard.store.examples import Examples, digest
@@ -86,7 +86,7 @@ class Replay:
             connect(Home(Path(folder)), durable=False) as connection,
         ):
             home = Home(Path(folder))
-            with writing(connection):
+            with models.turn(home, connection), writing(connection):
                 Examples(connection).put(examples)
                 first.install(home, connection, "train", "")
             for number, (mail, is_spam) in enumerate(trial.counted(later, "Messages replayed")):

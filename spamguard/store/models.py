@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from spamguard.classifier.model import Model
 from spamguard.errors import UserError
+from spamguard.files import remove_abandoned_drafts, replace_whole, sync_folder
 from spamguard.home import Home
 from spamguard.store import shared_models
 from spamguard.store.connection import Connection
@@ -50,13 +51,18 @@ def turn(home: Home, connection: Connection) -> Iterator[None]:
     """
     home.create()
     with connection.lock("training"):
+        remove_abandoned_drafts(home.folder)
+        _settle(home, connection)
         shared_models.fetch_both(home, connection)
-        yield
+        try:
+            yield
+        finally:
+            _settle(home, connection)
         shared_models.fetch_both(home, connection)
 
 
 def install(home: Home, connection: Connection, model: Model, origin: Origin) -> None:
-    """Make it live, and keep the one that it replaces. Call this last in a transaction."""
+    """Make it live as the turn ends, and keep the one that it replaces. Call it after `note`."""
     version, live = model.about.version, usable(home.model)
     if live and live.about.version != version:
         connection.execute("DELETE FROM model_origins WHERE version != ?", (live.about.version,))
@@ -99,9 +105,29 @@ def note(connection: Connection, attempt: Attempt) -> None:
 
 
 def _keep(home: Home, connection: Connection, role: Role, model: Model | None) -> None:
+    """A file is no part of a transaction, so it waits under a name that only the commit makes good."""
     if home.database_url:
         shared_models.put(connection, role, model)
     elif model:
-        model.save(role.path(home))
+        model.save(_waiting_path(home, connection, role))
     else:
-        role.path(home).unlink()
+        replace_whole(_waiting_path(home, connection, role), [])
+
+
+def _waiting_path(home: Home, connection: Connection, role: Role) -> Path:
+    attempt = last_attempt(connection)
+    return home.folder / f"waiting-{role}-{attempt.at if attempt else 0}"
+
+
+def _settle(home: Home, connection: Connection) -> None:
+    """Waiting files take their places if their transaction was committed. An empty one stands for none."""
+    for role in (Role.PREVIOUS, Role.LIVE):
+        for path in home.folder.glob(f"waiting-{role}-*"):
+            if path != _waiting_path(home, connection, role):
+                path.unlink()
+            elif path.stat().st_size:
+                path.replace(role.path(home))
+            else:
+                role.path(home).unlink(missing_ok=True)
+                path.unlink()
+            sync_folder(home.folder)

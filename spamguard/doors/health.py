@@ -58,17 +58,19 @@ class HealthFile:
             if not _is_running(path):
                 _remove(path)
         self._path = _folder(home) / f"{os.getpid()}.json"
-        self._written = b""
+        self._written, self._is_failing = b"", False
         self._lock = self._path.with_suffix(".lock").open("wb")
         fcntl.lockf(self._lock, fcntl.LOCK_EX)  # Unlike flock's, this lock does not pass to workers.
 
     def update(self, health: Health) -> None:
         if (content := msgspec.json.encode(health)) != self._written:
-            self._written = content
             try:
                 replace_whole(self._path, [content])
+                self._written, self._is_failing = content, False
             except OSError as error:
-                log.error("`spamguard status` will be out of date: %s", error)
+                if not self._is_failing:
+                    log.error("`spamguard status` is out of date for now: %s", error)
+                self._is_failing = True
 
     def close(self) -> None:
         _remove(self._path)

@@ -5,6 +5,7 @@ So every worker gets exactly what the supervisor has checked, whatever happens t
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
@@ -19,7 +20,7 @@ SETTINGS, MODEL = b"s", b"m"  # What a worker is told that a file descriptor hol
 
 
 def of_settings(settings: Settings) -> BinaryIO:
-    copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it.
+    copy = _nameless_file()
     copy.write(msgspec.json.encode(settings))
     copy.flush()
     return copy
@@ -27,7 +28,7 @@ def of_settings(settings: Settings) -> BinaryIO:
 
 def of_model(path: Path) -> BinaryIO:
     with path.open("rb") as original:
-        copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it.
+        copy = _nameless_file()
         shutil.copyfileobj(original, copy)
     copy.flush()
     return copy
@@ -48,3 +49,10 @@ def model_in(descriptor: int, original: Path) -> Model | None:
     if model:
         model.warm_up()
     return model
+
+
+def _nameless_file() -> BinaryIO:
+    """In memory where the system allows, so that the daemon can start and reload on a full disk."""
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("spamguard"), "w+b")
+    return tempfile.TemporaryFile()

@@ -1,6 +1,7 @@
 """The relay with every mix of recipients: nothing is lost, and what is not acknowledged is not kept."""
 
 import errno
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -103,6 +104,27 @@ def test_a_locked_database_defers_before_anyone_has_a_copy(smtp, hop, home, monk
         smtp.send("a", "quarantine", expect=451)
         smtp.send("b")
     assert (arrived(hop), held(home)) == ([(["b"], False)], [])
+
+
+def test_messages_in_line_for_a_locked_database_wait_together(relay, home, monkeypatch):
+    waits = []
+
+    def noting_the_wait(home, wait_seconds):
+        waits.append(wait_seconds)
+        return connect(home, wait_seconds=wait_seconds)
+
+    monkeypatch.setattr(errands, "connect", noting_the_wait)
+    monkeypatch.setattr(intake, "LOCKED_SECONDS", 0.2)
+    relay._loop.set_default_executor(ThreadPoolExecutor(1))
+    clients = [relay.client() for _ in range(3)]
+    with connect(home) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for client in clients:
+            client.send("quarantine", expect=None)
+        for client in clients:
+            client.hear(451)
+    assert len(waits) == 3
+    assert max(waits) < intake.LOCKED_SECONDS
 
 
 def test_a_full_disk_defers(smtp, hop, home, monkeypatch, caplog):

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import math
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +20,8 @@ from spamguard.store.quarantine import Addressee, Arrival, Quarantine
 from spamguard.verdict import Action, Verdict
 
 LOCKED_SECONDS = 10  # A client is waiting, and Postfix allows 100 for the whole message.
+
+T = TypeVar("T")
 
 log = logging.getLogger("spamguard")
 
@@ -59,7 +63,7 @@ class Intake:
             return Quarantine(connection).add(arrival, addressees, text)
 
         try:
-            return await asyncio.to_thread(errands.run, self._home, add, _remove, LOCKED_SECONDS)
+            return await self._run(add, _remove)
         except (UserError, OSError) as error:
             fate = "tagged instead" if self.tags_instead else "deferred"
             log.error("cannot quarantine %s, so it is %s: %s", arrival.queue_id, fate, error)
@@ -68,17 +72,18 @@ class Intake:
     async def withdraw(self, message_id: str) -> None:
         """For a message that we do not accept after all, and so will see again."""
         try:
-            await asyncio.to_thread(
-                errands.run,
-                self._home,
-                lambda connection: _remove(connection, message_id),
-                None,
-                LOCKED_SECONDS,
-            )
+            await self._run(lambda connection: _remove(connection, message_id))
         except (UserError, OSError) as error:
             log.warning(
                 "deferred mail stays in the quarantine as %s, and may be held twice: %s", message_id, error
             )
+
+    async def _run(self, errand: errands.Errand[T], undo: Callable[[Connection, T], None] | None = None) -> T:
+        """The wait for a thread counts too, or each message in line would add its wait to the next one's."""
+        deadline = time.monotonic() + LOCKED_SECONDS
+        return await asyncio.to_thread(
+            lambda: errands.run(self._home, errand, undo, max(deadline - time.monotonic(), 0))
+        )
 
 
 def _remove(connection: Connection, message_id: str) -> None:

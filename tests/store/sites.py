@@ -1,8 +1,14 @@
 """A site with something in every table that its users fill, and ways to compare two sites."""
 
+import sqlite3
+from contextlib import closing
+
+from sqlite_utils import Database
+
 from spamguard.store.database import VERSION, connect
 from spamguard.store.held import HeldCopy, HeldMail, HeldRecipient
 from spamguard.store.quarantine import Addressee, Arrival, Quarantine
+from spamguard.store.schema import MIGRATIONS
 from spamguard.store.schema.layout import layout
 from spamguard.verdict import Action, Verdict
 from tests.cli.commands import run
@@ -16,6 +22,19 @@ def fill(home):
     run("learn", "--spam", "--user", ANN, PATH)
     record(home, finished(subject="Lunch"), finished(subject="Dinner"))
     quarantine(home, b"before\0\xff")
+
+
+def as_first_release(home, scratch):
+    """Turn the database into one that has had only the first migration."""
+    home.database.rename(filled := scratch / "filled.db")
+    with closing(sqlite3.connect(home.database)) as old:
+        old.execute("PRAGMA journal_mode = WAL")
+        MIGRATIONS[0](Database(old))
+        old.execute("ATTACH ? AS filled", (str(filled),))
+        old.executescript(
+            "".join(f"INSERT INTO {one.name} SELECT * FROM filled.{one.name};" for one in layout(1))
+        )
+        old.execute("PRAGMA user_version = 1")
 
 
 def quarantine(home, text, to=ANN):

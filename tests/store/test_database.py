@@ -1,19 +1,14 @@
 """The database's versions and transactions, and the examples in it."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
-from sqlite_utils import Database
 
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
 from spamguard.store import database, schema
 from spamguard.store.database import VERSION, connect, writing
 from spamguard.store.examples import Example, Examples
-from spamguard.store.schema.layout import layout
 from tests.cli.commands import run
-from tests.store.sites import contents, fill
+from tests.store.sites import as_first_release, contents, fill
 
 MESSAGE = parse("From: 王 <wang@example.com>\nSubject: 发票\n\nSee http://a.example/\0".encode())
 
@@ -118,14 +113,7 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(home):
 def test_the_first_releases_database_opens_whole(home, tmp_path):
     fill(home)
     before = contents(home, version=1)
-    home.database.rename(filled := tmp_path / "filled.db")
-    with closing(sqlite3.connect(home.database)) as old:
-        schema.MIGRATIONS[0](Database(old))
-        old.execute("ATTACH ? AS filled", (str(filled),))
-        old.executescript(
-            "".join(f"INSERT INTO {one.name} SELECT * FROM filled.{one.name};" for one in layout(1))
-        )
-        old.execute("PRAGMA user_version = 1")
+    as_first_release(home, tmp_path)
     assert contents(home, version=1) == before
     assert set(contents(home)) > set(before)
     assert "pest.example" in run("block", "list")

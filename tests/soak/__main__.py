@@ -1,0 +1,57 @@
+"""`python -m tests.soak --messages 100000`. Exits with 1 if mail was lost or anything else is amiss."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+from tests.doors.site import SERVED_DOORS
+from tests.soak import disk
+from tests.soak.run import running, soak
+
+DISK_BYTES, DISK_BYTES_A_MESSAGE = 2**27, 10_000
+PROBLEMS_SHOWN = 20
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.soak")
+    parser.add_argument("--messages", type=int, default=100_000, help="for each door")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the order of the faults")
+    parser.add_argument("--log", type=Path, help="keep the daemon's log in this new file")
+    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.unshared:
+        if not (obstacle := disk.obstacle()):
+            os.execvp(disk.UNSHARE[0], [*disk.UNSHARE, sys.executable, *sys.orig_argv[1:], "--unshared"])
+        print(f"The disk is not filled, since {obstacle}.")
+    os.environ["SPAMGUARD_OFFLINE"] = "1"
+    with tempfile.TemporaryDirectory(prefix="spamguard-soak-") as name:
+        (folder := Path(name, "disk")).mkdir()
+        size = DISK_BYTES + DISK_BYTES_A_MESSAGE * options.messages
+        with (
+            disk.mounted(folder, size) if options.unshared else nullcontext(),
+            running(folder, options.log or Path(name, "log"), options.seed) as site,
+        ):
+            soak(site, options.messages, can_fill_disk=options.unshared)
+    return report(site)
+
+
+def report(site):
+    print("Faults:", ", ".join(f"{name} {count}" for name, count in sorted(site.struck.items())))
+    print("Megabytes after each round:", *(f"{usage.megabytes:.0f}" for usage in site.usages))
+    print("Descriptors after each round:", *(usage.descriptors for usage in site.usages))
+    problems = site.ledger.problems
+    for door in SERVED_DOORS:
+        account = site.ledger.account(door)
+        counts = vars(account) | {"lost": len(account.lost)}
+        print(f"{door}:", ", ".join(f"{name} {count}" for name, count in counts.items()))
+        problems += [f"message {number} was lost for {recipient}" for number, recipient in account.lost]
+    for problem in problems[:PROBLEMS_SHOWN]:
+        print("PROBLEM:", problem)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

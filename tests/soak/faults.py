@@ -1,0 +1,132 @@
+"""What goes wrong. Each fault strikes while mail is flowing, and is over when its function returns."""
+
+import itertools
+import os
+import random
+import signal
+import sqlite3
+import threading
+import time
+from contextlib import closing, contextmanager
+
+from spamguard.doors.quarantine.intake import LOCKED_SECONDS
+from tests.programs import PATIENCE, spamguard, wait_until
+from tests.smtp.peers import HANG_UP
+from tests.soak import disk
+from tests.soak.service import HOP_TIMEOUT_SECONDS, WORKERS
+
+BRIEF_SECONDS = 0.5
+_MODEL_KINDS = itertools.cycle(["svm", "multinomial"])  # So that each training changes the model.
+
+
+def train(home):
+    mail = ["--ham", spamguard.HAM, "--spam", spamguard.SPAM]
+    spamguard.run("train", *mail, "--model", next(_MODEL_KINDS), home=home)
+
+
+def retrain(site):
+    news = site.service.follow_log()
+    train(site.home)
+    wait_until(lambda: "loaded the model" in news())
+
+
+def change_settings(site):
+    news = site.service.follow_log()
+    site.service.configure(revision=site.random.getrandbits(32))
+    wait_until(lambda: "loaded the settings" in news())
+
+
+def send_sighup(site):
+    news = site.service.follow_log()
+    site.service.signal(signal.SIGHUP)
+    wait_until(lambda: "loaded the model" in news())
+
+
+def drop_hop(site):
+    with site.hop.answering(lambda _: HANG_UP):
+        site.hop.drop_connections()
+        time.sleep(BRIEF_SECONDS)
+
+
+def stall_hop(site):
+    """It takes the stalled messages in the end, when the relay has given up on them."""
+    over, dice = threading.Event(), random.Random(site.random.random())
+    with site.hop.answering(
+        lambda command: over if dice.random() < (0.5 if command == "." else 0.05) else None
+    ):
+        time.sleep(HOP_TIMEOUT_SECONDS + BRIEF_SECONDS)
+    over.set()
+
+
+def upset_hop(site):
+    with _hop_failing_at_random(site):
+        time.sleep(BRIEF_SECONDS)
+
+
+def lock_database(site, seconds=BRIEF_SECONDS):
+    with _database(site) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        time.sleep(seconds)
+
+
+def lock_database_for_long(site):
+    lock_database(site, LOCKED_SECONDS + 2)
+
+
+def fill_disk(site):
+    """With a failing hop, so that copies need holding."""
+    with _full_disk(site), _hop_failing_at_random(site):
+        send_sighup(site)
+        time.sleep(2 * BRIEF_SECONDS)
+
+
+def kill_worker(site):
+    victim = site.random.choice(site.service.workers())
+    os.kill(victim, signal.SIGKILL)
+    wait_until(lambda: len(set(site.service.workers()) - {victim}) == WORKERS)
+
+
+def kill_daemon(site):
+    site.service.kill()
+    site.service.start()
+
+
+def kill_supervisor(site):
+    site.service.stop(signal.SIGKILL)
+    site.service.start()
+
+
+def restart(site):
+    site.service.stop(signal.SIGTERM)
+    site.service.start()
+
+
+def kill_daemon_on_full_disk(site):
+    with _full_disk(site) as fill_again:
+        site.service.kill()
+        fill_again()
+        site.service.start()
+        time.sleep(BRIEF_SECONDS)
+
+
+SURVIVABLE = [upset_hop, drop_hop, stall_hop, lock_database, fill_disk, change_settings, send_sighup]
+DEADLY = [kill_worker, kill_daemon, kill_supervisor, restart, kill_daemon_on_full_disk]
+NEED_A_DISK = [fill_disk, kill_daemon_on_full_disk]
+
+
+def _hop_failing_at_random(site):
+    answers = [HANG_UP, "451 4.3.0 later", "421 4.3.2 closing", *[None] * 37]
+    dice = random.Random(site.random.random())
+    return site.hop.answering(lambda _: dice.choice(answers))
+
+
+def _database(site):
+    return closing(sqlite3.connect(site.home.database, PATIENCE, isolation_level=None))
+
+
+@contextmanager
+def _full_disk(site):
+    with _database(site) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # Or there would be room left in the log.
+    with disk.full(site.home.folder.parent) as fill_again:
+        yield fill_again

@@ -1,0 +1,77 @@
+"""What was acknowledged, what has turned up, and the difference between them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from spamguard.store.database import connect
+from spamguard.store.held import HeldMail
+from spamguard.store.quarantine import Quarantine
+from tests.soak import mail
+
+
+@dataclass
+class Account:
+    """One door's. A copy is one message for one recipient."""
+
+    messages: int = 0
+    rejected: int = 0
+    retries: int = 0
+    copies: int = 0
+    delivered: int = 0
+    quarantined: int = 0
+    held: int = 0
+    duplicates: int = 0
+    lost: list = field(default_factory=list)
+
+
+class Ledger:
+    """Any thread may write to it, since each entry is one append to a list."""
+
+    def __init__(self):
+        self.acknowledged, self.rejected, self.retried, self.problems = [], [], [], []
+        self._found = []
+
+    def refuse(self, number, reply):
+        if mail.recipients_of(number) != mail.REJECTING:
+            self.problems.append(f"message {number} was refused for good: {reply}")
+        self.rejected.append(number)
+
+    def find(self, place, text, recipients):
+        number = mail.number_if_whole(text)
+        if number is None:
+            self.problems.append(f"a damaged message was {place}: {text[:400]!r}")
+        elif not set(recipients) <= set(mail.recipients_of(number)):
+            self.problems.append(f"message {number} was {place} for {recipients}")
+        else:
+            self._found.extend([(place, number, recipient) for recipient in recipients])
+
+    def search(self, home):
+        """Once, when the daemon has stopped."""
+        held = HeldMail(home)
+        for name in held.list():
+            with held.claim(name) as (copy, text):
+                self.find("held", text, [recipient.path.strip("<>") for recipient in copy.recipients])
+        with connect(home) as connection:
+            if (state := connection.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
+                self.problems.append(f"the database is damaged: {state}")
+            quarantine = Quarantine(connection)
+            for copy in quarantine.copies():
+                self.find("quarantined", quarantine.text(copy.id), [copy.to.recipient])
+
+    def account(self, door):
+        def ours(numbers):
+            return [number for number in numbers if mail.door_of(number) == door]
+
+        found = [entry for entry in self._found if mail.door_of(entry[1]) == door]
+        times = Counter((number, recipient) for _, number, recipient in found)
+        acknowledged, rejected = ours(self.acknowledged), ours(self.rejected)
+        owed = [(number, recipient) for number in acknowledged for recipient in mail.recipients_of(number)]
+        return Account(
+            messages=len(acknowledged) + len(rejected),
+            rejected=len(rejected),
+            retries=len(ours(self.retried)),
+            copies=len(owed),
+            **Counter(place for place, _, _ in found),
+            duplicates=len(found) - len(times),
+            lost=[copy for copy in owed if copy not in times],
+        )

@@ -1,0 +1,112 @@
+"""The course of a run: first the faults that a worker must outlive, then the kills as well."""
+
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from spamguard.home import Home
+from spamguard.store.held import HeldMail
+from tests.programs import spamguard, wait_until
+from tests.soak import faults
+from tests.soak.hop import UnreliableHop
+from tests.soak.ledger import Ledger
+from tests.soak.senders import Senders
+from tests.soak.service import Service
+
+MESSAGES_A_ROUND = 8000  # For each door, in a run that is long enough for more than the least rounds.
+# After the first round, which fills the caches. A worker keeps a few idle connections to the hop and the
+# database, and the allocator may keep the room of a replaced model.
+MAX_MORE_DESCRIPTORS = 16
+MAX_MORE_MEGABYTES = 30
+
+
+class Site:
+    def __init__(self, stack, disk, log_file, seed, command):
+        self.home, self.random, self.ledger = Home(disk / "home"), random.Random(seed), Ledger()
+        self.home.create()
+        self.hop = stack.enter_context(closing(UnreliableHop(self.ledger)))
+        self.service = Service(self.home, log_file, self.hop.port, command)
+        stack.callback(self.service.kill)
+        self.senders = stack.enter_context(closing(Senders(self.service.ports, self.ledger)))
+        self.struck, self.usages = Counter(), []
+
+    def suffer(self, fault, messages):
+        """Of so many for each door, half are in a rush as it strikes, and half come while it lasts."""
+        self.senders.offer(messages // 2)
+        self.senders.wait_for_answers(self.random.randint(1, messages // 2))
+        with self.senders.trickling(messages - messages // 2):
+            fault(self)
+        self.struck[fault.__name__] += 1
+        self.senders.wait_for_answers()
+
+    def measure(self):
+        """At rest, which is the least of several looks."""
+        self.hop.drop_connections()
+        looks = [time.sleep(0.05) or self.service.usage() for _ in range(5)]
+        self.usages.append(min(looks))
+
+    def check_flat(self):
+        first = self.usages[0]
+
+        def is_flat():
+            self.usages[-1] = last = self.service.usage()
+            return (
+                last.descriptors <= first.descriptors + MAX_MORE_DESCRIPTORS
+                and last.megabytes <= first.megabytes + MAX_MORE_MEGABYTES
+            )
+
+        self._expect(is_flat, "memory or file descriptors grew")
+
+    def check_held_mail_leaves(self):
+        held = HeldMail(self.home)
+        self._expect(lambda: not held.list(), "held mail stayed, though the hop was well")
+
+    def _expect(self, condition, problem):
+        with suppress(TimeoutError):
+            return wait_until(condition)
+        return self.ledger.problems.append(problem)
+
+
+@contextmanager
+def running(disk, log_file, seed=0, command=spamguard.COMMAND):
+    """Afterwards the site's ledger is complete."""
+    with ExitStack() as stack:
+        site = Site(stack, disk, log_file, seed, command)
+        yield site
+    site.ledger.search(site.home)
+    with log_file.open(errors="replace") as log:  # Only a fault of ours is logged with its place.
+        site.ledger.problems += [f"logged: {line.strip()}" for line in log if " (at /" in line]
+
+
+def soak(site, messages, can_fill_disk):
+    rounds = messages // MESSAGES_A_ROUND // 2
+    if rounds > 1:
+        calm = [[*faults.SURVIVABLE, faults.retrain] for _ in range(rounds)]
+        calm[0].append(faults.lock_database_for_long)
+        storm = [*faults.SURVIVABLE, faults.retrain, *faults.DEADLY * 2, *[faults.kill_worker] * 2] * rounds
+    else:
+        calm = [[faults.retrain, faults.upset_hop, faults.send_sighup], [*faults.SURVIVABLE]]
+        storm = [*faults.DEADLY]
+    for part in (*calm, storm):
+        part[:] = [fault for fault in part if can_fill_disk or fault not in faults.NEED_A_DISK]
+        site.random.shuffle(part)
+    calm_batches = _shares(messages // 2, sum(map(len, calm)))
+
+    faults.train(site.home)
+    site.service.start()
+    workers = site.service.workers()
+    for part in calm:
+        for fault in part:
+            site.suffer(fault, next(calm_batches))
+        site.measure()
+    if site.service.workers() != workers:
+        site.ledger.problems.append("a worker died, and nobody had killed it")
+    site.check_flat()
+    site.check_held_mail_leaves()
+    for fault, batch in zip(storm, _shares(messages - messages // 2, len(storm)), strict=True):
+        site.suffer(fault, batch)
+
+
+def _shares(total, count):
+    return (len(range(first, total, count)) for first in range(count))

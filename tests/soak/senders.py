@@ -1,0 +1,153 @@
+"""A mail server in front of each door: it keeps every message, and tries again, until it has an answer."""
+
+import queue
+import smtplib
+import struct
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+
+from tests.doors.clients import connect, read_to_end
+from tests.programs import LOOPBACK, PATIENCE, milter
+from tests.soak import mail
+
+CONNECTIONS = 4  # To each door.
+MESSAGES_A_CONNECTION = 20
+RETRY_SECONDS = 0.05
+TRICKLE_SECONDS = 2
+# What the clients raise for a deferral, or for an answer that is cut short.
+_TRY_AGAIN = (OSError, AssertionError, ValueError, struct.error)
+
+
+class RefusedError(Exception):
+    """For good."""
+
+
+class SmtpSender:
+    def __init__(self, port, _ledger):
+        self._client = smtplib.SMTP(LOOPBACK, port, "client.example", PATIENCE)
+        self.close = self._client.close
+
+    def send(self, number):
+        self._client.ehlo_or_helo_if_needed()
+        self._expect_250(*self._client.mail(mail.sender_of(number)))
+        for recipient in mail.recipients_of(number):
+            self._expect_250(*self._client.rcpt(recipient))
+        self._expect_250(*self._client.data(mail.text_of(number)))
+
+    def _expect_250(self, code, text):
+        if code >= 500:
+            raise RefusedError(code, text)
+        assert code == 250
+
+
+class MilterSender(milter.Client):
+    def __init__(self, port, ledger):
+        super().__init__(port)
+        self._ledger, self.close = ledger, self.__exit__
+        self.greet()
+
+    def get(self):
+        reply = super().get()
+        self._is_discarded = reply == b"d"
+        return b"c" if self._is_discarded else reply
+
+    def send(self, number):
+        recipients = mail.recipients_of(number)
+        outcome = super().send(mail.text_of(number), *recipients, sender=mail.sender_of(number))
+        if outcome.refusal and outcome.refusal.startswith("5"):
+            raise RefusedError(outcome.refusal)
+        assert not outcome.refusal
+        if not self._is_discarded:
+            self._ledger.find("delivered", outcome.message, recipients)
+
+
+class SpamdSender:
+    def __init__(self, port, ledger):
+        self._port, self._ledger = port, ledger
+
+    def send(self, number):
+        text, recipients = mail.text_of(number), mail.recipients_of(number)
+        request = f"PROCESS SPAMC/1.5\r\nUser: {','.join(recipients)}\r\nContent-length: {len(text)}\r\n\r\n"
+        with connect((LOOPBACK, self._port)) as connection:
+            connection.sendall(request.encode() + text)
+            head, marked = read_to_end(connection).split(b"\r\n\r\n", 1)
+        status, *fields = head.split(b"\r\n")
+        assert status.endswith(b" 0 EX_OK")
+        assert b"Content-length: %d" % len(marked) in fields
+        self._ledger.find("delivered", marked, recipients)
+
+    def close(self):
+        """Each request has a connection of its own."""
+
+
+_SENDERS = {"smtp": SmtpSender, "milter": MilterSender, "spamd": SpamdSender}
+
+
+class Senders:
+    def __init__(self, ports, ledger):
+        self._ports, self._ledger = ports, ledger
+        self._queues = {door: queue.SimpleQueue() for door in ports}
+        self._offered = self._awaited = 0
+        self._answers, self._is_closed = threading.Semaphore(0), False
+        for door in [*ports] * CONNECTIONS:
+            threading.Thread(target=self._work, args=[door], daemon=True).start()
+
+    def offer(self, count):
+        """So many more for each door."""
+        first, self._offered = self._offered, self._offered + count * len(self._ports)
+        for number in range(first, self._offered):
+            self._queues[mail.door_of(number)].put(number)
+
+    @contextmanager
+    def trickling(self, count):
+        """Offers so many, a little at a time, and as the block ends all that are left."""
+        over = threading.Event()
+
+        def trickle():
+            for _ in range(count):
+                over.wait(TRICKLE_SECONDS / count)
+                self.offer(1)
+
+        (thread := threading.Thread(target=trickle)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
+
+    def wait_for_answers(self, count=None):
+        """For so many more, or else for all."""
+        goal = self._offered if count is None else self._awaited + count
+        while self._awaited < goal:
+            assert self._answers.acquire(timeout=PATIENCE), "mail has stopped flowing"
+            self._awaited += 1
+
+    def close(self):
+        self._is_closed = True
+
+    def _work(self, door):
+        while not self._is_closed:
+            with suppress(queue.Empty):
+                self._converse(door, self._queues[door].get(timeout=RETRY_SECONDS))
+
+    def _converse(self, door, number):
+        """On one connection. Raises queue.Empty when there is nothing more to send."""
+        try:
+            with closing(_SENDERS[door](self._ports[door], self._ledger)) as sender:
+                for _ in range(MESSAGES_A_CONNECTION - 1):
+                    self._send(sender, number)
+                    number = self._queues[door].get_nowait()
+                self._send(sender, number)
+        except _TRY_AGAIN:
+            self._ledger.retried.append(number)
+            self._queues[door].put(number)
+            time.sleep(RETRY_SECONDS)
+
+    def _send(self, sender, number):
+        try:
+            sender.send(number)
+            self._ledger.acknowledged.append(number)
+        except RefusedError as refusal:
+            self._ledger.refuse(number, refusal)
+        self._answers.release()

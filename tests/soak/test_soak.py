@@ -1,0 +1,65 @@
+"""A short soak run, and proof that its ledger would notice what it looks for."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.daemon.conftest import patched
+from tests.programs import CHECKOUT
+from tests.soak import disk, mail
+from tests.soak.ledger import Ledger
+from tests.soak.run import running
+
+ANN, TOM = "ann@example.com", "tom@example.com"
+FOR_ANN_AND_TOM = 15  # Through the relay.
+
+
+def test_no_fault_loses_mail():
+    command = [sys.executable, "-m", "tests.soak", "--messages", "1000", "--seed", "1"]
+    result = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count("messages 1000,") == result.stdout.count("lost 0") == 3
+    if obstacle := disk.obstacle():
+        pytest.skip(f"All passed, but the disk was not filled: {obstacle}")
+    assert "fill_disk" in result.stdout
+
+
+def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
+    forgetful = patched("spamguard.store.quarantine", "Quarantine.add = lambda *_: 'lost'")
+    with running(tmp_path, tmp_path / "log", command=forgetful) as site:
+        shutil.copy(sample_home.model, site.home.model)
+        site.service.start()
+        site.senders.offer(13)
+        site.senders.wait_for_answers()
+    for door in ("smtp", "milter"):
+        assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(door).lost}
+    assert not site.ledger.account("spamd").lost
+
+
+def test_each_recipient_is_owed_a_copy_and_second_ones_are_counted():
+    ledger = Ledger()
+    ledger.acknowledged.append(FOR_ANN_AND_TOM)
+    for place in ("delivered", "held"):
+        ledger.find(place, b"X-Spam-Level: *\r\n" + mail.text_of(FOR_ANN_AND_TOM), [ANN])
+    account = ledger.account("smtp")
+    assert (account.lost, account.duplicates, ledger.problems) == ([(FOR_ANN_AND_TOM, TOM)], 1, [])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:-1], lambda text: text.replace(b"\n..", b"\n."), lambda text: b"\r\n" + text],
+)
+def test_a_damaged_copy_does_not_count(damage):
+    ledger = Ledger()
+    ledger.acknowledged.append(FOR_ANN_AND_TOM)
+    ledger.find("delivered", damage(mail.text_of(FOR_ANN_AND_TOM)), [ANN, TOM])
+    assert len(ledger.account("smtp").lost) == 2
+    assert "damaged" in ledger.problems[0]
+
+
+def test_only_a_policy_may_refuse_for_good():
+    ledger = Ledger()
+    ledger.refuse(FOR_ANN_AND_TOM, "554")
+    assert "refused for good" in ledger.problems[0]

@@ -144,7 +144,7 @@ def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(doors, door):
     start = with_crlf(AWKWARD + b"The minutes of our meeting are below.\n" * (SCAN_LIMIT // 30))
     spam = b"Winner! Claim your free prize now, click here for cheap pills.\r\n"
     end = b"Regards from the committee.\r\n" * (SCAN_LIMIT // 100)
-    message = start + spam * 50 + end
+    message = start + spam * 5000 + end
     unlimited = spamguard.run(
         "score", "--json", "--config", "/dev/null", "-", home=doors.site.home, stdin=message
     )

@@ -4,6 +4,8 @@ import re
 import string
 from functools import lru_cache
 
+from stringzilla import contains
+
 from spamguard.message.record import Message
 
 _OPENING_CHARACTERS = 3000
@@ -22,7 +24,7 @@ SHAPES = bytes.maketrans(
     b"A" * 26 + b"a" * 26 + b"0" * 10 + b"x" * 0x80,
 )
 _SMALL_LETTERS = string.ascii_lowercase.encode()
-_REPEATS = re.compile(rb"A(?=A)|a(?=a)|0(?=0)|x(?=x)")
+_REPEATS = re.compile(rb"A+(?=A)|a+(?=a)|0+(?=0)|x+(?=x)")
 _DOMAIN = re.compile(r"[\w.-]*")
 _ROUGHLY = [f"{2**bits // 2} to {2**bits - 1}" if bits > 1 else str(bits) for bits in range(64)]
 
@@ -64,7 +66,7 @@ def _writing(message: Message) -> tuple[str, ...]:
     marks, small = rest.translate(None, b"x "), len(opening) - len(rest)
     capitals, lines = marks.count(b"A"), marks.count(b"\n") + 1
     is_threaded = "in-reply-to" in message.headers or "references" in message.headers
-    quotes = b"\n>" in marks and b"\n>" in opening
+    quotes = contains(opening, b"\n>")
     return (
         f"says re: {'re:' in subject.lower()}, in a thread: {is_threaded}",
         f"subject in capitals: {subject.isupper()}",

@@ -12,6 +12,7 @@ from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
+from stringzilla import translate
 
 from spamguard.classifier.habits import SHAPES, habits
 from spamguard.classifier.word_hashes import hashes_of, is_telling
@@ -100,12 +101,8 @@ class LayoutView:
     bits: int
 
     def hashes(self, messages: Sequence[Message], segmenter: Segmenter) -> Hashed:
-        shapes = [
-            f"{message.subject}\n{message.text[:TEXT_CHARACTERS]}".encode()[:TEXT_CHARACTERS].translate(
-                SHAPES
-            )
-            for message in messages
-        ]
+        written = [f"{message.subject}\n{message.text[:TEXT_CHARACTERS]}".encode() for message in messages]
+        shapes = [translate(text[:TEXT_CHARACTERS], SHAPES) for text in written]
         heads, counts = runs([shape[:-2] for shape in shapes])
         tails, _ = runs([shape[2:] for shape in shapes])
         heads *= np.uint32(31337)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Literal
 
 from msgspec import Struct
+from stringzilla import translate
 
 from spamguard.message.disguises import HAN, has_chinese
 
@@ -20,6 +21,7 @@ STOP_WORDS = frozenset(
     .split()
 )
 _CHINESE_RUN = re.compile(f"([{HAN}]+)")
+_FIRST_OF_HAN = [bytes([first]) for first in range(0xE3, 0xEA)]  # In UTF-8; kana too.
 _WORD_BYTES = (string.ascii_letters + string.digits + "$%'").encode() + bytes(range(0x80, 0x100))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
 
@@ -35,11 +37,15 @@ class Segmenter(Struct, frozen=True):
 
     def spaced(self, text: str) -> bytes:
         """The words in lower-case UTF-8, with only spaces between them."""
-        if has_chinese(text):
+        if self.name != "characters" and has_chinese(text):
             # Only the Chinese: a segmenter would cut `$500`, and Russian into single letters.
             runs = _CHINESE_RUN.split(text)
             text = " ".join([*runs[::2], *self.load()(" ".join(runs[1::2]))])
-        return text.lower().encode().translate(_WORDS_ONLY)
+        spaced: bytes = translate(text.lower().encode(), _WORDS_ONLY)
+        if self.name == "characters" and not text.isascii():  # Quicker than by pattern.
+            for first in _FIRST_OF_HAN:
+                spaced = spaced.replace(first, b" " + first)
+        return spaced
 
     def load(self) -> Callable[[str], Iterable[str]]:
         """The dictionaries are large, so a site with no Chinese mail never loads one."""

@@ -70,6 +70,8 @@ def likeliest(data: bytes, claimed: str) -> str:
             text = sample.decode(codec, "replace")
             # Western text can pass for Chinese, but not without the characters that stand in its words.
             fits[codec] = _fit(text, codec) and _fit(_IN_LATIN_WORD.sub("\ufffd", text), codec)
+            if fits[codec] >= _CONVINCING and len(set(sample)) >= _ENOUGH_DISTINCT_BYTES:
+                break
     if _is_damaged_utf8(sample):
         return "utf_8"
     best = max(fits, key=fits.__getitem__)

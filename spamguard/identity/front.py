@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 from spamguard.authentication.results import MAX_READ_LENGTH, Results
-from spamguard.message.authserv import FIELD, claimed_name
+from spamguard.message.authserv import FIELD, MAX_FIELDS_READ, claimed_name
 from spamguard.message.edit import Fields
 
 _FIELDS = Fields(FIELD.encode())
@@ -14,7 +15,7 @@ _NAME = re.compile(r"\s*+([\w.-]++)[\s;(]", re.ASCII)
 def reported_by(servers: Collection[str], raw: bytes) -> Results | None:
     """From the topmost field alone, since any below it may have come with the message."""
     text = b"\n" + raw
-    for _, start, end in _FIELDS.find(text, 0):
+    for _, start, end in islice(_FIELDS.find(text, 0), MAX_FIELDS_READ):
         value = text[start:end]
         if claimed_name(value) in servers:
             report = value[: MAX_READ_LENGTH + 1].decode(errors="replace")

@@ -9,6 +9,7 @@ from spamguard.message.headers import readable
 
 FIELD = "Authentication-Results"
 MAX_BYTES_TO_NAME = 1024  # Honest fields begin with the name.
+MAX_FIELDS_READ = 100  # Each server on the way may add a few. Any beyond these count as forged.
 
 _PLAIN = re.compile(rb"\s*+([A-Za-z0-9_.-]{1,254}+)[;\s]")
 _NAME = re.compile(r"[\s;)]*+([\w.-]*)")

@@ -25,6 +25,7 @@ class _Lister:
     def __init__(self) -> None:
         self.files_seen = self.names_seen = 0
         self.members_left = MAX_ZIP_MEMBERS
+        self.splitter = mime.Splitter()  # For all saved messages together.
 
     def files_in(self, part: mime.Part, depth: int) -> Iterator[File]:
         if self.names_seen >= MAX_NAMES:
@@ -59,7 +60,7 @@ class _Lister:
         else:
             yield from (File(name, kind) for name in names)
             if "eml" in extensions and depth < MAX_SAVED_MESSAGE_DEPTH:
-                yield from self.files_in(mime.split(part.content())[0], depth + 1)
+                yield from self.files_in(self.splitter.message(part.content()), depth + 1)
 
 
 def _names_of(part: mime.Part) -> list[str]:

@@ -21,14 +21,14 @@ _KEPT_FIELDS = frozenset(
     "thread-index list-id list-unsubscribe list-post dkim-signature disposition-notification-to".split()
 )
 
+_GAP = " <?> "  # No encoded word can swallow it, and a field with it does not pass for one plain address.
+
 _NAME = rb"(?!--)[!-9;-~]{1,100}+[ \t]*+:(?!//)"
 _FIELD = re.compile(_NAME)
 _END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%b)" % _NAME)
 _SURELY_A_FIELD = rb"(?i:(?:content|x)-[\w-]+|from|to|subject|date|message-id|status):"
 _BEFORE_LAST_SURE_FIELD = re.compile(rb"(?s:.*)\n(?=%b)" % _SURELY_A_FIELD)
-_KEPT_FIELD = re.compile(
-    rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+){{0,{MAX_FIELD_BYTES}}}+)", re.ASCII
-)
+_KEPT_FIELD = re.compile(rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)", re.ASCII)
 _PARAMETER = re.compile(r'[;\s]([\w-]{1,40})(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;\s]*))', re.ASCII)
 _FILE_NAME = re.compile(
     r'[;\s](?:file)?name\s*=\s*(?:"((?:\\.|[^"\n])*)|([^;\n]*))', re.ASCII | re.IGNORECASE
@@ -42,8 +42,20 @@ def split(entity: bytes) -> tuple[dict[str, str], bytes]:
     fields: dict[str, str] = {}
     for name, value in _KEPT_FIELD.findall("\n" + entity[:end].decode("latin_1")):
         name, value = name.lower(), value.replace("\n", "").strip(" \t")
-        fields[name] = (f"{fields[name]}\n{value}" if name in fields else value)[:MAX_FIELD_BYTES]
+        if name in fields:
+            value = f"{fields[name]}\n{value}"
+        if len(value) > MAX_FIELD_BYTES:
+            value = without_middle(value, MAX_FIELD_BYTES) if name == "from" else value[:MAX_FIELD_BYTES]
+        fields[name] = value
     return fields, entity[end + entity.startswith(b"\n", end) :]
+
+
+def without_middle(authors: str, most: int) -> str:
+    """An address comes after its name, so a long name must not displace the end."""
+    if len(authors) <= most:
+        return authors
+    half = (most - len(_GAP)) // 2
+    return authors[:half] + _GAP + authors[-half:]
 
 
 def _header_length(entity: bytes) -> int:

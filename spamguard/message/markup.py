@@ -8,6 +8,7 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spamguard.message import charsets, headers, mime
+from spamguard.message.links import shortened_link
 from spamguard.message.slicing import RENAMED, Slicer
 
 MAX_PAGES = 10
@@ -65,7 +66,7 @@ def _pages_in(part: mime.Part) -> Iterator[tuple[mime.Part, bool]]:
 
 
 def _anchor(node: LexborNode) -> Anchor:
-    target = (node.attributes.get("href") or "").strip()[:MAX_ANCHOR_CHARACTERS]
+    target = shortened_link((node.attributes.get("href") or "").strip(), MAX_ANCHOR_CHARACTERS)
     # Links can nest, so reading all that is in each would be quadratic.
     inner = list(islice(node.traverse(include_text=True), MAX_ANCHOR_NODES))
     text = "".join((one.text_content or "")[:MAX_ANCHOR_CHARACTERS] for one in inner).strip()

@@ -16,6 +16,7 @@ from spamguard.message.transfer import decode_body
 
 MAX_DEPTH = 30  # Mail forwarded again and again stays under ten levels.
 MAX_PARTS = 2000  # A large digest has a hundred or two.
+MAX_DECLARED_BYTES = 2**17  # Of the parts' types and dispositions: some hundreds of long file names.
 
 ATTACHED_MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers", "message/global-headers")
 
@@ -59,8 +60,8 @@ class Part(Struct):
 
 def split(raw: bytes) -> tuple[Part, bool]:
     """The tree, and whether a limit kept some of it from being split."""
-    splitter = _Splitter()
-    return splitter.split(_tidied(raw), "text/plain", 0), splitter.met_limit
+    splitter = Splitter()
+    return splitter.message(raw), splitter.met_limit
 
 
 def _tidied(message: bytes) -> bytes:
@@ -82,14 +83,24 @@ def _encoding(field: str) -> str:
     return named[1].lower() if named else ""
 
 
-class _Splitter:
+class Splitter:
+    """The limits are for all that one of these splits."""
+
     def __init__(self) -> None:
         self.parts_left = MAX_PARTS
+        self.declared_bytes = 0
         self.met_limit = False
+
+    def message(self, raw: bytes) -> Part:
+        return self.split(_tidied(raw), "text/plain", 0)
 
     def split(self, entity: bytes, default_type: str, depth: int) -> Part:
         fields, body = headers.split(entity)
         declared = fields.get("content-type", "")
+        self.declared_bytes += len(declared) + len(fields.get("content-disposition", ""))
+        if self.declared_bytes > MAX_DECLARED_BYTES:
+            self.met_limit = True
+            return Part({}, "text/plain", {}, "", entity, [])
         content_type, parameters = _type_and_parameters(declared)
         content_type = content_type or default_type
         encoding = _encoding(fields.get("content-transfer-encoding", ""))

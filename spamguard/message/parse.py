@@ -9,13 +9,13 @@ from spamguard.message.disguises import without_padding
 from spamguard.message.earlier_filters import untagged, unwrapped
 from spamguard.message.files import files_in
 from spamguard.message.html import read_html
+from spamguard.message.links import MAX_LINK_CHARACTERS, shortened_link
 from spamguard.message.record import Attachment, Message
 from spamguard.message.slicing import Slicer
 
 # Past the first two limits the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
 MAX_LINKS = 200
-MAX_LINK_CHARACTERS = 500
 MAX_ATTACHMENTS = 200
 MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
@@ -141,7 +141,8 @@ def _limited_text(text: str) -> str:
 
 
 def _limited_links(links: list[str]) -> list[str]:
-    links = list(dict.fromkeys([link[:MAX_LINK_CHARACTERS] for link in links]))
+    short = [link if len(link) <= MAX_LINK_CHARACTERS else shortened_link(link) for link in links]
+    links = list(dict.fromkeys(short))
     if len(links) > MAX_LINKS:
         tail = MAX_LINKS // 4
         del links[MAX_LINKS - tail : -tail]

@@ -9,8 +9,10 @@ from stringzilla import contains
 
 _SAMPLE_BYTES = 400  # Five lines tell base64 from prose.
 _MAX_FOOTER_BYTES = 1000
+_LEAST_UUENCODED_LINE = 30  # Bytes, on average. Programs write 62, and a line of 2 can claim to hold 63.
 
 _BASE64_BYTES = (string.ascii_letters + string.digits + "+/=\n").encode()
+_NOT_BASE64 = bytes(range(256)).translate(None, _BASE64_BYTES) + b"\n"
 _CAPITAL_INSIDE_WORD = re.compile(rb"[a-z0-9][A-Z]")
 _FOOTER = re.compile(rb"\n[-_]{2}")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+\n")  # RFC 2045 section 6.7, rule 3.
@@ -32,14 +34,15 @@ def decode_body(body: bytes, encoding: str) -> bytes:
 
 def decode_base64(data: bytes) -> bytes:
     """Takes missing padding, stray characters, and pieces that were each padded."""
-    return b"".join(map(_base64_piece, filter(None, data.split(b"="))))
-
-
-def _base64_piece(piece: bytes) -> bytes:
     try:
-        return binascii.a2b_base64(piece + b"==")
-    except binascii.Error:  # One character too many: complete it, and drop the byte that it makes.
-        return binascii.a2b_base64(piece + b"A==")[:-1]
+        return _decoded_pieces(data.split(b"="))
+    except binascii.Error:  # A piece has one character too many.
+        pieces = data.translate(None, _NOT_BASE64).split(b"=")
+        return _decoded_pieces([piece[:-1] if len(piece) % 4 == 1 else piece for piece in pieces])
+
+
+def _decoded_pieces(pieces: list[bytes]) -> bytes:
+    return b"".join([binascii.a2b_base64(piece + b"==") for piece in pieces if piece])
 
 
 def _is_base64(body: bytes) -> bool:
@@ -50,8 +53,8 @@ def _is_base64(body: bytes) -> bool:
 
 
 def _uudecoded_lines(body: bytes) -> list[bytes]:
-    lines = []
-    for line in body.partition(b"begin ")[2].partition(b"\nend")[0].splitlines()[1:]:
+    lines, most = [], len(body) // _LEAST_UUENCODED_LINE + 2
+    for line in body.partition(b"begin ")[2].partition(b"\nend")[0].split(b"\n", most)[1:most]:
         with contextlib.suppress(binascii.Error):
             lines.append(binascii.a2b_uu(line or b"`"))
     return lines

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from spamguard.checks.lists.links import MAX_HOST_CHARACTERS, locate, path_and_parents
 from spamguard.checks.lists.senders import MAX_ADDRESS_CHARACTERS, canonical_address
 from spamguard.errors import UserError
-from spamguard.message.parse import MAX_LINK_CHARACTERS
+from spamguard.message.links import MAX_LINK_CHARACTERS
 from spamguard.store.lists import Entry, Kind
 
 LINK = "link:"

@@ -2,17 +2,22 @@
 
 import re
 import unicodedata
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from itertools import islice
 
-from spamguard.message import headers
+from spamguard.message.edit import Fields
+from spamguard.message.headers import without_middle
 from spamguard.settings.users import canonical_domain
 
 MAX_AUTHORS = 8  # Honest mail has one. Mail programs differ on which of several to show.
 MAX_ADDRESS_CHARACTERS = 254  # RFC 5321 section 4.5.3.1.3.
+MAX_FROM_CHARACTERS = 2**17  # Postfix cuts a field at 100 KB.
 
 _USUAL = r"([\w.+=-]++@[\w.-]++)"
 # With one address, which the name may repeat.
 _PLAIN = re.compile(rf'[^@<]*+<{_USUAL}>|"?{_USUAL}"?(?: <\2>| \([^@]*\))?')
-_END_OF_HEADER = re.compile(rb"\n\r?\n")
+_FROM = Fields(b"from")
 _ENCODED_WORD = r"=\?[^?\s]*\?[bBqQ]\?[^?\s]*\?="  # Never part of an address (RFC 2047 section 5).
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r"\((?:[^()\\]|\\.|\([^()]*+\))*+\)"
@@ -29,8 +34,8 @@ def senders_of(envelope_sender: str, from_fields: str, raw: bytes = b"") -> set[
         authors = [plain[1] or plain[2]]
     else:
         fields = _undecoded_from(raw) if raw else from_fields
-        authors = [address for field in fields.split("\n") for address in _addresses_in(field)]
-    addresses = {envelope_sender, *authors[:MAX_AUTHORS]}
+        authors = list(islice(_addresses_in(fields), MAX_AUTHORS))
+    addresses = {envelope_sender, *authors}
     return {canonical_address(address[-MAX_ADDRESS_CHARACTERS:]) for address in addresses if "@" in address}
 
 
@@ -42,19 +47,20 @@ def canonical_address(address: str) -> str:
 
 
 def _undecoded_from(raw: bytes) -> str:
-    end = _END_OF_HEADER.search(raw)
-    fields, _ = headers.split(raw[: end and end.start()].replace(b"\r\n", b"\n"))
-    return fields.get("from", "").encode("latin_1").decode(errors="replace")
+    """One field to a line."""
+    text = b"\n" + raw.removeprefix(BOM_UTF8)
+    fields = b"\n".join(text[value:end].translate(None, b"\r\n") for _, value, end in _FROM.find(text, 0))
+    return without_middle(fields.decode(errors="replace"), MAX_FROM_CHARACTERS)
 
 
-def _addresses_in(field: str) -> list[str]:
+def _addresses_in(fields: str) -> Iterator[str]:
     """One for each mailbox (RFC 5322 section 3.4). Beside an address in brackets, all else is a name."""
-    addresses = []
-    for mailbox in _MAILBOX.findall(_NAME_OR_COMMENT.sub(_unless_local_part, field)):
-        *_, written = mailbox, *_IN_BRACKETS.findall(mailbox)
-        words = _ADDRESS.findall(_SPACED_SIGN.sub(r"\1", " ".join(written.split())))
-        addresses += [word for word in words if "@" in word][-1:]
-    return addresses
+    for field in fields.split("\n"):
+        for mailbox in _MAILBOX.findall(_NAME_OR_COMMENT.sub(_unless_local_part, field)):
+            if "@" in mailbox:
+                *_, written = mailbox, *_IN_BRACKETS.findall(mailbox)
+                words = _ADDRESS.findall(_SPACED_SIGN.sub(r"\1", " ".join(written.split())))
+                yield from [word for word in words if "@" in word][-1:]
 
 
 def _unless_local_part(match: re.Match[str]) -> str:

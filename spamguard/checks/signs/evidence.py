@@ -11,11 +11,12 @@ from spamguard.checks.lists.links import hosts_of
 from spamguard.checks.signs import known
 from spamguard.message import mime
 from spamguard.message.disguises import undisguise
+from spamguard.message.links import MAX_LINK_CHARACTERS
 from spamguard.message.markup import Markup, markup_of
 from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 
-MAX_FIELD_CHARACTERS = 400  # Of From, Reply-To and Subject: more than any mail program shows.
+MAX_FIELD_CHARACTERS = 400  # Of a name, an address or a subject: more than any mail program shows.
 MAX_WORDING_CHARACTERS = 3000  # A lure comes early.
 
 _IN_BRACKETS = re.compile(r"<[^<>@]*+@[^<>]*+>")
@@ -35,12 +36,11 @@ class Mailbox(NamedTuple):
     @classmethod
     def shown_by(cls, field: str) -> "Mailbox":
         """As a reader takes a decoded field: the last address, and all that comes before it as a name."""
-        field = field[:MAX_FIELD_CHARACTERS]
         found = list(_IN_BRACKETS.finditer(field)) or list(_ADDRESS.finditer(field))
         name, address = (field[: found[-1].start()], found[-1][0]) if found else (field, "")
-        address = address.strip("<> \t").lower()
+        address = address[-MAX_FIELD_CHARACTERS:].strip("<> \t").lower()
         domain = address.rpartition("@")[2].rstrip(".") if "@" in address else ""
-        return cls(name.strip(" \t\"'"), address, domain, site_of(domain))
+        return cls(name[:MAX_FIELD_CHARACTERS].strip(" \t\"'"), address, domain, site_of(domain))
 
 
 class Evidence:
@@ -121,7 +121,7 @@ class Evidence:
 
 def host_of(link: str) -> str:
     """Empty if it leads to no web site."""
-    return "".join(hosts_of([link]))
+    return "".join(hosts_of([link[:MAX_LINK_CHARACTERS]]))  # Punycode takes quadratic time.
 
 
 def are_related(site: str, other: str) -> bool:

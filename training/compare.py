@@ -30,6 +30,7 @@ from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.measures import misranked, missed_at
 from spamguard.evaluation.split import split
 from spamguard.learning import bayes, linear
+from spamguard.learning.columns import Columns
 from spamguard.learning.dataset import Dataset, Floats, Group, Rows
 from spamguard.learning.gathering import gather
 from spamguard.learning.reference import reference_mail
@@ -80,7 +81,7 @@ class Contest:
         reference = ((message, Group.REFERENCE) for message in reference_mail())
         return cls(
             Dataset.of(Features(bayes.VIEW_NAMES, Segmenter()), grouped),
-            Dataset.of(Features(linear.VIEW_NAMES, Segmenter()), chain(grouped, reference)),
+            Dataset.of(Features(linear.VIEW_NAMES, Segmenter()), [*grouped, *reference]),
             np.arange(len(examples)),
             np.arange(len(examples), len(grouped)),
         )
@@ -100,8 +101,10 @@ class Contest:
         )
 
     def _fit_own(self, kind: str, selection: Selection | None) -> Scorer:
-        fit, data = (bayes.fit, self.words) if kind in bayes.LEARNERS else (linear.fit, self.views)
-        model = fit(kind, data, self.earlier, selection)
+        if kind in bayes.LEARNERS:
+            data, model = self.words, bayes.fit(kind, self.words, self.earlier, selection)
+        else:
+            data, model = self.views, linear.fit([kind], self.views, self.earlier, selection)[kind]
         return lambda rows: HeldOut.of(data, model, rows).margins
 
     def _fit_rival(self, name: str, selection: Selection | None) -> Scorer:
@@ -109,10 +112,13 @@ class Contest:
         fitted = np.append(self.earlier, data.members(Group.REFERENCE))
         tally = Tally.of(data, fitted)
         chosen = selection.choose(tally) if selection else tally.seen()
-        by_view = [np.flatnonzero(chosen[data.span(view)]) for view in range(len(data.features.views))]
+        by_view = [
+            Columns(data, view, np.flatnonzero(chosen[data.span(view)]))
+            for view in range(len(data.features.views))
+        ]
 
         def vectors(rows: Rows) -> csr_array:
-            parts = [data.matrix(rows, view, buckets) for view, buckets in enumerate(by_view)]
+            parts = [columns.matrix(rows) for columns in by_view]
             present = hstack(parts, format="csr", dtype=np.float32)
             # A tree asks only whether a feature is there. For the others, length must not count.
             return present if isinstance(rival, DecisionTreeClassifier) else normalize(present)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -14,14 +15,12 @@ from spamguard.cli.progress import counted
 from spamguard.cli.scanning import chosen_by, printable, trained_engine
 from spamguard.cli.site import site
 from spamguard.errors import UserError
-from spamguard.evaluation import page, wording
+from spamguard.evaluation import NIGHTS
 from spamguard.evaluation.index import indexed_mail, read_index
-from spamguard.evaluation.learned import learned_digests
-from spamguard.evaluation.online import NIGHTS, Replay
-from spamguard.evaluation.outcomes import scan
-from spamguard.evaluation.report import Online, Report, report_on
-from spamguard.evaluation.trial import Trial
 from spamguard.policy.resolve import Policies
+
+if TYPE_CHECKING:
+    from spamguard.evaluation.report import Report
 
 _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
 
@@ -104,6 +103,14 @@ def evaluate(
         raise UserError(f"--train cannot be {train:g}: give a fraction such as 0.5, or a number such as 200")
     elif not (index or accounts or (ham and spam)):
         raise UserError(f"A split needs both kinds of mail: add {'--spam' if ham else '--ham'} PATH")
+    # Only now, so that help and a refusal come at once.
+    from spamguard.evaluation import page
+    from spamguard.evaluation.learned import learned_digests
+    from spamguard.evaluation.online import Replay
+    from spamguard.evaluation.outcomes import scan
+    from spamguard.evaluation.report import Online, report_on
+    from spamguard.evaluation.trial import Trial
+
     if html:
         page.check_destination(html)
     entries = read_index(index) if index else None
@@ -150,7 +157,9 @@ def _refuse_fitting_options() -> None:
             raise UserError(f"--live fits no model: leave out either it or {option.opts[0]}")
 
 
-def _lines(report: Report) -> Iterator[str]:
+def _lines(report: "Report") -> Iterator[str]:
+    from spamguard.evaluation import wording
+
     yield from wording.summary(report)
     yield from wording.cautions(report)
     for table in wording.tables(report):

@@ -1,11 +1,11 @@
 """`spamguard learn`: report messages as spam or as good mail, or take a report back."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import click
 
 from spamguard import feedback, mailboxes
+from spamguard.batches import in_batches
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.progress import counted
@@ -14,8 +14,6 @@ from spamguard.errors import UserError
 from spamguard.store import reports
 from spamguard.store.database import connect
 from spamguard.store.reports import HAM, NEUTRAL, SITE, SPAM
-
-BATCH_MESSAGES = 25  # The profile is rebuilt once for these, and other writers wait meanwhile.
 
 _MEANINGS = {SPAM: "as spam", HAM: "as good mail"}
 
@@ -41,10 +39,11 @@ def learn(
     home, settings = site()
     name = SITE if user is None else user_named(settings, user)
     raws = (mail.raw for path in paths for mail in _mail_in(path, rating))
-    remaining, changed, total = counted(raws, "Reported"), 0, 0
+    changed = total = 0
     with connect(home) as connection:
         try:
-            while batch := list(islice(remaining, BATCH_MESSAGES)):
+            # The profile is rebuilt once for each batch, and other writers wait meanwhile.
+            for batch in in_batches(counted(raws, "Reported"), len):
                 changed += feedback.report_all(connection, settings, name, batch, rating)
                 total += len(batch)
         finally:  # The batches before a bad PATH stand, and the user must know it.

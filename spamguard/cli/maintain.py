@@ -8,7 +8,6 @@ from spamguard import feedback, profiles
 from spamguard.cli.options import config_option
 from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
-from spamguard.doors.quarantine.digest import send_digests
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.learning import upkeep
@@ -31,6 +30,8 @@ Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises
 
 
 def _digests(home: Home, settings: Settings, connection: Connection) -> str:
+    from spamguard.doors.quarantine.digest import send_digests
+
     outcomes = list(send_digests(home, settings, connection))
     failed = [(address, problem) for address, problem in outcomes if problem]
     sent = f"{len(outcomes) - len(failed):,} sent"

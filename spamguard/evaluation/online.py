@@ -14,6 +14,7 @@ from spamguard.classifier.about import About
 from spamguard.classifier.model import Model
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
+from spamguard.evaluation import NIGHTS
 from spamguard.evaluation.index import Entry, indexed_mail
 from spamguard.evaluation.outcomes import Outcome
 from spamguard.evaluation.report import Learning
@@ -31,8 +32,6 @@ from spamguard.store.database import connect, writing
 from spamguard.store.examples import Examples, digest
 from spamguard.store.history import Finished, HistoryWriter
 from spamguard.verdict import Action
-
-NIGHTS = 20  # Unless told otherwise. Each takes as long as a run of `train`.
 
 
 @dataclass(frozen=True)

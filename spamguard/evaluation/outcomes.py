@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 import numpy as np
 from msgspec import Struct
 
+from spamguard.batches import in_batches
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.evaluation.measures import Scores
@@ -38,10 +39,11 @@ def scan(
 ) -> Iterator[Outcome]:
     """Judge mail just as the doors would. `learned` holds the digests of the model's examples."""
     envelope = Envelope(recipients=(user,) if user else ())
-    for mail, is_spam in labelled:
-        (verdict,) = engine.scan(envelope, mail.raw)
-        as_learned = parse(mail.raw[: engine.settings.scan.max_bytes], unwrap=True)
-        yield Outcome.of(as_learned, mail.source, verdict.score, is_spam, digest(as_learned) in learned)
+    for batch in in_batches(labelled, lambda pair: len(pair[0].raw)):
+        verdicts = engine.scan_all(envelope, [mail.raw for mail, _ in batch])
+        for (mail, is_spam), (verdict,) in zip(batch, verdicts, strict=True):
+            as_learned = parse(mail.raw[: engine.settings.scan.max_bytes], unwrap=True)
+            yield Outcome.of(as_learned, mail.source, verdict.score, is_spam, digest(as_learned) in learned)
 
 
 def scores_of(outcomes: Iterable[Outcome], is_spam: bool | None) -> Scores:

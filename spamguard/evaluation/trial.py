@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from spamguard.batches import in_batches
 from spamguard.checks.pipeline import Stored
 from spamguard.classifier.about import About
 from spamguard.classifier.model import Model
@@ -58,9 +59,8 @@ class Trial:
         earlier, later = split(sorted(examples.values(), key=lambda one: one.received_at), self.train)
         model = training.train(earlier, self.recipe, self.announce).model
         outcomes = []
-        for example in self.counted(later, "Messages scored"):
-            message = example.message()
-            outcomes.append(
-                Outcome.of(message, example.source, model.points(message), example.is_spam, learned=False)
-            )
+        for batch in in_batches(self.counted(later, "Messages scored")):
+            messages = [example.message() for example in batch]
+            for example, message, points in zip(batch, messages, model.points_of(messages), strict=True):
+                outcomes.append(Outcome.of(message, example.source, points, example.is_spam, learned=False))
         return model.about, outcomes

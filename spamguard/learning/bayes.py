@@ -1,29 +1,37 @@
 """Textbook naive Bayes on the words alone, exported to the scorer's weights."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 from spamguard.classifier.about import About, ViewTerms
 from spamguard.classifier.model import Model
 from spamguard.errors import UserError
+from spamguard.learning.columns import Columns
 from spamguard.learning.dataset import Dataset, Floats, Labels, Rows
 from spamguard.learning.selection import Selection
 from spamguard.learning.tally import Tally
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 VIEW_NAMES = ("words",)
 _LAPLACE = 1.0
 
 
-def _bernoulli(words: csr_array, is_spam: Labels) -> tuple[Floats, Floats]:
+def _bernoulli(words: "csr_array", is_spam: Labels) -> tuple[Floats, Floats]:
     """For each class, what each word adds to its log-likelihood, and that of a message with no words."""
+    from sklearn.naive_bayes import BernoulliNB
+
     bayes = BernoulliNB(alpha=_LAPLACE).fit(words, is_spam)
     absent = np.log1p(-np.exp(bayes.feature_log_prob_))
     return bayes.feature_log_prob_ - absent, bayes.class_log_prior_ + absent.sum(axis=1)
 
 
-def _multinomial(words: csr_array, is_spam: Labels) -> tuple[Floats, Floats]:
+def _multinomial(words: "csr_array", is_spam: Labels) -> tuple[Floats, Floats]:
     """Each word counts once in a message, which suits spam better than counting its repeats."""
+    from sklearn.naive_bayes import MultinomialNB
+
     bayes = MultinomialNB(alpha=_LAPLACE).fit(words, is_spam)
     return bayes.feature_log_prob_, bayes.class_log_prior_
 
@@ -36,7 +44,7 @@ def fit(kind: str, data: Dataset, rows: Rows, selection: Selection | None) -> Mo
     vocabulary = np.flatnonzero(selection.choose(tally) if selection else tally.seen())
     if not len(vocabulary):
         raise UserError("The examples hold no words: name mailboxes with ordinary mail in them")
-    words = data.matrix(rows, 0, vocabulary).astype(np.float32)
+    words = Columns(data, 0, vocabulary).matrix(rows).astype(np.float32)
     (ham_weights, spam_weights), (ham_bias, spam_bias) = LEARNERS[kind](words, data.is_spam[rows])
     table = np.zeros((data.features.edges[-1], 2), np.float32)
     table[vocabulary, 0] = spam_weights - ham_weights

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from spamguard.classifier.about import Scale
 from spamguard.learning.dataset import Floats
@@ -71,6 +70,8 @@ def _line_for_drift(plain_spam: float, fitted_ham: int) -> float:
 
 def _line_for_loss(ham: Floats, spam: Floats, false_positive_cost: float) -> float:
     """Where the odds of spam equal the cost. The classes count alike, whatever their sizes."""
+    from sklearn.linear_model import LogisticRegression
+
     margins = np.concatenate([ham, spam])
     unit = float(margins.std()) or 1.0
     odds = LogisticRegression(C=100, class_weight="balanced")

@@ -5,14 +5,17 @@ its place: fitted as it was, but without that mail, and judging by its line.
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from msgspec import structs
 
+from spamguard.batches import in_batches
 from spamguard.classifier.about import LINE_POINTS
 from spamguard.classifier.model import Model
 from spamguard.learning.lessons import Lessons, Mail, latest
 from spamguard.learning.recipe import Recipe
 from spamguard.learning.training import class_sizes
+from spamguard.store.examples import Example
 
 _OF_EXAMPLES = 0.2
 _OF_NEW_REPORTS = 0.5
@@ -26,11 +29,9 @@ class Mistakes:
 
     @classmethod
     def of(cls, model: Model, mail: Mail) -> "Mistakes":
-        wrong = [
-            one.is_spam
-            for one in mail.values()
-            if (model.points(one.message()) >= LINE_POINTS) != one.is_spam
-        ]
+        points = chain.from_iterable(map(model.points_of, in_batches(map(Example.message, mail.values()))))
+        scored = zip(mail.values(), points, strict=True)
+        wrong = [one.is_spam for one, score in scored if (score >= LINE_POINTS) != one.is_spam]
         return cls(wrong.count(False), wrong.count(True))
 
     def __add__(self, other: "Mistakes") -> "Mistakes":

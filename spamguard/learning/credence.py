@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamguard.batches import in_batches
 from spamguard.learning.lessons import Lessons, Mail, keyed, latest
 from spamguard.learning.recipe import Recipe
 from spamguard.learning.testimony import Testimony, authors_of
@@ -68,7 +69,7 @@ class _Defence:
         }
         held_out = latest(ham, _HELD_OUT)
         self._model = Lessons(examples, {}).without(held_out).fit_once(recipe)
-        margins = [self._margin(one.message()) for one in held_out.values()]
+        margins = [margin for _, margin in self._judged(held_out)]
         self._plainly_good = min(0.0, float(np.quantile(margins or [0.0], _PLAINLY_GOOD)))
 
     def charges(self, user: str, accused: Mail) -> list[_Charge]:
@@ -78,15 +79,16 @@ class _Defence:
         return standing if is_credible else []
 
     def _not_doubtful(self, user: str, accused: Mail) -> Iterator[_Charge]:
-        for key, example in accused.items():
-            message = example.message()
-            authors, margin = authors_of(message), self._margin(message)
+        for key, (message, margin) in zip(accused, self._judged(accused), strict=True):
+            authors = authors_of(message)
             has_good_sender = user != SITE and not self._good_senders.isdisjoint(authors)
             if not (key in self._good or has_good_sender or margin < self._plainly_good):
                 yield _Charge(user, key, authors, leans_to_good=margin < _LEANING * self._plainly_good)
 
-    def _margin(self, message: Message) -> float:
-        return self._model.margin(message) if self._model else 0.0
+    def _judged(self, mail: Mail) -> Iterator[tuple[Message, float]]:
+        """Each message with its margin."""
+        for batch in in_batches(map(Example.message, mail.values())):
+            yield from self._model.readings(batch) if self._model else ((message, 0.0) for message in batch)
 
 
 def _upheld(charges: Sequence[_Charge], testimony: Testimony) -> Iterator[_Charge]:

@@ -1,22 +1,21 @@
-"""Messages as the matrices that scikit-learn fits."""
+"""The examples of a training, by row: their features, and where each lies in the site's history."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from spamguard.batches import in_batches
-from spamguard.classifier.addressees import addressees
-from spamguard.classifier.features import Buckets, Features, Found
+from spamguard.classifier.features import Features, Found
+from spamguard.learning.readings import PAGE, Reading, read
 from spamguard.message.record import Message
 
 Rows = NDArray[np.intp]
 Labels = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+
+_RUN = 256  # Rows. The work on so many stays in the processor's caches.
 
 
 class Group(IntEnum):
@@ -26,36 +25,23 @@ class Group(IntEnum):
     REFERENCE = 3  # Our own good mail of common kinds.
 
 
-@dataclass
 class Dataset:
     """The site's examples, oldest first, then any reported mail, then any reference mail."""
 
-    features: Features
-    buckets: list[Buckets]
-    edges: NDArray[np.intp]  # For each example, where each view's buckets start.
-    addressees: list[set[int]]
-    groups: NDArray[np.int8]
-    reported: Rows = field(default_factory=lambda: np.empty(0, np.intp))
+    def __init__(self, features: Features, readings: Sequence[Reading], groups: Sequence[Group]) -> None:
+        self.features = features
+        self.groups = np.array(groups, np.int8)
+        self.addressees = [reading.addressees for reading in readings]
+        self.has_chinese = [reading.has_chinese for reading in readings]
+        self.reported: Rows = np.empty(0, np.intp)
+        self.whole = slice(0, int(features.edges[-1]))  # The span of all views.
+        self._places = [reading.places for reading in readings]
+        self._edges = np.array([reading.edges for reading in readings])
 
     @classmethod
-    def of(cls, features: Features, grouped: Iterable[tuple[Message, Group]]) -> "Dataset":
-        buckets: list[Buckets] = []
-        written_to: list[set[int]] = []
-        edges, groups = [], []
-        for batch in in_batches(grouped):
-            messages = [message for message, _ in batch]
-            found = features.of(messages)
-            buckets += np.split(found.buckets, found.edges[1:, 0])
-            edges.append(found.edges - found.edges[:, :1])
-            written_to += map(addressees, messages)
-            groups += [group for _, group in batch]
-        return cls(features, buckets, np.concatenate(edges), written_to, np.array(groups, np.int8))
-
-    def found(self, rows: Sequence[int]) -> Found:
-        """As the scorer takes them."""
-        edges = self.edges[list(rows)]
-        starts = edges[:, -1:].cumsum(axis=0) - edges[:, -1:]
-        return Found(np.concatenate([self.buckets[row] for row in rows]), starts + edges)
+    def of(cls, features: Features, grouped: Sequence[tuple[Message, Group]]) -> "Dataset":
+        messages, groups = zip(*grouped, strict=True)
+        return cls(features, list(read(features, messages)), groups)
 
     @cached_property
     def is_spam(self) -> Labels:
@@ -81,18 +67,26 @@ class Dataset:
         """One view's buckets, among all."""
         return slice(*self.features.edges[view : view + 2].tolist())
 
-    def lengths(self, rows: Rows, view: int) -> Rows:
-        """How many features each of these examples has in one view."""
-        return np.asarray(self.edges[rows, view + 1] - self.edges[rows, view])
+    def lengths(self, rows: Rows, span: slice) -> Rows:
+        """How many features each of these examples has in a span."""
+        starts, ends = self._edges[rows, span.start // PAGE], self._edges[rows, span.stop // PAGE]
+        return np.asarray(ends - starts, np.intp)
 
-    def matrix(self, rows: Rows, view: int, buckets: Rows) -> csr_array:
-        """Which of these buckets, all of one view and counted from its start, each example has."""
-        span = self.span(view)
-        stretches = self.edges[rows, view : view + 2]
-        found = np.concatenate(
-            [self.buckets[row][start:end] for row, (start, end) in zip(rows, stretches, strict=True)]
-        ).view(np.int32)
-        found -= span.start
-        starts = np.append(0, self.lengths(rows, view)).cumsum(dtype=np.int32)
-        shape = (len(rows), span.stop - span.start)
-        return csr_array((np.ones(len(found), np.bool_), found, starts), shape)[:, buckets]
+    def buckets(self, rows: Rows, span: slice) -> Rows:
+        """Those that each of these examples has in a span, one after another, counted from its start."""
+        edges = self._edges[rows, span.start // PAGE : span.stop // PAGE + 1]
+        stretches = zip(rows.tolist(), edges[:, 0].tolist(), edges[:, -1].tolist(), strict=True)
+        pages = np.tile(np.arange(0, span.stop - span.start, PAGE), len(rows))
+        buckets = pages.repeat(np.diff(edges).ravel())
+        buckets += np.concatenate([self._places[row][start:end] for row, start, end in stretches])
+        return buckets
+
+    def found(self, rows: Rows) -> Found:
+        """As the scorer takes them."""
+        edges = self._edges[rows][:, self.features.edges // PAGE]
+        starts = edges[:, -1:].cumsum(axis=0) - edges[:, -1:]
+        return Found(self.buckets(rows, self.whole).astype(np.uint32), starts + edges)
+
+
+def in_runs(rows: Rows) -> list[Rows]:
+    return [rows[start : start + _RUN] for start in range(0, len(rows), _RUN)]

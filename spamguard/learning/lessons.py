@@ -13,8 +13,12 @@ Mail = dict[bytes, Example]
 KEY_BYTES = 17
 
 
+def key_for(digest: bytes, is_spam: bool) -> bytes:
+    return digest + bytes([is_spam])
+
+
 def keyed(by_digest: Mapping[bytes, Example]) -> Mail:
-    return {digest + bytes([example.is_spam]): example for digest, example in by_digest.items()}
+    return {key_for(digest, example.is_spam): example for digest, example in by_digest.items()}
 
 
 def digest_in(key: bytes) -> bytes:

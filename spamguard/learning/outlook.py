@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 from msgspec.structs import astuple
-from scipy.stats import beta
 
 from spamguard.learning.training import Training
 
@@ -12,9 +11,11 @@ _EXAMPLES_TO_SHOW_A_RATE = 3  # No event in 3/p trials shows a rate under p, wit
 
 
 def describe(training: Training, ham_budget: float) -> Iterator[str]:
+    from scipy.special import betaincinv
+
     assert training.model.about.checked
     ham, flagged, spam, missed = astuple(training.model.about.checked)
-    most = float(beta.ppf(0.95, flagged + 1, ham - flagged)) if flagged < ham else 1.0
+    most = float(betaincinv(flagged + 1, ham - flagged, 0.95)) if flagged < ham else 1.0
     yield "At 5 points, on later mail than it had been fitted on:"
     rate = f"{flagged / ham:.2%}; under {most:.2%} with 95% confidence"
     yield f"  good mail flagged  {flagged:,} of {ham:,} ({rate})"

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
 
 from spamguard.learning.dataset import Floats, Group
 from spamguard.learning.tally import Counts, Tally
@@ -18,6 +17,8 @@ def chi_square(in_ham: Counts, ham: int, in_spam: Counts, spam: int) -> Floats:
 
 def information_gain(in_ham: Counts, ham: int, in_spam: Counts, spam: int) -> Floats:
     """The mutual information, in nats, of each feature's presence and the class."""
+    from scipy.special import xlogy
+
     observed, expected = _tables(in_ham, ham, in_spam, spam)
     return np.asarray(xlogy(observed, observed / expected).sum(axis=(0, 1)) / (ham + spam))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spamguard.learning.dataset import Dataset, Group, Rows
+from spamguard.learning.dataset import Dataset, Group, Rows, in_runs
 
 Counts = NDArray[np.int32]
 
@@ -19,8 +19,9 @@ class Tally:
     def of(cls, data: Dataset, rows: Rows) -> "Tally":
         counts = np.zeros((len(Group), data.features.edges[-1]), np.int32)
         one = np.int32(1)
-        for row, group in zip(rows.tolist(), data.groups[rows].tolist(), strict=True):
-            np.add.at(counts[group], data.buckets[row], one)
+        for group in Group:
+            for some in in_runs(rows[data.groups[rows] == group]):
+                np.add.at(counts[group], data.buckets(some, data.whole), one)
         return cls(counts, np.bincount(data.groups[rows], minlength=len(Group)).tolist())
 
     def seen(self) -> NDArray[np.bool_]:

@@ -2,11 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from hashlib import blake2b
-from itertools import chain
 
 import msgspec
 import numpy as np
@@ -18,11 +16,10 @@ from spamguard.errors import UserError
 from spamguard.learning import bayes, linear
 from spamguard.learning.calibration import allowing_for_reports, calibrate
 from spamguard.learning.dataset import Dataset, Group, Rows
+from spamguard.learning.readings import read, read_examples
 from spamguard.learning.recipe import Recipe
 from spamguard.learning.reference import reference_mail
-from spamguard.learning.validation import CUTS, Fit, HeldOut, score_earliest_mail, score_later_mail
-from spamguard.message.disguises import has_chinese
-from spamguard.message.record import Message
+from spamguard.learning.validation import CUTS, HeldOut, score_earliest_mail, score_later_mail
 from spamguard.store.examples import Example
 
 MIN_EXAMPLES = 3  # Of each class: some to fit and some to check.
@@ -60,21 +57,23 @@ def train(
         )
     examples = sorted(examples, key=lambda example: example.received_at)
     announce(f"Finding the features of {len(examples) + len(reported):,} examples")
-    languages: Counter[bool] = Counter()
-    data = _dataset(examples, reported, recipe, languages)
+    data = _dataset(examples, reported, recipe)
 
     announce("Checking on later mail")
-    fits: dict[str, Fit] = {kind: partial(_fit, kind, data, recipe) for kind in recipe.candidates}
-    latest = {kind: score_later_mail(data, fit, CUTS[-2:]) for kind, fit in fits.items()}
+    latest = _on_latest_mail(data, recipe)
     best = _best_of(latest)
-    held_out = score_later_mail(data, fits[best], CUTS[:-1]) + latest[best]
-    suspects = (score_earliest_mail(data, fits[best]) + held_out).suspects()
+
+    def fit(rows: Rows) -> Model:
+        return _fit([best], data, recipe, rows)[best]
+
+    held_out = score_later_mail(data, fit, CUTS[:-1]) + latest[best]
+    suspects = (score_earliest_mail(data, fit) + held_out).suspects()
 
     announce(f"Fitting {best}")
     # Good mail filed as spam would get its like flagged. The reverse mistake only costs misses, and what
     # looks like it may be the very newsletter that a user wants.
     left_out = suspects[data.is_spam[suspects]][: int(_MOST_LEFT_OUT * spam)]
-    model = fits[best](np.setdiff1d(data.between(0, 1), left_out))
+    model = fit(np.setdiff1d(data.between(0, 1), left_out))
     reported_ham, reported_spam = class_sizes(reported)
     # Naive Bayes is sure of itself on any long message, so its outliers say little about the labels.
     scale = calibrate(held_out, ham, recipe.settings, doubt_labels=best in linear.LEARNERS)
@@ -84,7 +83,7 @@ def train(
         model.about,
         scale=scale,
         checked=Checked(len(held_out.ham), flagged, len(held_out.spam), missed),
-        expects_chinese=languages[True] >= _CHINESE_SHARE * len(examples),
+        expects_chinese=sum(data.has_chinese[: len(examples)]) >= _CHINESE_SHARE * len(examples),
         ham=ham + reported_ham,
         spam=spam + reported_spam,
     )
@@ -97,8 +96,8 @@ def train(
 
 def fit_once(examples: Sequence[Example], reported: Sequence[Example], recipe: Recipe) -> Model:
     """The recipe's favourite kind, neither validated nor calibrated."""
-    data = _dataset(examples, reported, recipe, Counter())
-    return _fit(recipe.candidates[0], data, recipe, data.between(0, 1))
+    data, kind = _dataset(examples, reported, recipe), recipe.candidates[0]
+    return _fit([kind], data, recipe, data.between(0, 1))[kind]
 
 
 def class_sizes(examples: Collection[Example]) -> tuple[int, int]:
@@ -107,36 +106,38 @@ def class_sizes(examples: Collection[Example]) -> tuple[int, int]:
     return len(examples) - spam, spam
 
 
-def _fit(kind: str, data: Dataset, recipe: Recipe, rows: Rows) -> Model:
-    fit = bayes.fit if kind in bayes.LEARNERS else linear.fit
-    return fit(kind, data, np.append(rows, data.reported), recipe.selection)
+def _fit(kinds: Sequence[str], data: Dataset, recipe: Recipe, rows: Rows) -> dict[str, Model]:
+    rows = np.append(rows, data.reported)
+    if recipe.kind in bayes.LEARNERS:
+        return {kind: bayes.fit(kind, data, rows, recipe.selection) for kind in kinds}
+    return linear.fit(kinds, data, rows, recipe.selection)
 
 
-def _dataset(
-    examples: Sequence[Example], reported: Sequence[Example], recipe: Recipe, languages: Counter[bool]
-) -> Dataset:
+def _dataset(examples: Sequence[Example], reported: Sequence[Example], recipe: Recipe) -> Dataset:
     family = bayes if recipe.kind in bayes.LEARNERS else linear
-    grouped = chain(
-        _grouped(examples, languages),
-        ((one.message(), Group.SPAM if one.is_spam else Group.HAM) for one in reported),
-        ((message, Group.REFERENCE) for message in (reference_mail() if family is linear else ())),
-    )
-    data = Dataset.of(Features(family.VIEW_NAMES, recipe.segmenter(examples)), grouped)
+    features = Features(family.VIEW_NAMES, recipe.segmenter(examples))
+    reference = reference_mail() if family is linear else []
+    readings = [*read_examples(features, [*examples, *reported]), *read(features, reference)]
+    groups = _groups(examples) + [Group.SPAM if one.is_spam else Group.HAM for one in reported]
+    data = Dataset(features, readings, groups + [Group.REFERENCE] * len(reference))
     data.set_apart(len(examples) + np.arange(len(reported)))
     return data
 
 
-def _grouped(examples: Sequence[Example], languages: Counter[bool]) -> Iterator[tuple[Message, Group]]:
+def _groups(examples: Sequence[Example]) -> list[Group]:
     spam_since = np.quantile([example.received_at for example in examples if example.is_spam], _SPAM_OUTLIERS)
     eras = Counter(bool(example.received_at < spam_since) for example in examples if not example.is_spam)
-    has_eras = min(eras[False], eras[True]) >= _MIN_ERA
-    for example in examples:
-        message = example.message()
-        languages[has_chinese(message.text)] += 1
-        if example.is_spam:
-            yield message, Group.SPAM
-        else:
-            yield message, Group.OLDER_HAM if has_eras and example.received_at < spam_since else Group.HAM
+    older = Group.OLDER_HAM if min(eras[False], eras[True]) >= _MIN_ERA else Group.HAM
+    return [
+        Group.SPAM if example.is_spam else older if example.received_at < spam_since else Group.HAM
+        for example in examples
+    ]
+
+
+def _on_latest_mail(data: Dataset, recipe: Recipe) -> dict[str, HeldOut]:
+    """Each candidate, fitted on all that came before the last stretch."""
+    models = _fit(recipe.candidates, data, recipe, data.between(0, CUTS[-2]))
+    return {kind: HeldOut.of(data, model, data.between(*CUTS[-2:])) for kind, model in models.items()}
 
 
 def _best_of(trials: dict[str, HeldOut]) -> str:

@@ -1,9 +1,10 @@
 """Making the site's model from the stored examples and reports: when asked to, or when they have changed."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import starmap
 
 from spamguard.classifier.model import Model
 from spamguard.durations import DAY_SECONDS
@@ -11,7 +12,7 @@ from spamguard.home import Home
 from spamguard.learning import training
 from spamguard.learning.contest import contest
 from spamguard.learning.credence import lessons_from
-from spamguard.learning.lessons import Lessons, keyed, unpacked_keys
+from spamguard.learning.lessons import Lessons, key_for, keyed, unpacked_keys
 from spamguard.learning.recipe import Recipe
 from spamguard.learning.selection import Selection
 from spamguard.learning.testimony import Testimony
@@ -42,7 +43,7 @@ class Candidate:
         lessons = lessons_from(examples, testimony, recipe)
         sample, reported = list(lessons.examples.values()), list(lessons.reported.values())
         trained = training.train(sample, recipe, announce, reported)
-        return cls(trained, lessons, recipe, _checksum(examples, testimony))
+        return cls(trained, lessons, recipe, _checksum(keyed(examples), testimony))
 
     def install(self, home: Home, connection: Connection, command: str, outcome: str) -> None:
         """Call it in a `models.turn`, and last in a transaction."""
@@ -68,11 +69,11 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
             return "not refitted, since `spamguard train` has not made the model here"
         if time.time() < last.paused_until:
             return "not refitted within a day of a rollback"
-        examples, testimony = Examples(connection).all(), Testimony.of(connection, settings)
-        if _checksum(examples, testimony) == last.inputs:
+        store, testimony = Examples(connection), Testimony.of(connection, settings)
+        if _checksum(starmap(key_for, store.labels()), testimony) == last.inputs:
             return "nothing new to learn"
         selection = Selection(origin.measure, origin.features) if origin.measure and origin.features else None
-        candidate = Candidate.of(examples, testimony, Recipe(origin.kind, selection, settings.classifier))
+        candidate = Candidate.of(store.all(), testimony, Recipe(origin.kind, selection, settings.classifier))
         is_better, outcome = _judge(candidate, live, origin)
         with writing(connection):
             if is_better:
@@ -104,9 +105,9 @@ def _judge(candidate: Candidate, live: Model, origin: Origin) -> tuple[bool, str
     return True, f"{new.about.version} is live, with {len(candidate.lessons.reported):,} reports: {result}"
 
 
-def _checksum(examples: Mapping[bytes, Example], testimony: Testimony) -> bytes:
+def _checksum(example_keys: Iterable[bytes], testimony: Testimony) -> bytes:
     """Of all that a fit could draw on."""
-    checksum = blake2b(b"".join(keyed(examples)), digest_size=16)
+    checksum = blake2b(b"".join(example_keys), digest_size=16)
     for user, said in sorted(testimony.by_user.items()):
         checksum.update(user.encode() + b"\0" + b"".join(sorted(keyed(said))))
     checksum.update(b"".join(sorted(testimony.called_good)))

@@ -6,11 +6,9 @@ from dataclasses import astuple, dataclass
 from itertools import pairwise
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from spamguard.batches import in_batches
 from spamguard.classifier.model import Model
-from spamguard.learning.dataset import Dataset, Floats, Labels, Rows
+from spamguard.learning.dataset import Dataset, Floats, Labels, Rows, in_runs
 
 Fit = Callable[[Rows], Model]
 
@@ -28,7 +26,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, data: Dataset, model: Model, rows: Rows) -> "HeldOut":
-        full = np.array([margin for some in in_batches(rows) for margin in model.margins(data.found(some))])
+        full = np.array([margin for some in in_runs(rows) for margin in model.margins(data.found(some))])
         doubts = [model.doubt(margin, data.addressees[row]) for margin, row in zip(full, rows, strict=True)]
         return cls(rows, full - doubts, full, data.is_spam[rows])
 
@@ -60,6 +58,8 @@ class HeldOut:
 
     def misranked(self) -> float:
         """1 - AUC: the share of pairs of good mail and spam in the wrong order."""
+        from sklearn.metrics import roc_auc_score
+
         return 1 - float(roc_auc_score(self.is_spam, self.margins))
 
     def suspects(self) -> Rows:

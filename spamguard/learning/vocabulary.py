@@ -12,12 +12,10 @@ _MAX_WORD_BYTES = 60  # Longer ones are encoded data.
 
 def count_words(examples: Iterable[Example], segmenter: Segmenter) -> Iterator[tuple[str, int, int]]:
     """Each word with its good and its spam examples. Those seen once are many, and tell nothing."""
-    in_all: Counter[bytes] = Counter()
+    in_ham: Counter[bytes] = Counter()
     in_spam: Counter[bytes] = Counter()
     for example in examples:
-        words = words_of(example.message(), segmenter)
-        in_all.update(words)
-        if example.is_spam:
-            in_spam.update(words)
-    for word in sorted(word for word, count in in_all.items() if count > 1 and len(word) <= _MAX_WORD_BYTES):
-        yield word.decode(), in_all[word] - in_spam[word], in_spam[word]
+        (in_spam if example.is_spam else in_ham).update(words_of(example.message(), segmenter))
+    for word in sorted(word for word, count in (in_ham + in_spam).items() if count > 1):
+        if len(word) <= _MAX_WORD_BYTES:
+            yield word.decode(), in_ham[word], in_spam[word]

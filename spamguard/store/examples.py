@@ -2,7 +2,9 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -15,7 +17,7 @@ RECORD_VERSION = b"\x01"  # The first byte of a stored record.
 _decoder = msgspec.msgpack.Decoder(Message)
 
 
-class Example(msgspec.Struct):
+class Example(msgspec.Struct, dict=True):
     is_spam: bool
     source: str
     received_at: float
@@ -31,6 +33,11 @@ class Example(msgspec.Struct):
                 f"The stored example from {self.source!r} is damaged: restore the database, or train --afresh"
             )
         return message
+
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """For keeping what has been worked out from the message. It is not stored."""
+        return {}
 
 
 def packed(message: Message) -> bytes:
@@ -63,6 +70,11 @@ class Examples:
             "SELECT digest, is_spam, source, received_at, record FROM examples ORDER BY id"
         )
         return {key: Example(bool(is_spam), *rest) for key, is_spam, *rest in rows}
+
+    def labels(self) -> Iterable[tuple[bytes, bool]]:
+        """The digests of `all`, each with whether it is spam."""
+        rows = self._connection.stream("SELECT digest, is_spam FROM examples ORDER BY id")
+        return [(key, bool(is_spam)) for key, is_spam in rows]
 
     def counts(self) -> tuple[int, int]:
         """Of good mail and of spam."""

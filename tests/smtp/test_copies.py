@@ -1,5 +1,6 @@
 """Each recipient gets their own verdict, and a copy that fails after another went through is held."""
 
+import errno
 import json
 import os
 import signal
@@ -137,6 +138,21 @@ def test_retries_back_off(smtp, hop, held, monkeypatch):
     smtp.send("a", "tag")
     [copy] = wait_until(lambda: [copy for copy in held.list().values() if copy.attempts >= 5])
     assert copy.retry_at - copy.held_at >= retry.FIRST_DELAY_SECONDS * (1 + 2 + 4 + 8 + 16)
+
+
+def test_on_a_full_disk_retries_go_on_and_nobody_gets_a_second_copy(smtp, hop, held, monkeypatch, caplog):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    smtp.envelope("a", "tag1", "tag2")
+    hop.on(".", None, "452 full", room_is_gone := threading.Event())
+    hop.on("RCPT TO:<tag2", None, "450 later", "450 later")
+    smtp.data()
+    monkeypatch.setattr(HeldMail, "write", no_room)
+    room_is_gone.set()
+    wait_until(lambda: not held.list())
+    assert [mail.users for mail in hop.mail] == [["a"], ["tag1"], ["tag2"]]
+    assert "No space" in caplog.text
 
 
 def test_of_several_workers_one_sends(start, refused_copy, hop, held):

@@ -10,6 +10,7 @@ import time
 from contextlib import closing, contextmanager
 
 from spamguard.doors.quarantine.intake import LOCKED_SECONDS
+from spamguard.doors.smtp.retry import FIRST_DELAY_SECONDS, POLL_SECONDS
 from tests.programs import PATIENCE, spamguard, wait_until
 from tests.smtp.peers import HANG_UP
 from tests.soak import disk
@@ -80,6 +81,13 @@ def fill_disk(site):
         time.sleep(2 * BRIEF_SECONDS)
 
 
+def fill_disk_under_held_mail(site):
+    """Until its retries have failed, and that could not be recorded."""
+    upset_hop(site)
+    with site.hop.answering(lambda _: HANG_UP), _full_disk(site):
+        time.sleep(FIRST_DELAY_SECONDS + 2 * POLL_SECONDS)
+
+
 def kill_worker(site):
     victim = site.random.choice(site.service.workers())
     os.kill(victim, signal.SIGKILL)
@@ -111,7 +119,7 @@ def kill_daemon_on_full_disk(site):
 
 SURVIVABLE = [upset_hop, drop_hop, stall_hop, lock_database, fill_disk, change_settings, send_sighup]
 DEADLY = [kill_worker, kill_daemon, kill_supervisor, restart, kill_daemon_on_full_disk]
-NEED_A_DISK = [fill_disk, kill_daemon_on_full_disk]
+NEED_A_DISK = [fill_disk, fill_disk_under_held_mail, kill_daemon_on_full_disk]
 
 
 def _hop_failing_at_random(site):

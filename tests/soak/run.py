@@ -80,17 +80,7 @@ def running(disk, log_file, seed=0, command=spamguard.COMMAND):
 
 
 def soak(site, messages, can_fill_disk):
-    rounds = messages // MESSAGES_A_ROUND // 2
-    if rounds > 1:
-        calm = [[*faults.SURVIVABLE, faults.retrain] for _ in range(rounds)]
-        calm[0].append(faults.lock_database_for_long)
-        storm = [*faults.SURVIVABLE, faults.retrain, *faults.DEADLY * 2, *[faults.kill_worker] * 2] * rounds
-    else:
-        calm = [[faults.retrain, faults.upset_hop, faults.send_sighup], [*faults.SURVIVABLE]]
-        storm = [*faults.DEADLY]
-    for part in (*calm, storm):
-        part[:] = [fault for fault in part if can_fill_disk or fault not in faults.NEED_A_DISK]
-        site.random.shuffle(part)
+    calm, storm = _plan(site.random, messages // MESSAGES_A_ROUND // 2, can_fill_disk)
     calm_batches = _shares(messages // 2, sum(map(len, calm)))
 
     faults.train(site.home)
@@ -106,6 +96,21 @@ def soak(site, messages, can_fill_disk):
     site.check_held_mail_leaves()
     for fault, batch in zip(storm, _shares(messages - messages // 2, len(storm)), strict=True):
         site.suffer(fault, batch)
+
+
+def _plan(dice, rounds, can_fill_disk):
+    """The rounds that the workers live through, and the faults after those."""
+    if rounds > 1:
+        calm = [[*faults.SURVIVABLE, faults.retrain] for _ in range(rounds)]
+        calm[0] += [faults.lock_database_for_long, faults.fill_disk_under_held_mail]
+        storm = [*faults.SURVIVABLE, faults.retrain, *faults.DEADLY * 2, *[faults.kill_worker] * 2] * rounds
+    else:
+        calm = [[faults.retrain, faults.upset_hop], [*faults.SURVIVABLE]]
+        storm = [*faults.DEADLY]
+    for part in (*calm, storm):
+        part[:] = [fault for fault in part if can_fill_disk or fault not in faults.NEED_A_DISK]
+        dice.shuffle(part)
+    return calm, [*storm, faults.upset_hop]  # So that the last kill finds mail held.
 
 
 def _shares(total, count):

@@ -54,16 +54,19 @@ class Retrier:
         self._held = held
         self._current_setup = current_setup
         self._stopping = asyncio.Event()
+        self._unrecorded: dict[str, HeldCopy] = {}  # What a full disk has kept out of a copy's file.
 
     async def run(self) -> None:
         while not self._stopping.is_set():
             try:
-                for name, copy in (await asyncio.to_thread(self._held.list)).items():
+                copies = await asyncio.to_thread(self._held.list)
+                self._unrecorded = {name: copy for name, copy in self._unrecorded.items() if name in copies}
+                for name, copy in copies.items():
                     if copy and copy.is_due and not self._stopping.is_set():
                         await self._retry(name)
                 pause = POLL_SECONDS
             except Exception:
-                # With a full disk we cannot record who has a copy, and must not keep sending it to them.
+                # We may not know who has a copy, and must not keep sending it to them.
                 log.exception("cannot retry held mail for now")
                 pause = MAX_DELAY_SECONDS
             with contextlib.suppress(TimeoutError):
@@ -78,18 +81,24 @@ class Retrier:
             if not (claimed and claimed[0].is_due):
                 return
             copy, text = claimed
-            delay = min(FIRST_DELAY_SECONDS * 2 ** min(copy.attempts, 30), MAX_DELAY_SECONDS)
-            failed = await self._offer(name, copy, text)
-            left = (*(r for r in copy.recipients if r.refused), *_held_recipients(failed))
-            if left:
-                copy = replace(
-                    copy, recipients=left, attempts=copy.attempts + 1, retry_at=time.time() + delay
-                )
-                await asyncio.to_thread(self._held.write, name, copy, text)
+            if (known := self._unrecorded.get(name)) and known.attempts > copy.attempts:
+                copy = known
+            if copy.is_due:
+                copy = _after_attempt(copy, await self._offer(name, copy, text))
                 _report(name, copy)
+            if copy.recipients:
+                await self._keep(name, copy, text)
             else:
                 self._held.remove(name)
-                log.info("held copy %s of %s is delivered", name, copy.queue_id)
+
+    async def _keep(self, name: str, copy: HeldCopy, text: bytes) -> None:
+        try:
+            await asyncio.to_thread(self._held.write, name, copy, text)
+            self._unrecorded.pop(name, None)
+        except OSError as error:
+            if name not in self._unrecorded:
+                log.error("cannot update held copy %s, so some may get it twice: %s", name, error)
+            self._unrecorded[name] = copy
 
     async def _offer(self, name: str, copy: HeldCopy, text: bytes) -> list[tuple[Path, Reply]]:
         recipients = [parse_recipient(f"TO:{r.path}") for r in copy.recipients if not r.refused]
@@ -101,6 +110,12 @@ class Retrier:
         outcomes = list(zip(recipients, replies, strict=True))
         _record(name, copy, transaction.sender, len(text), outcomes)
         return [(recipient, reply) for recipient, reply in outcomes if not reply.ok]
+
+
+def _after_attempt(copy: HeldCopy, failed: list[tuple[Path, Reply]]) -> HeldCopy:
+    delay = min(FIRST_DELAY_SECONDS * 2 ** min(copy.attempts, 30), MAX_DELAY_SECONDS)
+    left = (*(r for r in copy.recipients if r.refused), *_held_recipients(failed))
+    return replace(copy, recipients=left, attempts=copy.attempts + 1, retry_at=time.time() + delay)
 
 
 def _record(name: str, copy: HeldCopy, sender: Path, size: int, outcomes: list[tuple[Path, Reply]]) -> None:
@@ -120,6 +135,9 @@ def _held_recipients(failed: Iterable[tuple[Path, Reply]]) -> tuple[HeldRecipien
 
 
 def _report(name: str, copy: HeldCopy) -> None:
+    if not copy.recipients:
+        log.info("held copy %s of %s is delivered", name, copy.queue_id)
+        return
     last = copy.recipients[-1]
     level, fate = (
         (logging.ERROR, "see `spamguard held list`") if copy.refused else (logging.WARNING, "will retry")

@@ -30,6 +30,10 @@ class Matcher:
     def __init__(self, patterns: Sequence[bytes]) -> None:
         self._patterns, self._phrases = patterns, Phrases(patterns)
 
+    def weights_in_each(self, messages: Sequence[Message]) -> list[dict[bytes, float]]:
+        """One after another, while the automaton is in the processor's caches."""
+        return list(map(self.weights_in, messages))
+
     def weights_in(self, message: Message) -> dict[bytes, float]:
         """Each pattern that the message holds, with the weight of the first place where it stands."""
         links = unquote("\n".join(message.links))
@@ -74,7 +78,7 @@ class KeywordCheck:
 
     def run(self, case: Case, policies: Sequence[Policy]) -> Sequence[Sequence[Finding]]:
         lists, matcher = list(map(self.keywords.lists_of, policies)), self.keywords.matcher
-        if matcher and any(lists) and (weights := matcher.weights_in(case.message)):
+        if matcher and any(lists) and (weights := case.company.share(matcher.weights_in_each, case.message)):
             return [self._findings(weights, own) for own in lists]
         return ()
 

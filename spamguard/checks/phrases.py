@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
+from stringzilla import translate
 
 from spamguard.message.disguises import HAN, undisguise
 from spamguard.settings.rules import MAX_PHRASE_CHARACTERS
@@ -34,10 +35,10 @@ def searchable(plain: str) -> bytes:
     """The form in which an undisguised text is searched."""
     if not plain.isascii():
         plain = _UNSPACED_RUN_OR_SYMBOL.sub(_set_apart, plain.casefold())
-    form = f" {plain} ".encode().lower()
+    form = f" {plain} ".encode()
     if ord("'") in form:
-        form = form.replace(b"n't", b"nt")  # "You won't" does not say "you won".
-    form = form.translate(_FOLDED)
+        form = form.lower().replace(b"n't", b"nt")  # "You won't" does not say "you won".
+    form = translate(form, _FOLDED)
     for byte, sign, spaced in _SPACED_SIGNS:
         if byte in form:
             form = form.replace(sign, spaced)

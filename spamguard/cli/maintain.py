@@ -30,6 +30,8 @@ Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises
 
 
 def _digests(home: Home, settings: Settings, connection: Connection) -> str:
+    if not Quarantine(connection).unannounced():  # Then the SMTP client need not be loaded.
+        return "0 sent"
     from spamguard.doors.quarantine.digest import send_digests
 
     outcomes = list(send_digests(home, settings, connection))

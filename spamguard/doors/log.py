@@ -23,8 +23,10 @@ from spamguard.verdict import NO_MODEL, Verdict
 _STANDARD_ERROR = 2
 _PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}  # sd-daemon(3). The default is info.
 
-_writable = select.poll()
-_writable.register(_STANDARD_ERROR, select.POLLOUT)
+# A poll object raises if two threads use it at once. One is the event loop's; `logging` locks for the other.
+_poll_for_messages, _poll_for_events = select.poll(), select.poll()
+_poll_for_messages.register(_STANDARD_ERROR, select.POLLOUT)
+_poll_for_events.register(_STANDARD_ERROR, select.POLLOUT)
 _format = FORMATS["text"]
 _is_journal = False
 
@@ -41,7 +43,7 @@ def log_message(door: str, envelope: Envelope, size: int, verdicts: Sequence[Ver
         if reason != NO_MODEL:  # That is reported as such, and ends when one comes.
             unscanned[reason[:MAX_VALUE_CHARACTERS]] += 1
         level = "warning"
-    _write(_format, level, _format.message(door, envelope, size, verdicts, outcome))
+    _write(_poll_for_messages, _format, level, _format.message(door, envelope, size, verdicts, outcome))
 
 
 def capture_logging() -> None:
@@ -71,7 +73,7 @@ class _OneLineHandler(logging.Handler):
             for frame in traceback.extract_tb(error.__traceback__)[-1:]:
                 text += f" (at {frame.filename}:{frame.lineno})"
         spelling = _format  # Read once, since this may be any thread.
-        _write(spelling, record.levelname.lower(), spelling.event(text))
+        _write(_poll_for_events, spelling, record.levelname.lower(), spelling.event(text))
 
 
 @lru_cache(maxsize=1)
@@ -79,12 +81,12 @@ def _timestamp(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-def _write(spelling: Format, level: str, content: str) -> None:
+def _write(writable: "select.poll", spelling: Format, level: str, content: str) -> None:
     line = spelling.line(_timestamp(int(time.time())), level, content)
     if _is_journal:
         line = _PRIORITIES.get(level, "") + line
     try:
-        if _writable.poll(0):
+        if writable.poll(0):
             os.write(_STANDARD_ERROR, line.encode())
     except OSError:
         return

@@ -89,3 +89,16 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
     reader, writer = os.pipe()
     with os.fdopen(reader), os.fdopen(writer, "w") as unread:
         assert subprocess.run([sys.executable, "-c", flood], stderr=unread, timeout=PATIENCE).returncode == 0
+
+
+def test_other_threads_may_log_while_messages_are_logged():
+    program = (
+        "import logging\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from spamguard.doors.log import *\n"
+        "capture_logging()\n"
+        "events = ThreadPoolExecutor().submit(lambda: [logging.error('event') for _ in range(5000)])\n"
+        "while not events.done(): log_message('smtp', Envelope(), 1, [], '')\n"
+        "events.result()"
+    )
+    subprocess.run([sys.executable, "-c", program], stderr=subprocess.DEVNULL, timeout=PATIENCE, check=True)

@@ -1,6 +1,7 @@
 """The course of a run: first the faults that a worker must outlive, then the kills as well."""
 
 import random
+import re
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -19,6 +20,7 @@ MESSAGES_A_ROUND = 8000  # For each door, in a run that is long enough for more 
 # database, and the allocator may keep the room of a replaced model.
 MAX_MORE_DESCRIPTORS = 16
 MAX_MORE_MEGABYTES = 30
+_OUR_FAULT = re.compile(r" \(at /|^Traceback")  # Only an unforeseen exception is logged with its place.
 
 
 class Site:
@@ -75,8 +77,8 @@ def running(disk, log_file, seed=0, command=spamguard.COMMAND):
         site = Site(stack, disk, log_file, seed, command)
         yield site
     site.ledger.search(site.home)
-    with log_file.open(errors="replace") as log:  # Only a fault of ours is logged with its place.
-        site.ledger.problems += [f"logged: {line.strip()}" for line in log if " (at /" in line]
+    with log_file.open(errors="replace") as log:
+        site.ledger.problems += [f"logged: {line.strip()}" for line in log if _OUR_FAULT.search(line)]
 
 
 def soak(site, messages, can_fill_disk):

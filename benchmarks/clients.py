@@ -6,8 +6,9 @@ They share no code with the doors, so that one fault cannot hide in both.
 import asyncio
 import re
 import struct
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from typing import NamedTuple
 
 from harness import LOOPBACK, with_crlf, without_separator
@@ -43,6 +44,7 @@ class Mail(NamedTuple):
 class Reply(NamedTuple):
     is_deferred: bool
     text: bytes
+    sent_at: float  # By `perf_counter`: when the text, made ready, began to be written.
 
 
 Send = Callable[[Mail], Awaitable[Reply]]
@@ -67,8 +69,9 @@ async def smtp(port: int) -> AsyncIterator[Send]:
         await say(f"RCPT TO:<{mail.recipient}>\r\n".encode())
         await say(b"DATA\r\n", b"354")
         stuffing = b"." if mail.text.startswith(b".") else b""
-        line = await say(stuffing + mail.text.replace(b"\n.", b"\n..") + b".\r\n", b"")
-        return Reply(line.startswith(b"4"), line)
+        data, sent_at = stuffing + mail.text.replace(b"\n.", b"\n..") + b".\r\n", time.perf_counter()
+        line = await say(data, b"")
+        return Reply(line.startswith(b"4"), line, sent_at)
 
     with closing(writer):
         await say(b"", b"220")
@@ -113,11 +116,11 @@ async def milter(port: int) -> AsyncIterator[Send]:
         for start in range(0, len(body), MILTER_CHUNK_BYTES):
             await event(b"B", body[start : start + MILTER_CHUNK_BYTES])
         put(b"E")
-        said = [await get()]
+        sent_at, said = time.perf_counter(), [await get()]
         while said[-1][:1] not in b"acdrty":  # Edits come before the final answer.
             said.append(await get())
         put(b"A")
-        return Reply(said[-1].startswith((b"t", b"y4")), b"\n".join(said))
+        return Reply(said[-1].startswith((b"t", b"y4")), b"\n".join(said), sent_at)
 
     with closing(writer):
         put(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
@@ -130,18 +133,23 @@ async def milter(port: int) -> AsyncIterator[Send]:
 
 
 @asynccontextmanager
-async def spamd(port: int) -> AsyncIterator[Send]:
+async def spamd(port: int, verb: bytes = b"CHECK") -> AsyncIterator[Send]:
     """The protocol takes a connection for each message."""
 
     async def send(mail: Mail) -> Reply:
         reader, writer = await asyncio.open_connection(LOOPBACK, port)
         with closing(writer):
-            writer.write(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(mail.text), mail.text))
+            sent_at, length = time.perf_counter(), len(mail.text)
+            writer.write(b"%b SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (verb, length, mail.text))
             writer.write_eof()
             text = await reader.read()
-        return Reply(b"\nSpam: " not in text, text)
+        return Reply(b"\nSpam: " not in text, text, sent_at)
 
     yield send
 
 
-CLIENTS = {"smtp": smtp, "milter": milter, "spamd": spamd}
+CLIENTS: dict[str, Callable[[int], AbstractAsyncContextManager[Send]]] = {
+    "smtp": smtp,
+    "milter": milter,
+    "spamd": spamd,
+}

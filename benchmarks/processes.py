@@ -77,6 +77,11 @@ def megabytes(*pids: int) -> float:
     return sum(_megabytes_in(pid, "smaps_rollup", "Pss") for pid in _families(*pids))
 
 
+def peak_megabytes(*pids: int) -> float:
+    """The most that any one of them has ever had in memory."""
+    return max(_megabytes_in(pid, "status", "VmHWM") for pid in _families(*pids))
+
+
 def wait_until_idle(*pids: int, seconds: float = 0.5) -> None:
     """Such as for Rspamd to compile its patterns, or for a worker to write its last batch of history."""
     for _ in range(int(PATIENCE_SECONDS / seconds)):

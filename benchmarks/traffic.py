@@ -72,14 +72,14 @@ class Door(NamedTuple):
                     answers[number] = Answer(reply, time.perf_counter() - due, arrived.copy())
                     arrived.clear()
 
-        async with _sink(self.sink_port) as arrived:
+        async with sink(self.sink_port) as arrived:
             began = time.perf_counter()
             await asyncio.gather(*(lane() for _ in range(connections)))
         return [answers[number] for number in range(len(mail))]
 
 
 @asynccontextmanager
-async def _sink(port: int) -> AsyncIterator[list[bytes]]:
+async def sink(port: int) -> AsyncIterator[list[bytes]]:
     """An SMTP server that takes everything."""
     arrived: list[bytes] = []
     sessions: list[asyncio.Task[None]] = []

@@ -2,9 +2,13 @@
 
 They then take each stage one after another, while its code is in the processor's caches, and share
 the calls of NumPy. A worker that gets one message at a time never waits.
+
+A long message can be built to cost half a second. So those go one at a time, with room between them.
 """
 
-from collections.abc import Callable, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Sequence, Sized
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -12,8 +16,10 @@ if TYPE_CHECKING:
 
 MAX_WAIT_SECONDS = 0.002  # The event loop counts whole milliseconds, so it may be up to one less.
 MAX_SIZE = 8  # A longer one gains little more.
+MAX_BYTES = 2**16  # Of a message in company. Few are longer.
+REST = 0.2  # After a long message, as a share of its time. Other mail needs many turns of the event loop.
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound=Sized)
 Result = TypeVar("Result")
 
 
@@ -25,13 +31,20 @@ class Convoy(Generic[Item, Result]):
         self._waiting: list[asyncio.Future[Result]] = []
         self._last_size = 0
         self._departure: asyncio.Handle | None = None
+        self._long: deque[tuple[Item, asyncio.Future[Result]]] = deque()  # The first is under way.
 
     def join(self, item: Item) -> "asyncio.Future[Result]":
         import asyncio  # Not above, since commands have no event loop and must start quickly.
 
         loop = asyncio.get_running_loop()
+        turn: asyncio.Future[Result] = loop.create_future()
+        if len(item) > MAX_BYTES:
+            self._long.append((item, turn))
+            if len(self._long) == 1:
+                self._depart_alone()
+            return turn
         self._items.append(item)
-        self._waiting.append(turn := loop.create_future())
+        self._waiting.append(turn)
         if len(self._waiting) >= MAX_SIZE:
             self._depart()
         elif self._departure is None:
@@ -47,3 +60,14 @@ class Convoy(Generic[Item, Result]):
         for turn, result in zip(waiting, self._work(items), strict=True):
             if not turn.done():
                 turn.set_result(result)
+
+    def _depart_alone(self) -> None:
+        began, (item, turn) = time.monotonic(), self._long[0]
+        if not turn.done():
+            turn.set_result(self._work([item])[0])
+        turn.get_loop().call_soon(self._rest, began)  # By then it has been judged and marked as well.
+
+    def _rest(self, began: float) -> None:
+        _, turn = self._long.popleft()
+        if self._long:
+            turn.get_loop().call_later(REST * (time.monotonic() - began), self._depart_alone)

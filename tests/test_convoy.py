@@ -6,19 +6,19 @@ from spamguard import convoy
 from spamguard.convoy import Convoy
 
 
-def doubled(numbers):
-    return [2 * number for number in numbers]
+def doubled(texts):
+    return [2 * text for text in texts]
 
 
 def test_all_get_their_own_result_though_one_gives_up():
     count = 2 * convoy.MAX_SIZE + 3
 
     async def main():
-        turns = list(map(Convoy(doubled).join, range(count)))
+        turns = list(map(Convoy(doubled).join, map(str, range(count))))
         turns.pop(-2).cancel()
         return await asyncio.wait_for(asyncio.gather(*turns), 10)
 
-    assert asyncio.run(main()) == doubled([*range(count - 2), count - 1])
+    assert asyncio.run(main()) == doubled(map(str, [*range(count - 2), count - 1]))
 
 
 def test_one_message_after_another_never_waits(monkeypatch):
@@ -26,6 +26,22 @@ def test_one_message_after_another_never_waits(monkeypatch):
 
     async def main():
         together = Convoy(doubled)
-        return [await asyncio.wait_for(together.join(number), 10) for number in range(5)]
+        return [await asyncio.wait_for(together.join(text), 10) for text in "abcde"]
 
-    assert asyncio.run(main()) == doubled(range(5))
+    assert asyncio.run(main()) == doubled("abcde")
+
+
+def test_long_messages_go_alone_and_let_others_pass():
+    long, batches = [letter * (convoy.MAX_BYTES + 1) for letter in "ABCD"], []
+
+    def work(texts):
+        batches.append("".join(text[0] for text in texts))
+        return doubled(texts)
+
+    async def main():
+        turns = list(map(Convoy(work).join, [*long, "a", "b"]))
+        turns.pop(2).cancel()
+        return await asyncio.wait_for(asyncio.gather(*turns), 10)
+
+    assert asyncio.run(main()) == doubled([long[0], long[1], long[3], "a", "b"])
+    assert batches == ["A", "ab", "B", "D"]

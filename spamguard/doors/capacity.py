@@ -1,10 +1,30 @@
 """What the clients of a door share: connections, and memory for messages. No stranger gets all of either."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Protocol
 
 SMALL_MESSAGE_BYTES = 2**20  # There is always room for one, so large uploads cannot hold up most mail.
 # Room for all messages together, and for those of one stranger, in multiples of max_message_bytes.
 ROOM_FOR_ALL, ROOM_FOR_A_STRANGER = 4, 2
+STALLED_SECONDS = 1.0  # At a full door, a client that keeps us waiting for longer gives way to a new one.
+
+
+class Occupant(Protocol):
+    @property
+    def awaited_since(self) -> float:
+        """By the event loop's clock. Infinite while it is the one that waits, and once it is leaving."""
+
+    def give_way(self) -> None: ...
+
+
+def makes_room(occupants: Iterable[Occupant], now: float) -> bool:
+    """Whether one could be sent away, so that slow and idle clients cannot shut a door."""
+    slowest = min(occupants, key=attrgetter("awaited_since"))
+    if is_stalled := slowest.awaited_since < now - STALLED_SECONDS:
+        slowest.give_way()
+    return is_stalled
 
 
 @dataclass(eq=False, slots=True)

@@ -5,6 +5,7 @@ accept it and our reply fits in the kernel's buffer. The event loop then need ne
 """
 
 import asyncio
+import math
 import socket
 from contextlib import suppress
 from socket import MSG_DONTWAIT
@@ -31,8 +32,17 @@ class Client:
         self._is_new = True
         self._is_idle = self._is_stopping = self._is_watched = False
         self._waiter: asyncio.Future[None] | None = None
-        self._waiting_since = 0.0
+        self._waiting_since = self._answered_at = loop.time()
         self._alarm: asyncio.TimerHandle | None = None
+
+    @property
+    def awaited_since(self) -> float:
+        """Bytes that complete nothing do not count, or a trickle would do."""
+        return self._answered_at if self._waiter and not self._waiter.done() else math.inf
+
+    def give_way(self) -> None:
+        assert self._waiter
+        self._waiter.set_exception(ProtocolError("max_connections is reached, and it was the slowest"))
 
     async def read(self, *, idle: bool = False) -> bytes:
         """Whatever has arrived, or b"" once the client has stopped sending. It may still be listening.
@@ -61,6 +71,7 @@ class Client:
             sent = 0
         if sent < len(data):
             await self._write_slowly(memoryview(data)[sent:])
+        self._answered_at = self._loop.time()
 
     def stop(self) -> None:
         self._is_stopping = True

@@ -35,6 +35,7 @@ def unmarked(message: bytes, tag: str, authserv_ids: tuple[str, ...] = ()) -> by
     """
     # Both edits need a field on top to work below.
     text = replace_fields(mbox_line_as_field(message), _VERDICT_FIELDS, [("Top", "")], authserv_ids)
+    text = _VERDICT_FIELDS.defused(text)
     return (_without_tag(text, tag) if tag else text).partition(b"\n")[2]
 
 

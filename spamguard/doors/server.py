@@ -9,7 +9,7 @@ import socket
 import sys
 from typing import ClassVar
 
-from spamguard.doors.capacity import Capacity
+from spamguard.doors.capacity import Capacity, makes_room
 from spamguard.doors.client import Client, ProtocolError
 from spamguard.doors.live import LiveEngine
 from spamguard.errors import UserError
@@ -97,9 +97,10 @@ class Server:
             self._admit(Client(self._loop, accepted, peer[0] if isinstance(peer, tuple) else "", settings))
 
     def _admit(self, client: Client) -> None:
+        is_full = len(self._tasks) >= client.settings.max_connections
         if client.host and not is_within(client.host, client.settings.allowed_networks):
             refusal = "it is not in allowed_networks"
-        elif len(self._tasks) >= client.settings.max_connections:
+        elif is_full and not makes_room(self._tasks, self._loop.time()):
             refusal = "max_connections is reached"
         else:
             self._tasks[client] = self._loop.create_task(self._serve(client))

@@ -3,7 +3,7 @@
 import re
 
 from spamguard.message.edit import mbox_line_as_field
-from spamguard.policy.marks import mark
+from spamguard.policy.marks import forged_fields, mark
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Verdict
 
@@ -20,4 +20,5 @@ def split_separator(stored: bytes) -> tuple[bytes, bytes]:
 def mark_stored(stored: bytes, verdict: Verdict, marks: MarkSettings) -> bytes:
     """The marked message under its separator. Our lines end as the message's first line does."""
     separator, message = split_separator(stored)
-    return separator + mark(mbox_line_as_field(message), verdict, marks)
+    # Last, since a field that is taken out may have held what such a reader took for the header's end.
+    return separator + forged_fields(marks).defused(mark(mbox_line_as_field(message), verdict, marks))

@@ -5,6 +5,7 @@ so a delivery under way always runs to its end.
 """
 
 import asyncio
+import math
 import ssl
 from typing import cast
 
@@ -30,13 +31,18 @@ class Wire(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
         self._paused = False
-        self._deadline = 0.0
+        self._allowed_at = self._deadline = 0.0
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = float("inf")
 
     def allow(self, seconds: float) -> None:
         """Set the deadline for what we wait for next."""
-        self._deadline = self._loop.time() + seconds
+        self._allowed_at = self._loop.time()
+        self._deadline = self._allowed_at + seconds
+
+    @property
+    def awaited_since(self) -> float:
+        return self._allowed_at if self._waiter else math.inf
 
     def more(self) -> asyncio.Future[None]:
         """Wait until the buffer has grown or the connection has ended. Raises HangupError if it had."""

@@ -20,7 +20,7 @@ _OTHER_COLUMNS = re.compile(r'(?:[;，；|]|(?<!\d),|,(?!\d{3})|\s\s|:\s)\s?"?[-
 
 
 def keyword_of(phrase: str, points: float) -> Keyword:
-    spelling = " ".join(phrase.split()).strip('" ')
+    spelling = " ".join(phrase.split()).strip('" \ufeff')
     try:
         pattern = pattern_of(spelling).decode()
     except ValueError as error:

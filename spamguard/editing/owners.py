@@ -10,7 +10,7 @@ KINDS = ("user", "domain", "group")
 
 def user_typed(settings: Settings, typed: str, label: str) -> str:
     name = Users(settings.aliases).of(typed)
-    if not (is_address_or_login(name) and name.isprintable()):
+    if not (is_address_or_login(name) and name.isprintable() and Users({}).of(name) == name):
         raise UserError(f"{label} {typed!r} is not an address or a login; write it like ann@example.com")
     return name
 

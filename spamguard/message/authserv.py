@@ -15,6 +15,11 @@ _PLAIN = re.compile(rb"\s*+([A-Za-z0-9_.-]{1,254}+)[;\s]")
 _NAME = re.compile(r"[\s;)]*+([\w.-]*)")
 
 
+def is_forged(value: bytes, number: int, names: Collection[str]) -> bool:
+    """`number` is the field's place among its like, from 1."""
+    return number > MAX_FIELDS_READ or claims(value, names)
+
+
 def claims(value: bytes, names: Collection[str]) -> bool:
     """Whether some reader could take the field for one of `names`, which are in lower case."""
     name = claimed_name(value)

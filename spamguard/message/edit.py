@@ -3,14 +3,18 @@
 import re
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator
+from itertools import count, islice
 
-from spamguard.message.authserv import FIELD, claims
+from spamguard.message.authserv import FIELD, is_forged
 from spamguard.message.headers import MAX_FIELD_BYTES, readable
 
 MAX_LINE_BYTES = 998  # RFC 5322 section 2.1.1.
+MAX_HEADER_BYTES = 2**20  # Far beyond real mail. Editing a header takes up to 0.1 s for this much.
+MAX_SUBJECTS = 4  # RFC 5322 section 3.6 allows one.
 
 _END_OF_FIELD = re.compile(rb"\n(?![ \t])")
 _VERDICT_ON_TOP = re.compile(rb"(?:X-Spam(?:-[A-Za-z]+)?: .*\n)+(?:Authentication-Results: .*\n(?![ \t]))?")
+_EMPTY_LINE = re.compile(rb"\n[\r\n]")
 _RESULTS = FIELD.lower().encode()
 _MBOX_LINE = re.compile(rb">*From (?![ \t]*:)")
 
@@ -21,6 +25,7 @@ class Fields:
     def __init__(self, names: bytes) -> None:
         # RFC 5322 section 4.5: old syntax allows white space before the colon, and readers still take it.
         self._name_or_blank_line = re.compile(rb"\n(?:\r?\n|((?i:%b))[ \t]*:)" % names)
+        self._cr_before_name = rb"\r(?=(?i:%b)[ \t]*:)" % names
 
     def among(self, names: Iterable[bytes]) -> list[bytes]:
         """Those of these field names that match, for a header that has come already split."""
@@ -30,6 +35,13 @@ class Fields:
         """Whether any is in the lines that follow `start`."""
         name = self._name_or_blank_line.search(raw, start)
         return bool(name and name.lastindex)
+
+    def defused(self, raw: bytes) -> bytes:
+        """With a space for a bare CR before any of them: some readers take it for a line end."""
+        empty_line = _EMPTY_LINE.search(raw)
+        lines = raw[: empty_line and empty_line.start()].partition(b"\r\r")[0]  # Their header.
+        header, replaced = re.subn(self._cr_before_name, b" ", lines)
+        return header + raw[len(header) :] if replaced else raw
 
     def find(self, raw: bytes, start: int) -> Iterator[tuple[int, int, int]]:
         """Where each starts, where its value starts, and where it ends, in the lines that follow `start`."""
@@ -58,10 +70,11 @@ def replace_fields(
     edited = top.encode("ascii") + raw
     if not unwanted.occur(edited, len(top) - 1):
         return edited
+    numbers = count(1)
     removals = (
         (start, end, b"")
         for start, value, end in unwanted.find(edited, len(top) - 1)
-        if not is_results(edited[start:value]) or claims(edited[value:end], authserv_ids)
+        if not is_results(edited[start:value]) or is_forged(edited[value:end], next(numbers), authserv_ids)
     )
     return _splice(edited, removals)
 
@@ -79,14 +92,14 @@ def mbox_line_as_field(raw: bytes) -> bytes:
 
 
 def tag_subject(raw: bytes, tag: str) -> bytes:
-    """Put `tag` before each subject that lacks it, or add one. `raw` starts with some other field."""
+    """Put `tag` before the subjects that lack it, or add one. `raw` starts with some other field."""
     line_end = _line_end(raw).encode()
     if not SUBJECT.occur(raw, 0):
         # Below the verdict's fields, where marking the message again would leave it.
         at = verdict.end() if (verdict := _VERDICT_ON_TOP.match(raw)) else 0
         return raw[:at] + b"Subject: " + _encoded(tag) + line_end + raw[at:]
-    insertions = ((at, at, tag_insertion(raw[at:end], tag, line_end)) for _, at, end in SUBJECT.find(raw, 0))
-    return _splice(raw, insertions)
+    subjects = islice(SUBJECT.find(raw, 0), MAX_SUBJECTS)
+    return _splice(raw, ((at, at, tag_insertion(raw[at:end], tag, line_end)) for _, at, end in subjects))
 
 
 def tag_insertion(subject: bytes, tag: str, line_end: bytes) -> bytes:

@@ -40,7 +40,8 @@ def read_html(source: str, slicer: Slicer) -> Page:
         if sheet is _NO_SHEET and (styles := tree.tags("style")):
             sheet = Sheet("".join(map(_rules_in, styles)))
         tree.strip_tags(_NEVER_SHOWN)
-        page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))
+        if not slicer.has_too_many_tags:
+            page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))
         page.text += tree.body.text().replace(_EDGE, "\n") if tree.body else ""
         canvas = UNKNOWN  # The next slice may begin inside anything.
     return page

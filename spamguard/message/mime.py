@@ -15,11 +15,13 @@ from spamguard.message import headers
 from spamguard.message.transfer import decode_body
 
 MAX_DEPTH = 30  # Mail forwarded again and again stays under ten levels.
+ENCODED_LEVEL = 5  # A level with a transfer encoding counts as so many: all below it is decoded again.
 MAX_PARTS = 2000  # A large digest has a hundred or two.
 MAX_DECLARED_BYTES = 2**17  # Of the parts' types and dispositions: some hundreds of long file names.
 
 ATTACHED_MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers", "message/global-headers")
 
+_NOT_ENCODED = ("", "7bit", "8bit", "binary")  # The only ones for a container (RFC 2045 section 6.4).
 _MOST_EXPANSION = 4  # Quoted-printable takes three bytes for one, and its line ends a little more.
 _MAX_REMEMBERED_FIELDS = 128  # Mail programs declare their text in a few dozen ways.
 
@@ -115,7 +117,8 @@ class Splitter:
             inner_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
             if entities:
                 part.body = body = b""  # Or each level would hold a copy.
-                part.children = [self.split(inner, inner_type, depth + 1) for inner in entities]
+                depth += 1 if encoding in _NOT_ENCODED else ENCODED_LEVEL
+                part.children = [self.split(inner, inner_type, depth) for inner in entities]
             else:
                 part.content_type = "text/plain"
         return part

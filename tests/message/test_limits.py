@@ -6,6 +6,7 @@ from spamguard.checks.lists.links import hosts_of
 from spamguard.checks.lists.senders import senders_of
 from spamguard.message import mime
 from spamguard.message.parse import TOO_MANY_PARTS, parse
+from spamguard.message.slicing import MAX_TAGS
 from spamguard.message.transfer import decode_base64, decode_body
 from tests.message.samples import entity, multipart
 from tests.signs.mail import mail, signs
@@ -77,3 +78,13 @@ def test_uuencoded_lines_cannot_swell():
 
 def test_a_character_too_many_costs_no_piece_of_base64():
     assert decode_base64(b"YQ==A=Y!\nmNkA==ZQ") == b"abcde"
+
+
+def test_a_few_encoded_levels_are_read_and_no_more():
+    level = entity("", "message/rfc822", "quoted-printable")
+    assert parse(level * 3 + entity("the offer")).text == "the offer"
+    assert TOO_MANY_PARTS in parse(level * 10 + entity("the offer")).traits
+
+
+def test_text_after_too_many_tags_is_still_read():
+    assert parse(entity("<div>" * (MAX_TAGS + 1) + "the offer", "text/html")).text == "the offer"

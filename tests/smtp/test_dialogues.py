@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from spamguard.doors.smtp import server
-from spamguard.doors.smtp.trace import MAX_HEADER_BYTES
+from spamguard.message.edit import MAX_HEADER_BYTES
 from tests.programs import wait_until
 from tests.smtp.peers import MESSAGE
 

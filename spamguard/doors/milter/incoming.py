@@ -9,15 +9,14 @@ from collections.abc import Callable
 from spamguard.doors.milter.commands import Headers
 from spamguard.engine import Engine
 from spamguard.envelope import Via
-from spamguard.message.authserv import claims
-from spamguard.message.edit import is_results
+from spamguard.message.authserv import is_forged
+from spamguard.message.edit import MAX_SUBJECTS, is_results
 from spamguard.message.ends import tail_bytes
 from spamguard.policy.marks import forged_fields
 
 MAX_RECIPIENTS = 10_000  # Ten times Postfix's smtpd_recipient_limit.
 # Some 2,500 fields. Honest mail has a dozen, and Postfix reads the header anew for each one that it deletes.
 MAX_FORGED_NAME_BYTES = 2**15
-MAX_SUBJECTS = 4  # RFC 5322 section 3.6 allows one.
 
 MayKeep = Callable[[int, int], bool]  # `Capacity.grants`, for one connection.
 
@@ -83,7 +82,7 @@ class Incoming:
                 continue
             name = name.lower()
             self._counts[name] = number = self._counts.get(name, 0) + 1
-            if not is_results(name) or claims(value, self.engine.names.forged(Via.MILTER)):
+            if not is_results(name) or is_forged(value, number, self.engine.names.forged(Via.MILTER)):
                 self._forged_bytes += len(name)
                 self.forged.append((name, number))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aiosmtpd.smtp import syntax
 
-from spamguard.doors.capacity import Capacity, Share
+from spamguard.doors.capacity import Capacity, Share, makes_room
 from spamguard.doors.live import LiveEngine
 from spamguard.doors.smtp.data import DataDecoder
 from spamguard.doors.smtp.delivery import Stores, deliver
@@ -15,17 +15,11 @@ from spamguard.doors.smtp.paths import parse_recipient, parse_sender
 from spamguard.doors.smtp.replies import RefusalError, Reply
 from spamguard.doors.smtp.server import FarewellError, log
 from spamguard.doors.smtp.setup import Setup
-from spamguard.doors.smtp.trace import (
-    MAX_HEADER_BYTES,
-    MAX_HOPS,
-    header_of,
-    is_looping,
-    protocol_name,
-    received,
-)
+from spamguard.doors.smtp.trace import MAX_HOPS, header_of, is_looping, protocol_name, received
 from spamguard.doors.smtp.transaction import Transaction
 from spamguard.doors.smtp.xforward import parse_xforward
 from spamguard.envelope import Via
+from spamguard.message.edit import MAX_HEADER_BYTES
 
 PROGRESS_BYTES = 2**16  # Each so many buy more time, so that a slow link works and a trickle does not.
 
@@ -58,7 +52,8 @@ class Session(GreetingServer):
         self._stopping = False
 
     async def admit(self) -> None:
-        if len(self._peers) >= self.setup.settings.max_connections:
+        is_full = len(self._peers) >= self.setup.settings.max_connections
+        if is_full and not makes_room(self._peers, self.loop.time()):
             log.warning("turned a client away: max_connections is reached")
             raise FarewellError("4.3.2 Too many connections")
         self._peers.add(self)
@@ -68,6 +63,14 @@ class Session(GreetingServer):
         if not (self.trusted or self._capacity.admits_stranger(self._share, client.network, limit)):
             log.warning("turned %s away: max_connections_per_client is reached", client.address)
             raise FarewellError("4.7.0 Too many connections from your address")
+
+    @property
+    def awaited_since(self) -> float:
+        return self.wire.awaited_since
+
+    def give_way(self) -> None:
+        log.warning("closed the slowest client's connection: max_connections is reached")
+        self.wire.end(FarewellError("4.3.2 Too many connections"))
 
     def leave(self) -> None:
         self._peers.discard(self)

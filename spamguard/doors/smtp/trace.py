@@ -7,8 +7,9 @@ from email.utils import formatdate
 
 from stringzilla import count, find
 
+from spamguard.message.edit import MAX_HEADER_BYTES
+
 MAX_HOPS = 100  # The least that RFC 5321 section 6.3 advises.
-MAX_HEADER_BYTES = 2**20  # Far beyond real mail. Editing a header takes up to 0.1 s for this much.
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._:\[\]-]")
 _NOT_A_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")

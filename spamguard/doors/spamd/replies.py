@@ -7,10 +7,9 @@ is either whole or a status line alone.
 import os
 import re
 
-from msgspec.structs import replace
-
 from spamguard.doors.spamd.request import Request, Verb
 from spamguard.doors.stored import mark_stored
+from spamguard.message.edit import MAX_HEADER_BYTES
 from spamguard.policy.marks import enforced, symbols, verdict_headers
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Action, Verdict
@@ -19,8 +18,6 @@ PONG = b"SPAMD/1.5 0 PONG\r\n"
 
 MAX_REPORT_FINDINGS = 50  # With the next limit, keeps a report far below the 32,600 bytes that Exim reads.
 MAX_FINDING_CHARACTERS = 200
-# spamc has 16 KiB of room beyond its size limit. After HEADERS it silently cuts a body that does not fit.
-MAX_GROWTH_BYTES = 15 * 2**10
 
 _LENGTH_SINCE = (1, 3)  # Exim says 1.2, and would put a Content-length line into $spam_report.
 _STATUS_NAMES = {
@@ -31,6 +28,7 @@ _STATUS_NAMES = {
     os.EX_PROTOCOL: b"EX_PROTOCOL",
 }
 _BLANK_LINE_FOR_SPAMC = re.compile(rb"\n\n|\r\n\r\n")
+_INTO_LAST_FIELD = re.compile(rb".*\n[^ \t]", re.DOTALL)
 
 
 def failure(status: int) -> bytes:
@@ -75,10 +73,12 @@ def _with_length(head: bytes, body: bytes) -> bytes:
 
 
 def _marked(message: bytes, verdict: Verdict, marks: MarkSettings) -> bytes:
-    marked = mark_stored(message, verdict, marks)
-    if len(marked) - len(message) > MAX_GROWTH_BYTES:  # Hundreds of subjects, each with a tag.
-        return mark_stored(message, verdict, replace(marks, subject_tag=""))
-    return marked
+    if len(message) <= MAX_HEADER_BYTES:
+        return mark_stored(message, verdict, marks)
+    # Only whole fields are edited: what was left of one that is taken out would continue another.
+    start = _INTO_LAST_FIELD.match(message, 0, MAX_HEADER_BYTES)
+    end = start.end() if start else 1
+    return b"".join((mark_stored(message[:end], verdict, marks), memoryview(message)[end:]))
 
 
 def _marked_headers(message: bytes, verdict: Verdict, marks: MarkSettings) -> bytes:

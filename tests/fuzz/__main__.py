@@ -1,0 +1,44 @@
+"""Run one target under atheris. An input that fails is saved in the temporary folder, and its path shown."""
+
+import argparse
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+os.environ["SPAMGUARD_OFFLINE"] = "1"
+with atheris.instrument_imports(include=["spamguard"]):
+    from tests.fuzz import TARGETS, authentication, doors, files, messages  # noqa: F401
+
+MAX_INPUT_BYTES = 8192
+MAX_SECONDS = 5  # For one input.
+
+parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+parser.add_argument("target", choices=TARGETS)
+parser.add_argument("seconds", type=int)
+options = parser.parse_args()
+target = TARGETS[options.target]
+
+
+def mutated(data, max_size, seed):
+    chance = random.Random(seed)
+    return target.spliced(data, chance)[:max_size] if seed % 2 else atheris.Mutate(data, max_size)
+
+
+work = Path(tempfile.mkdtemp(prefix=f"fuzz-{options.target}-"))
+(inputs := work / "inputs").mkdir()
+for number, seed in enumerate(target.seeds):
+    (inputs / str(number)).write_bytes(seed)
+target.check(target.seeds[0])  # What is done only once must not count as a hang.
+flags = {
+    "max_total_time": options.seconds,
+    "max_len": MAX_INPUT_BYTES,
+    "timeout": MAX_SECONDS,
+    "artifact_prefix": f"{work}/",
+}
+arguments = [sys.argv[0], str(inputs), *(f"-{name}={value}" for name, value in flags.items())]
+atheris.Setup(arguments, target.check, custom_mutator=mutated)
+atheris.Fuzz()

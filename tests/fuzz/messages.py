@@ -1,0 +1,176 @@
+"""A message: reading and judging it, marking it, and listing its zips."""
+
+import email
+import io
+import math
+import re
+import tempfile
+import zipfile
+from base64 import encodebytes
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from spamguard.checks.signs.search import signs_in
+from spamguard.doors.stored import mark_stored, split_separator
+from spamguard.engine import Engine
+from spamguard.envelope import Envelope
+from spamguard.home import Home
+from spamguard.images.parts import images_in
+from spamguard.message import zips
+from spamguard.message.edit import mbox_line_as_field
+from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse
+from spamguard.message.record import Message
+from spamguard.policy.marks import verdict_headers
+from spamguard.settings.load import load_settings
+from spamguard.settings.marks import MarkSettings
+from spamguard.verdict import Action, Summary, Verdict
+from tests.fuzz import MAIL, target
+from tests.message.samples import entity, multipart
+from tests.programs import spamguard
+
+
+def _zip(*names):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(zipfile.ZipInfo(name), "text")
+    return file.getvalue()
+
+
+ZIPS = [_zip("a.txt"), _zip("dir/发票.exe", "mimetype"), b"MZ" + _zip("a.js")]
+PAGE = (
+    "<style>.a{display:none}@media x{#b{color:#fff}}</style><p class=a>a<font color=white>b</font>"
+    '<a href="http://a.example@xn--80ak6aa92e.com/">www.paypal.com</a><form><input type=password></form>'
+)
+BUILT = [
+    b"From: PayPal <a@b.example>\nReply-To: c@gmail.com\n" + entity(PAGE, "text/html"),
+    b"Subject: =?gb2312?B?xOO6ww==?=\n" + entity("发票 优惠".encode("gbk"), "text/plain; charset=gb2312"),
+    multipart(
+        entity(encodebytes(ZIPS[1]), "a/b; name*0*=utf-8''%e5; name*1=.zip", "base64"),
+        entity(entity("caf=E9 v i a g r a", encoding="quoted-printable"), "message/rfc822"),
+        entity("begin 644 a\n#86)C\n`\nend\n", "text/plain; name=a.eml", "uuencode"),
+    ),
+]
+WORDS = (
+    "=?utf-7?q?+2AA-?=|=?utf-16?b?2AA=?=|=?hz?q?~{?=|=?iso-2022-jp?q?=1B$B?=|\x1b$B|\x1b.J\x1bN|=00|=ED=A0=80|"
+    "; charset=utf-7|; charset=utf-32|; charset=iso-2022-kr|; charset=big5|\nFrom: |\nReply-To: |\nList-Id: |"
+    "\nReferences: <a>|\n--b\n|\nContent-Type: message/rfc822\n\n|\nContent-Type: multipart/digest\n\n|"
+    '<|>|"|(|@|\\|%00|%ed%a0%80|&#xd800;|&#0;|<svg>|<template>|<select>|<table>|<frameset>|<math>|'
+    "<body hidden>|<a href>| style=| color=rgb(999,0,0)| class| hidden|http://|http://[::1]|xn--|xn--a-rc4g.|"
+    "<html hidden>|mailto:|\u202e|\u0301|\u200b|а|İ|²|٣|\U0010ffff|\ufdfa|中"
+).encode()
+SETTINGS = """
+[policy]
+tag_at = 50
+[signs]
+max_points = 100
+[rule.all]
+any = ["offer", "发票"]
+fields = ["subject", "body", "links", "attachments", "from"]
+points = 1
+"""
+
+
+@cache
+def _engine():
+    """With every check in play that needs neither DNS nor another process."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(Path(folder))
+        home.settings.write_text(SETTINGS)
+        for command in (
+            ("train", "--ham", spamguard.HAM, "--spam", spamguard.SPAM),
+            ("block", "add", "spam.example", "link:b.example/a"),
+            ("keywords", "add", "cheap pills"),
+            ("learn", "--spam", "--user", "bob@example.com", *sorted(spamguard.SPAM.iterdir())[:5]),
+        ):
+            spamguard.run(*command, home=home)
+        return Engine.open(home, load_settings(home, None))
+
+
+@target(MAIL + BUILT * 20, WORDS)
+def engine(data):
+    """Nothing fails, the record can be stored, and company changes no score."""
+    message = parse(data)
+    assert len(message.text) <= MAX_TEXT_CHARACTERS and len(message.links) <= MAX_LINKS
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(message), type=Message) == message
+    envelope = Envelope("ann@client.example", ("bob@example.com",))
+    [alone], ([together], _) = _engine().scan(envelope, data), _engine().scan_all(envelope, [data, BUILT[0]])
+    assert not alone.unscanned and "CHECK_FAILED" not in [finding.name for finding in alone.findings]
+    assert math.isclose(alone.score, together.score, abs_tol=1e-3)
+    msgspec.json.encode(alone.findings)
+
+
+@target(MAIL[::10] + BUILT * 5, WORDS)
+def parser(data):
+    """Line ends change nothing, and nothing fails that reads the raw message again."""
+    lines = data.replace(b"\r", b"")
+    assert parse(lines) == parse(lines.replace(b"\n", b"\r\n"))
+    msgspec.json.encode([message := parse(data), message.plain, signs_in(message, data, ["a@example.com"])])
+    assert all(images_in(data))
+
+
+VERDICT = Verdict(Action.TAG, 7.0, 5.0, summary=Summary(authserv_ids=("mx.example",)))
+HEADS = [b"X-Spam-Flag: NO\r\nAuthentication-Results: mx.example;\r\n spf=pass\r\nSubject: a\r\n\r\nb\r\n"]
+HEADS += [b"From a Thu Jan  1 00:00:00 2026\nSubject:\n =?utf-8?q?a?=\nTo: b\n\nX-Spam: c\n"]
+FIELDS = b'X-Spam-Status:|x-spam :|Authentication-Results: mx.example;|Subject:|From |>| |\t|:|(|"'
+_OURS = re.compile(rb"(?i)(x-spam(guard)?(-[!-9;-~]*)?|authentication-results)[ \t]*:")
+
+
+def _fields_and_body(raw):
+    """By a plain reading of RFC 5322, which shares nothing with ours."""
+    fields, lines = [], io.BytesIO(raw)
+    for line in lines:
+        if line in (b"\n", b"\r\n"):
+            return fields, line + lines.read()
+        if fields and line.startswith((b" ", b"\t")):
+            fields[-1] += line
+        else:
+            fields.append(line)
+    return fields, b""
+
+
+def _others(fields):
+    """A bare CR that hides a field becomes a space."""
+    return [re.sub(rb"\r(?=[AaXx])", b" ", field) for field in fields if not _OURS.match(field)]
+
+
+@target(HEADS, FIELDS)
+def marking(data):
+    """Nothing but our fields may change, and a reader finds no verdict but ours."""
+    separator, message = split_separator(data)
+    marked = mark_stored(data, VERDICT, MarkSettings()).removeprefix(separator)
+    ours = verdict_headers(VERDICT, MarkSettings())
+    seen = email.message_from_bytes(marked).raw_items()
+    seen = [(name, value) for name, value in seen if _OURS.match(f"{name}:".encode(errors="replace"))]
+    assert [field for field in seen if field[0].lower().startswith("x-spam")] == ours
+    assert not any(value.startswith("mx.example;") for _, value in seen)
+    fields, body = _fields_and_body(marked)
+    if message.startswith((b" ", b"\t")):
+        assert len(fields) == len(ours) and body.lstrip(b"\r\n") == message
+        return
+    old_fields, old_body = _fields_and_body(mbox_line_as_field(message))
+    assert body == old_body
+    assert _others(fields) == _others(old_fields)
+
+
+@target(HEADS, FIELDS)
+def tagging(data):
+    """A tag leaves the body alone, and is not added twice."""
+    marks = MarkSettings(subject_tag="[垃圾]")
+    once = mark_stored(data, VERDICT, marks)
+    assert once.endswith(_fields_and_body(split_separator(data)[1])[1])
+    assert mark_stored(once, VERDICT, marks).count(b"=?utf-8?b?") == once.count(b"=?utf-8?b?")
+
+
+@target(ZIPS, b"PK\3\4|PK\1\2|PK\5\6|PK\6\6|PK\6\7|\xff\xff\xff\xff|\1\0\x08\0|up")
+def zip_listing(data):
+    """It misses no plain name that the standard library lists."""
+    names = zips.names_in(data, 1000)
+    assert len(zips.names_in(data, 2)) <= 2
+    "".join(names).encode()
+    try:
+        listed = zipfile.ZipFile(io.BytesIO(data)).namelist()
+    except Exception:
+        return
+    assert set(filter(str.isascii, listed)) <= set(names)

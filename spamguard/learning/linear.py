@@ -49,7 +49,7 @@ def _svm(vectors: "csr_array", is_spam: Labels, importance: Floats) -> Floats:
 def _least_squares(vectors: "csr_array", is_spam: Labels, importance: Floats) -> Floats:
     from sklearn.linear_model import RidgeClassifier
 
-    ridge = RidgeClassifier(alpha=1 / (2 * _COST), fit_intercept=False, solver="lsqr", tol=1e-3, copy_X=False)
+    ridge = RidgeClassifier(alpha=1 / (2 * _COST), fit_intercept=False, solver="lsqr", tol=0.01, copy_X=False)
     return np.ravel(ridge.fit(vectors, is_spam, importance).coef_)
 
 

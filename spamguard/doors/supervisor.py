@@ -38,7 +38,8 @@ CONSOLE_NICENESS = 10  # Against a busy worker it gets a tenth of the processor.
 
 # Commands load these on demand. Loaded before the fork, they are shared and no message waits for them.
 _NEEDED_SOON = ("ada_url", "filetype", "spamguard.checks.signs.search")
-_M_ARENA_MAX = -8  # From malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
+_LARGEST_IN_HEAP = 2**22  # Less than a model, and more than nearly any message needs at once.
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 log = logging.getLogger("spamguard")
@@ -55,7 +56,7 @@ class Supervisor:
         home.create()
         remove_abandoned_drafts(home.folder)
         _allow_many_connections()
-        _share_one_heap()
+        _keep_the_heap_small()
         for name in _NEEDED_SOON:
             import_module(name)
         with contextlib.ExitStack() as sockets:
@@ -166,7 +167,10 @@ def _allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own. Ours take turns anyway, and it would cost 4 MB a worker."""
+def _keep_the_heap_small() -> None:
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)  # Our threads take turns anyway, and a heap each would cost 4 MB a worker.
+        # Left to adjust these itself, glibc moves models into the heap, and keeps the room of replaced ones.
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_IN_HEAP)

@@ -16,10 +16,9 @@ from tests.soak.senders import Senders
 from tests.soak.service import Service
 
 MESSAGES_A_ROUND = 8000  # For each door, in a run that is long enough for more than the least rounds.
-# After the first round, which fills the caches. A worker keeps a few idle connections to the hop and the
-# database, and the allocator may keep the room of a replaced model.
-MAX_MORE_DESCRIPTORS = 16
-MAX_MORE_MEGABYTES = 30
+# Than after the first round, which fills the caches.
+MAX_MORE_DESCRIPTORS = 16  # A worker keeps a few idle connections, and SQLite a few files.
+MAX_MORE_MEGABYTES = 12  # Less than a model.
 _OUR_FAULT = re.compile(r" \(at /|^Traceback")  # Only an unforeseen exception is logged with its place.
 
 

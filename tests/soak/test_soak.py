@@ -8,7 +8,7 @@ import pytest
 
 from tests.daemon.conftest import patched
 from tests.programs import CHECKOUT
-from tests.soak import disk, mail
+from tests.soak import disk, faults, mail
 from tests.soak.ledger import Ledger
 from tests.soak.run import running
 
@@ -36,6 +36,17 @@ def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
     for door in ("smtp", "milter"):
         assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(door).lost}
     assert not site.ledger.account("spamd").lost
+
+
+def test_replaced_models_leave_memory(tmp_path, sample_home):
+    with running(tmp_path, tmp_path / "log") as site:
+        shutil.copy(sample_home.model, site.home.model)
+        site.service.start()
+        for _ in range(8):
+            site.suffer(faults.send_sighup, 10)
+            site.measure()
+        site.check_flat()
+    assert not site.ledger.problems
 
 
 def test_each_recipient_is_owed_a_copy_and_second_ones_are_counted():

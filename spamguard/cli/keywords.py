@@ -108,21 +108,24 @@ def export(path: str, **whose: str | None) -> None:
 @config_option
 def suggest(count: int) -> None:
     """Find words that mark spam in the learned mail, and write them in the form that import reads."""
+    from spamguard.classifier.words import Segmenter
     from spamguard.learning import suggestions
+    from spamguard.learning.vocabulary import count_words
     from spamguard.store.examples import Examples
+    from spamguard.store.models import usable
 
-    with connect(site().home) as connection:
-        examples = Examples(connection)
-        totals = suggestions.Totals(*examples.counts())
-        if not (totals.ham and totals.spam):
-            raise UserError("There is no learned mail to find keywords in: run `spamguard train` first")
-        found = suggestions.suggest(
-            store.word_counts(connection, suggestions.MIN_SPAM),
-            counted(examples.all().values(), "Messages searched"),
-            totals,
-            store.of_owner(connection, SITE),
-            count,
-        )
+    home = site().home
+    with connect(home) as connection:
+        stored = Examples(connection)
+        totals, examples = suggestions.Totals(*stored.counts()), stored.all().values()
+        listed = store.of_owner(connection, SITE)
+    if not (totals.ham and totals.spam):
+        raise UserError("There is no learned mail to find keywords in: run `spamguard train` first")
+    model = usable(home.model)
+    # Single characters may do for the model, but a keyword is a word.
+    segmenter = model.about.segmenter if model and model.about.segmenter.name != "characters" else Segmenter()
+    word_counts = list(count_words(counted(examples, "Messages read"), segmenter))
+    found = suggestions.suggest(word_counts, counted(examples, "Messages searched"), totals, listed, count)
 
     def tally(spam: int, ham: int) -> str:
         return f"{spam:,} spam ({spam / totals.spam:.1%}), {ham:,} good ({ham / totals.ham:.2%})"

@@ -71,8 +71,3 @@ def points_by_owner(connection: Connection) -> dict[str, dict[bytes, float]]:
         points, owner, patterns = group.split("\x1e")
         lists[owner] |= dict.fromkeys(patterns.encode().split(b"|"), float(points))
     return dict(lists)
-
-
-def word_counts(connection: Connection, min_spam: int) -> Iterable[tuple[str, int, int]]:
-    """What keywords are mined from: the learned words, each with its good and its spam examples."""
-    return connection.execute("SELECT word, ham, spam FROM words WHERE spam >= ? ORDER BY word", (min_spam,))

@@ -28,7 +28,7 @@ from traffic import Door, sink
 
 MAX_SECONDS = 2.0
 MEMORY_CAP = 2**30  # Of each process's address space.
-IN_CONVOY, SCANNED = 2**16, 2**20 - 100
+IN_CONVOY, SCANNED = 2**15, 2**20 - 100
 LARGEST = {"smtp": 2**26, "spamd": 2**26, "milter": 10_240_000}  # The milter has no limit. This is Postfix's.
 AT_ONCE, COSTLIEST = 8, 5
 CROWD, CROWD_SECONDS = 5000, 5
@@ -172,7 +172,7 @@ def rows(trial: Trial, shapes: dict[str, Shape]) -> Iterator[tuple[str, str, Out
         yield name, "1 MiB", costs[name], True
         yield name, "largest", trial.send(shape, LARGEST[trial.door.protocol]), True
     for name in sorted(costs, key=costs.__getitem__)[-COSTLIEST:]:
-        yield name, f"{AT_ONCE} of 64 KiB", trial.send(shapes[name], IN_CONVOY, AT_ONCE), False
+        yield name, f"{AT_ONCE} of 32 KiB", trial.send(shapes[name], IN_CONVOY, AT_ONCE), False
         yield name, f"{AT_ONCE} of 1 MiB", trial.send(shapes[name], SCANNED, AT_ONCE), False
     yield "slow and idle clients", str(CROWD), Outcome(0.0, trial.crowd()), False
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MAX_WAIT_SECONDS = 0.002  # The event loop counts whole milliseconds, so it may be up to one less.
 MAX_SIZE = 8  # A longer one gains little more.
-MAX_BYTES = 2**16  # Of a message in company. Few are longer.
+MAX_BYTES = 2**15  # Of a message in company. Few are longer.
 REST = 0.2  # After a long message, as a share of its time. Other mail needs many turns of the event loop.
 
 Item = TypeVar("Item", bound=Sized)
@@ -32,6 +32,7 @@ class Convoy(Generic[Item, Result]):
         self._last_size = 0
         self._departure: asyncio.Handle | None = None
         self._long: deque[tuple[Item, asyncio.Future[Result]]] = deque()  # The first is under way.
+        self._rested_at = 0.0
 
     def join(self, item: Item) -> "asyncio.Future[Result]":
         import asyncio  # Not above, since commands have no event loop and must start quickly.
@@ -41,7 +42,7 @@ class Convoy(Generic[Item, Result]):
         if len(item) > MAX_BYTES:
             self._long.append((item, turn))
             if len(self._long) == 1:
-                self._depart_alone()
+                self._call_next()
             return turn
         self._items.append(item)
         self._waiting.append(turn)
@@ -68,6 +69,12 @@ class Convoy(Generic[Item, Result]):
         turn.get_loop().call_soon(self._rest, began)  # By then it has been judged and marked as well.
 
     def _rest(self, began: float) -> None:
-        _, turn = self._long.popleft()
+        now = time.monotonic()
+        self._rested_at = now + REST * (now - began)
+        self._long.popleft()
         if self._long:
-            turn.get_loop().call_later(REST * (time.monotonic() - began), self._depart_alone)
+            self._call_next()
+
+    def _call_next(self) -> None:
+        _, turn = self._long[0]
+        turn.get_loop().call_later(self._rested_at - time.monotonic(), self._depart_alone)

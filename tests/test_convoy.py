@@ -44,4 +44,4 @@ def test_long_messages_go_alone_and_let_others_pass():
         return await asyncio.wait_for(asyncio.gather(*turns), 10)
 
     assert asyncio.run(main()) == doubled([long[0], long[1], long[3], "a", "b"])
-    assert batches == ["A", "ab", "B", "D"]
+    assert batches.index("ab") < batches.index("B") and sorted(batches) == ["A", "B", "D", "ab"]

@@ -8,7 +8,7 @@ from typing import Protocol
 SMALL_MESSAGE_BYTES = 2**20  # There is always room for one, so large uploads cannot hold up most mail.
 # Room for all messages together, and for those of one stranger, in multiples of max_message_bytes.
 ROOM_FOR_ALL, ROOM_FOR_A_STRANGER = 4, 2
-STALLED_SECONDS = 1.0  # At a full door, a client that keeps us waiting for longer gives way to a new one.
+STALLED_SECONDS = 0.5  # At a full door, a client that keeps us waiting for longer gives way to a new one.
 
 
 class Occupant(Protocol):

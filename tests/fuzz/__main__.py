@@ -9,18 +9,20 @@ from pathlib import Path
 
 import atheris
 
+MAX_INPUT_BYTES = 8192
+MAX_SECONDS = 5  # For one input.
+
 os.environ["SPAMGUARD_OFFLINE"] = "1"
 with atheris.instrument_imports(include=["spamguard"]):
     from tests.fuzz import TARGETS, authentication, doors, files, messages  # noqa: F401
 
-MAX_INPUT_BYTES = 8192
-MAX_SECONDS = 5  # For one input.
-
-parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
-parser.add_argument("target", choices=TARGETS)
-parser.add_argument("seconds", type=int)
-options = parser.parse_args()
-target = TARGETS[options.target]
+    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("seconds", type=int)
+    options = parser.parse_args()
+    target = TARGETS[options.target]
+    for seed in target.seeds:  # Here, since some modules are imported only at their first use.
+        target.check(seed)
 
 
 def mutated(data, max_size, seed):
@@ -32,7 +34,6 @@ work = Path(tempfile.mkdtemp(prefix=f"fuzz-{options.target}-"))
 (inputs := work / "inputs").mkdir()
 for number, seed in enumerate(target.seeds):
     (inputs / str(number)).write_bytes(seed)
-target.check(target.seeds[0])  # What is done only once must not count as a hang.
 flags = {
     "max_total_time": options.seconds,
     "max_len": MAX_INPUT_BYTES,

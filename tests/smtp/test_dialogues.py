@@ -172,7 +172,8 @@ def test_the_recipient_limit(start, hop):
     assert hop.mail[0].users == ["a", "b"]
 
 
-def test_the_connection_limit(start):
+def test_the_connection_limit(start, monkeypatch):
+    monkeypatch.setattr("spamguard.doors.capacity.STALLED_SECONDS", 3600)
     relay = start(max_connections=1)
     first = relay.client()
     relay.connect().hear(421)

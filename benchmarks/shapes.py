@@ -71,10 +71,10 @@ def picture(side: int, kind: str = "PNG", frames: int = 1) -> bytes:
     """Of few bytes, however many pixels it has."""
     from PIL import Image, ImageDraw
 
-    pages = [Image.new("1", (side, side)) for _ in range(frames)]
+    pages = [Image.new("1", (side, side), 1) for _ in range(frames)]
     for number, page in enumerate(pages):
-        ImageDraw.Draw(page).ellipse((number, side // 5, side // 2, side // 2), fill=1)
-    pages[0].save(file := io.BytesIO(), kind, save_all=frames > 1, append_images=pages[1:], transparency=0)
+        ImageDraw.Draw(page).ellipse((number, side // 5, side // 2, side // 2), fill=0)
+    pages[0].save(file := io.BytesIO(), kind, save_all=frames > 1, append_images=pages[1:], transparency=255)
     return file.getvalue()
 
 

@@ -31,7 +31,7 @@ class ListenerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = LOOPBACK_NETWORKS
     max_connections: Annotated[
         int,
-        Meta(ge=1, description="Clients at one time, for each worker; more are turned away."),
+        Meta(ge=1, description="Clients at one time, for each worker: see [limits](limits.md)."),
     ] = 1000
     idle_timeout: Annotated[Seconds, _IDLE_TIMEOUT] = 300.0
 

@@ -17,7 +17,7 @@ from tests.soak import disk
 from tests.soak.service import HOP_TIMEOUT_SECONDS, WORKERS
 
 BRIEF_SECONDS = 0.5
-_MODEL_KINDS = itertools.cycle(["svm", "multinomial"])  # So that each training changes the model.
+_MODEL_KINDS = itertools.cycle(["svm", "least-squares"])  # Each training changes the model, not its size.
 
 
 def train(home):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from spamguard.batches import MAX_ITEMS
 from spamguard.classifier.model import Model
 from spamguard.store import models
 from spamguard.store.database import connect
@@ -61,7 +62,7 @@ def test_rollback(site):
 
 
 def test_learn_keeps_whole_batches_and_can_be_repeated(site, monkeypatch):
-    (path := site.folder / "reported").write_bytes(mbox(*loans(30)))
+    (path := site.folder / "reported").write_bytes(mbox(*loans(MAX_ITEMS + 5)))
     command, kept, repeated = ("learn", "--spam", "--user", ANN, path), set(), []
 
     def counts(home):
@@ -72,7 +73,7 @@ def test_learn_keeps_whole_batches_and_can_be_repeated(site, monkeypatch):
         monkeypatch.setenv("SPAMGUARD_HOME", str(home.folder))
         run(*command)
         repeated.append(counts(home))
-    assert kept == {0, 25}
+    assert kept == {0, MAX_ITEMS}
     assert repeated == [counts(site.home)] * len(repeated)
 
 

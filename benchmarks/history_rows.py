@@ -8,7 +8,7 @@ from spamguard.envelope import Envelope
 from spamguard.settings import Settings
 from spamguard.store.connection import Connection
 from spamguard.store.history import Finished, HistoryWriter
-from spamguard.store.history_index import catch_up
+from spamguard.store.history.index import catch_up
 from spamguard.verdict import Action, Finding, Summary, Verdict
 
 BATCH = 1000  # What a busy worker finishes in one round of its keeper.

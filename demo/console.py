@@ -17,7 +17,7 @@ from spamguard.home import Home
 from spamguard.settings.load import load_settings
 from spamguard.store.database import connect, writing
 from spamguard.store.history import HistoryWriter
-from spamguard.store.history_index import catch_up
+from spamguard.store.history.index import catch_up
 
 ANN = USERS[0]
 CHORES = (

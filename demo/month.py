@@ -13,7 +13,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.store.history import Finished
-from spamguard.store.history_tallies import HOUR_SECONDS
+from spamguard.store.history.tallies import HOUR_SECONDS
 from spamguard.verdict import Action, Verdict
 
 DAYS = 30

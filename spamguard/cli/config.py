@@ -32,7 +32,7 @@ def config() -> None:
 @config_option
 def check() -> None:
     """Say whether the settings file is good."""
-    from spamguard.doors.kinds import open_doors
+    from spamguard.doors.daemon.kinds import open_doors
     from spamguard.images.reading import check_tesseract
 
     home = Home.find()

@@ -18,7 +18,7 @@ from spamguard.errors import UserError
 from spamguard.settings.users import Users
 from spamguard.store.database import connect, has_database
 from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry, Recipient
-from spamguard.store.history_search import Page, Query, search
+from spamguard.store.history.search import Page, Query, search
 from spamguard.verdict import Action
 
 MAX_LIMIT = 1_000_000

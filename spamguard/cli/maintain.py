@@ -15,7 +15,6 @@ from spamguard.settings import Settings
 from spamguard.store import (
     correspondents,
     history,
-    history_index,
     link_hosts,
     lists,
     nightly_runs,
@@ -24,6 +23,7 @@ from spamguard.store import (
 )
 from spamguard.store.connection import Connection
 from spamguard.store.database import connect, writing
+from spamguard.store.history.index import catch_up
 from spamguard.store.quarantine import Quarantine
 
 Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises UserError.
@@ -50,7 +50,7 @@ def _quarantine(_: Home, settings: Settings, connection: Connection) -> str:
 
 def _history(_: Home, settings: Settings, connection: Connection) -> str:
     expired = history.expire(connection, settings)
-    history_index.catch_up(connection)
+    catch_up(connection)
     return f"{expired:,} expired"
 
 

@@ -62,8 +62,8 @@ def serve(
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
     """
+    from spamguard.doors.daemon.supervisor import Supervisor
     from spamguard.doors.following import fetch_for_daemon
-    from spamguard.doors.supervisor import Supervisor
 
     flags = {
         ("relay", "listen"): smtp,

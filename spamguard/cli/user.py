@@ -20,7 +20,6 @@ from spamguard.policy import owners
 from spamguard.settings.users import Users
 from spamguard.store import (
     correspondents,
-    history_users,
     keywords,
     lists,
     logins,
@@ -30,6 +29,7 @@ from spamguard.store import (
 )
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
+from spamguard.store.history import users as history_users
 from spamguard.store.quarantine import Copy, Quarantine
 
 Record = tuple[str, Mapping[str, object]]

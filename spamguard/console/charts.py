@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from spamguard.evaluation.ticks import round_step, round_values
-from spamguard.store.history_tallies import Counts, Step
+from spamguard.store.history.tallies import Counts, Step
 from spamguard.verdict import Action
 
 # Scores further than this from the threshold, such as the lists' 100 points, go into the outermost columns.

@@ -13,7 +13,7 @@ from spamguard.settings import Settings
 from spamguard.settings.address import Address
 from spamguard.settings.console import ConsoleSettings
 from spamguard.store.connection import Connection
-from spamguard.store.history_index import catch_up
+from spamguard.store.history.index import catch_up
 
 INDEXING_SECONDS = 0.5  # At a stretch, so that a stop need not wait for a long history.
 REST_SECONDS = 5.0  # Once the index has caught up.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from spamguard.policy.preview import action_under
 from spamguard.policy.resolve import Policy
-from spamguard.store.history_search import Found
+from spamguard.store.history.search import Found
 from spamguard.verdict import Action
 
 MAX_MESSAGES = 500

@@ -10,7 +10,7 @@ from spamguard.settings import Settings
 from spamguard.store import reports
 from spamguard.store.connection import Connection
 from spamguard.store.examples import Example
-from spamguard.store.history_senders import audiences
+from spamguard.store.history.senders import audiences
 
 MAX_REPORTS = 50_000  # Of all users together, the latest. A fit takes memory for each.
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from spamguard.console import charts
 from spamguard.console.findings import TITLES
 from spamguard.console.pages.overview import PERIODS
-from spamguard.store.history_tallies import Counts
+from spamguard.store.history.tallies import Counts
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import run
 from tests.console.site import POSTMASTER, html, running, text

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from spamguard.console.spreadsheet import as_csv
-from spamguard.store import history_tallies
+from spamguard.store.history import tallies
 from spamguard.verdict import Action
 from tests.console.site import POSTMASTER, html, running, text
 from tests.history.samples import finished, record
@@ -68,7 +68,7 @@ def test_the_file_has_every_row_though_the_page_has_fifty(home, console):
 
 
 def test_incomplete_figures_are_shown_with_a_warning_and_never_saved(console, monkeypatch):
-    monkeypatch.setattr(history_tallies, "report", lambda *_: history_tallies.Report({}, {}, False))
+    monkeypatch.setattr(tallies, "report", lambda *_: tallies.Report({}, {}, False))
     client = console.client(POSTMASTER)
     assert "still being indexed" in text(client.get("/reports"), ".notice")
     assert client.get("/reports.csv").is_error

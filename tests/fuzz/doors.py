@@ -15,8 +15,8 @@ from spamguard.doors.smtp import paths, xforward
 from spamguard.doors.smtp.data import DataDecoder, encode_data
 from spamguard.doors.smtp.proxy import read_proxy_header
 from spamguard.doors.smtp.replies import RefusalError, split_reply
+from spamguard.doors.smtp.wire import HangupError, Wire
 from spamguard.doors.spamd.request import BadRequestError, RequestReader
-from spamguard.doors.wire import HangupError, Wire
 from spamguard.engine import Engine
 from spamguard.settings import Settings
 from tests.fuzz import agreed, target

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from spamguard.settings import Settings
 from spamguard.settings.history import HistorySettings
 from spamguard.settings.users import Users
-from spamguard.store import history, history_index, history_users
+from spamguard.store import history
 from spamguard.store.database import connect
-from spamguard.store.history_index import catch_up
-from spamguard.store.history_search import Page, Query, by_id, recent_verdicts, search
-from spamguard.store.history_tallies import Counts, overview, report
+from spamguard.store.history import index, users
+from spamguard.store.history.index import catch_up
+from spamguard.store.history.search import Page, Query, by_id, recent_verdicts, search
+from spamguard.store.history.tallies import Counts, overview, report
 from spamguard.verdict import Action
 from tests.history.samples import finished, record
 
@@ -66,7 +67,7 @@ def changed(connection, kept, change):
     if change == "expire":
         history.expire(connection, Settings())
         return [row for row in kept if row[0] > time.time() - 30 * 86_400]
-    history_users.erase(connection, USERS, change)
+    users.erase(connection, USERS, change)
     rows = [(at, subject, [to for to in recipients if to[0] != change]) for at, subject, recipients in kept]
     return [row for row in rows if row[2]]
 
@@ -74,7 +75,7 @@ def changed(connection, kept, change):
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(CHANGES, st.booleans()), min_size=3, max_size=6))
 def test_answers_are_exact_whatever_happens_to_the_rows(connection, monkeypatch, steps):
-    monkeypatch.setattr("spamguard.store.history_tallies.MAX_BLOCKS_READ", 99)
+    monkeypatch.setattr("spamguard.store.history.tallies.MAX_BLOCKS_READ", 99)
     history.expire(connection, Settings(history=HistorySettings(keep_days=0)))
     assert summaries(connection) == []
     kept = []
@@ -99,9 +100,9 @@ def test_answers_are_exact_whatever_happens_to_the_rows(connection, monkeypatch,
 def test_an_id_that_is_given_out_again_is_found(any_home, connection):
     for user in ("ann", "bob", "carol", "carol"):
         record(any_home, finished(to={user: Action.ACCEPT}))
-    history_users.erase(connection, USERS, "bob")
+    users.erase(connection, USERS, "bob")
     catch_up(connection)
-    history_users.erase(connection, USERS, "carol")
+    users.erase(connection, USERS, "carol")
     record(any_home, finished(subject="new"))
     assert subjects(connection, subject="new") == ["new"]
 
@@ -111,7 +112,7 @@ def test_an_erased_user_is_in_no_summary(any_home, connection):
     record(any_home, *[finished()] * 2, shared, *[finished()] * 5)
     assert (catch_up(connection), catch_up(connection)) == (6, 0)
     assert "zoe" in str(summaries(connection))
-    history_users.erase(connection, USERS, "zoe")
+    users.erase(connection, USERS, "zoe")
     assert "zoe" not in str(summaries(connection))
     assert catch_up(connection) == 2  # Her block, and its volume.
     assert "zoe" not in str(summaries(connection))
@@ -171,15 +172,15 @@ def test_recent_verdicts_leave_out_later_word_and_unjudged_mail(any_home, connec
 @pytest.mark.parametrize("step", ["_of_block", "_of_volume"])
 def test_a_user_who_is_erased_while_a_span_is_summed_up_stays_erased(connection, any_home, monkeypatch, step):
     record(any_home, *[finished(to=dict.fromkeys(["ann@example.com", "bob@example.com"], Action.TAG))] * 4)
-    sum_up = getattr(history_index, step)
+    sum_up = getattr(index, step)
 
     def overtaken(*arguments):
         summaries = sum_up(*arguments)
         with connect(any_home, wait_seconds=1) as other:  # So the write lock is free, too.
-            history_users.erase(other, USERS, "ann@example.com")
+            users.erase(other, USERS, "ann@example.com")
         return summaries
 
-    monkeypatch.setattr(history_index, step, overtaken)
+    monkeypatch.setattr(index, step, overtaken)
     catch_up(connection)
     assert "ann@example.com" not in str(summaries(connection))
     assert list(report(connection, 0, time.time() + 1).users) == ["bob@example.com"]

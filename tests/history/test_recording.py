@@ -66,7 +66,7 @@ def test_the_daemon_expires_old_messages(home, keep_days, kept):
 
 
 def test_expiry_goes_in_pieces(home, monkeypatch):
-    monkeypatch.setattr(history, "ROWS_PER_EXPIRY", 2)
+    monkeypatch.setattr(history.entries, "ROWS_PER_EXPIRY", 2)
     record(home, *[finished(days_ago=40)] * 7, finished())
     with connect(home) as connection:
         assert history.expire_some(connection, Settings()) == 2

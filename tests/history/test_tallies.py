@@ -6,10 +6,10 @@ from datetime import datetime
 import pytest
 from msgspec.structs import replace
 
-from spamguard.store import history_counts, history_tallies
 from spamguard.store.database import connect
-from spamguard.store.history_index import catch_up
-from spamguard.store.history_tallies import Counts, overview, report
+from spamguard.store.history import tallies
+from spamguard.store.history.index import catch_up
+from spamguard.store.history.tallies import Counts, overview, report
 from spamguard.verdict import Action, Finding
 from tests.history.samples import finished, record
 
@@ -72,7 +72,7 @@ def test_hours_and_days_are_local(home):
 
 
 def test_figures_say_when_the_index_is_far_behind(home, monkeypatch):
-    monkeypatch.setattr(history_tallies, "MAX_BLOCKS_READ", 2)
+    monkeypatch.setattr(tallies, "MAX_BLOCKS_READ", 2)
     record(home, *[finished()] * 9)
     with connect(home) as connection:
         before = overview(connection, *last_day(), "day")
@@ -82,7 +82,7 @@ def test_figures_say_when_the_index_is_far_behind(home, monkeypatch):
 
 
 def test_a_span_keeps_its_busiest_senders(home, monkeypatch):
-    monkeypatch.setattr(history_counts, "MAX_SENDERS", 2)
+    monkeypatch.setattr("spamguard.store.history.counts.MAX_SENDERS", 2)
     record(home, *[finished(sender) for sender in "abcc"])
     with connect(home) as connection:
         catch_up(connection)

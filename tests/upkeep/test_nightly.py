@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from spamguard.doors.nightly import Nightly
+from spamguard.doors.daemon.nightly import Nightly
 from spamguard.settings.upkeep import UpkeepSettings
 from spamguard.store.reports import SPAM
 from tests.programs import LOOPBACK, free_port, spamguard, wait_until
@@ -19,7 +19,7 @@ _WITH_A_CLOCK_THAT_STRIKES_THREE = """
 import itertools, types
 from datetime import datetime
 from spamguard.cli import main
-from spamguard.doors import supervisor
+from spamguard.doors.daemon import supervisor
 times = itertools.chain([datetime(2026, 5, 4, 2, 59)], itertools.repeat(datetime(2026, 5, 4, 3)))
 supervisor.datetime = types.SimpleNamespace(now=times.__next__)
 main()

@@ -20,7 +20,7 @@ class Daemons:
         self.set_aside: dict[str, str] = {}  # DNS lists.
 
     def find(self, settings: Settings) -> Iterator[Line]:
-        from spamguard.doors.kinds import open_doors
+        from spamguard.doors.daemon.kinds import open_doors
 
         found = list(daemons(self._home))
         for health, is_running in found:

@@ -9,18 +9,17 @@ from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.profiles.headings import heading
-from spamguard.store import history_search
 from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry
-from spamguard.store.history_search import Query
+from spamguard.store.history.search import Query, by_id, search
 from spamguard.verdict import Action
 
 _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
 
 
-def search(visit: Visit) -> Response:
+def listing(visit: Visit) -> Response:
     typed = {name: visit.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
     users, before = visit.engine.policies.users, visit.number("before") or None
-    found = history_search.search(visit.connection, users, _query(visit, typed), PAGE_ROWS, before)
+    found = search(visit.connection, users, _query(visit, typed), PAGE_ROWS, before)
     return visit.render("history.html", page=found, typed=typed, actions=Action)
 
 
@@ -46,7 +45,7 @@ def rate(visit: Visit) -> Response:
 
 def _entry(visit: Visit) -> Entry:
     users = visit.engine.policies.users
-    if entry := history_search.by_id(visit.connection, users, visit.number("id"), visit.user or ""):
+    if entry := by_id(visit.connection, users, visit.number("id"), visit.user or ""):
         return entry
     raise NotFound
 
@@ -69,7 +68,7 @@ def _query(visit: Visit, typed: dict[str, str]) -> Query:
 
 
 ROUTES = [
-    page("/history", search, Who.LOGGED_IN, menu=phrase("History")),
+    page("/history", listing, Who.LOGGED_IN, menu=phrase("History")),
     page("/history/{id}", show, Who.LOGGED_IN),
     action("/history/{id}/rating", rate, Who.USERS),
 ]

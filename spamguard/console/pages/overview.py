@@ -13,8 +13,8 @@ from spamguard.console.language import phrase
 from spamguard.console.routing import Who, page
 from spamguard.console.visit import Visit
 from spamguard.durations import DAY_SECONDS
-from spamguard.store import history_tallies, models, report_counts
-from spamguard.store.history_tallies import HOUR_SECONDS, Step
+from spamguard.store import models, report_counts
+from spamguard.store.history.tallies import HOUR_SECONDS, Step, overview
 
 
 class Period(NamedTuple):
@@ -42,7 +42,7 @@ def show(visit: Visit) -> Response:
     chosen = asked if (asked := visit.query.get("period", "")) in PERIODS else "day"
     period, now = PERIODS[chosen], time.time()
     since, threshold = period.start(now), visit.engine.policies.of(None).tag_at
-    figures = history_tallies.overview(visit.connection, since, now, period.step)
+    figures = overview(visit.connection, since, now, period.step)
     about = visit.engine.model.about if visit.engine.model else None
     return visit.render(
         "overview.html",

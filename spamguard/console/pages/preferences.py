@@ -16,8 +16,9 @@ from spamguard.errors import UserError
 from spamguard.learning.telling import WordCounts
 from spamguard.profiles import words
 from spamguard.profiles.headings import is_heading
-from spamguard.store import history_search, profiles, reports, thresholds
+from spamguard.store import profiles, reports, thresholds
 from spamguard.store.database import writing
+from spamguard.store.history.search import recent_verdicts
 from spamguard.store.profiles import Stance
 from spamguard.store.reports import SITE
 
@@ -99,7 +100,7 @@ def _points(visit: Visit, typed: str) -> float:
 def _threshold(visit: Visit, user: str) -> dict[str, object]:
     policies, own = visit.engine.policies.with_chosen({}), thresholds.find(visit.connection, user)
     usual, typed = policies.of(user), visit.query.get("points")
-    recent = history_search.recent_verdicts(visit.connection, policies.users, user, preview.MAX_MESSAGES)
+    recent = recent_verdicts(visit.connection, policies.users, user, preview.MAX_MESSAGES)
     return {
         "own": own,
         "policy": usual if own is None else usual.choosing(own),

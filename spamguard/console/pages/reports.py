@@ -13,8 +13,8 @@ from spamguard.console.routing import Who, page
 from spamguard.console.spreadsheet import as_csv
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
-from spamguard.store import history_tallies
-from spamguard.store.history_tallies import Counts
+from spamguard.store.history import tallies
+from spamguard.store.history.tallies import Counts
 
 DEFAULT_DAYS = 30
 
@@ -64,7 +64,7 @@ def _table(visit: Visit) -> Table:
     last = day_sought(visit, "until", date.today())
     first, last = sorted([day_sought(visit, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
     since, until = whole_days(first, last)
-    report, text = history_tallies.report(visit.connection, since, until), sought(visit).casefold()
+    report, text = tallies.report(visit.connection, since, until), sought(visit).casefold()
     by, counts = ("domain", report.domains) if visit.query.get("by") == "domain" else ("user", report.users)
     return Table(by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete)
 

@@ -3,6 +3,7 @@
 Towards the client:    server (the command loop), greeting, session; access and proxy say who may do what.
 In between:            delivery (verdicts into copies) and retry (held copies).
 Towards the next hop:  transaction, pool, hop (one connection).
+Under both:            wire (a connection's bytes and deadlines).
 Without I/O:           data, paths, replies, trace, xforward.
 """
 

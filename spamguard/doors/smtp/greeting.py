@@ -7,8 +7,8 @@ from spamguard.doors.smtp.client import Client
 from spamguard.doors.smtp.proxy import read_proxy_header
 from spamguard.doors.smtp.replies import RefusalError, Reply
 from spamguard.doors.smtp.server import FarewellError, Server, log
+from spamguard.doors.smtp.wire import HangupError
 from spamguard.doors.smtp.xforward import ATTRIBUTES
-from spamguard.doors.wire import HangupError
 
 # We convert nothing and send no reports, so we offer these only if the next hop does. The sender then
 # adapts as it would without us.

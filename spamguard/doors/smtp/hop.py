@@ -8,8 +8,8 @@ from collections.abc import Awaitable
 from spamguard.doors.smtp.data import encode_data
 from spamguard.doors.smtp.paths import Path
 from spamguard.doors.smtp.replies import Reply, split_reply
+from spamguard.doors.smtp.wire import HangupError, Wire
 from spamguard.doors.smtp.xforward import ATTRIBUTES, Origin, xforward_commands
-from spamguard.doors.wire import HangupError, Wire
 from spamguard.settings.address import Address
 from spamguard.settings.relay import RelaySettings
 

@@ -2,7 +2,7 @@
 
 from aiosmtpd.proxy_protocol import AF, V2_CMD, get_proxy
 
-from spamguard.doors.wire import HangupError, Wire
+from spamguard.doors.smtp.wire import HangupError, Wire
 
 HEADER_SECONDS = 5.0  # A balancer sends it at once; this is Postfix's allowance too.
 MAX_LINE = 107  # The longest version 1 header.

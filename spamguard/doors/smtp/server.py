@@ -14,7 +14,7 @@ from aiosmtpd.smtp import SMTP, syntax
 from spamguard.doors.smtp.hop import IDENTITY
 from spamguard.doors.smtp.replies import RefusalError, Reply
 from spamguard.doors.smtp.setup import Setup
-from spamguard.doors.wire import HangupError, SilenceError, Wire
+from spamguard.doors.smtp.wire import HangupError, SilenceError, Wire
 
 log = logging.getLogger("spamguard")
 logging.getLogger("mail.log").setLevel(logging.WARNING)  # aiosmtpd's lines about every connection.

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
-from spamguard.store.history_counts import QUARTER_SECONDS, Ledger, Matrix, Tally
+from spamguard.store.history import spans
+from spamguard.store.history.counts import QUARTER_SECONDS, Ledger, Matrix, Tally
 
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 HOUR_SECONDS = 3600

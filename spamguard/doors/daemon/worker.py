@@ -16,12 +16,12 @@ from functools import partial
 
 import msgspec
 
-from spamguard.doors import snapshot
 from spamguard.doors.board import DATABASE_READ_AT, board
+from spamguard.doors.daemon import snapshot
+from spamguard.doors.daemon.kinds import DoorKind
 from spamguard.doors.following import SharedModel, with_list_copy
 from spamguard.doors.health import ListNotes
 from spamguard.doors.keeper import Chore, Keeper
-from spamguard.doors.kinds import DoorKind
 from spamguard.doors.live import LiveEngine
 from spamguard.doors.log import follow_log_settings, unscanned
 from spamguard.doors.recorder import Recorder, backlog

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spamguard.classifier.model import Model
-from spamguard.doors import snapshot
-from spamguard.doors.kinds import Overrides, fixed_at_start, open_doors, overridden
+from spamguard.doors.daemon import snapshot
+from spamguard.doors.daemon.kinds import Overrides, fixed_at_start, open_doors, overridden
 from spamguard.doors.log import follow_log_settings
 from spamguard.engine import Engine
 from spamguard.errors import UserError

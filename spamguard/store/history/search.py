@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from spamguard.settings.users import Users, domain_spellings
-from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
-from spamguard.store.history import Entry, key, unpack
+from spamguard.store.history import spans
+from spamguard.store.history.entries import Entry, key, unpack
 from spamguard.verdict import Action
 
 PAGE_SECONDS = 0.25  # Then a page shows what there is so far, and offers to go on.

@@ -1,8 +1,8 @@
 """Writing and expiring the history: a row for each message, with no body and no links.
 
-A row is the entry as it is shown, and a few short keys in folded case, which `history_search` scans.
+A row is the entry as it is shown, and a few short keys in folded case, which `search` scans.
 An index on each key would cost every message more than all the rest of recording does, so
-`history_index` sums the rows up later.
+`index` sums the rows up later.
 """
 
 import math
@@ -20,9 +20,9 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
-from spamguard.store import history_spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
+from spamguard.store.history import spans
 from spamguard.verdict import Action, Finding, Summary, Tier, Verdict
 
 MAX_FIELD_CHARACTERS = 998  # The longest line of a header (RFC 5322 section 2.1.1).
@@ -135,7 +135,7 @@ def expire_some(connection: Connection, settings: Settings) -> int:
     with writing(connection):
         removal = f"DELETE FROM history WHERE id IN ({due}) RETURNING id"
         ids = [row_id for (row_id,) in connection.execute(removal, (before, ROWS_PER_EXPIRY))]
-        history_spans.forget(connection, ids)
+        spans.forget(connection, ids)
     return len(ids)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from spamguard.store.connection import Connection
-from spamguard.store.history import key
+from spamguard.store.history.entries import key
 
 
 def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[str]]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import msgspec
 
 from spamguard.settings.users import Users
-from spamguard.store import history_spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
-from spamguard.store.history import PAUSE_SECONDS, Entry, key, unpack
+from spamguard.store.history import spans
+from spamguard.store.history.entries import PAUSE_SECONDS, Entry, key, unpack
 
 ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 
@@ -31,7 +31,7 @@ def erase(connection: Connection, users: Users, user: str) -> int:
         with writing(connection):
             for row_id in part:
                 _take_out(connection, users, user, row_id)
-            history_spans.forget(connection, part)
+            spans.forget(connection, part)
         time.sleep(PAUSE_SECONDS)
     return len(ids)
 

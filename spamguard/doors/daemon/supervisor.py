@@ -20,15 +20,15 @@ from pathlib import Path
 import uvloop
 
 from spamguard.doors.board import PROBLEMS, board
+from spamguard.doors.daemon.kinds import CONSOLE, DoorKind, Overrides, open_doors
+from spamguard.doors.daemon.nightly import Nightly
+from spamguard.doors.daemon.notify import ServiceManager
+from spamguard.doors.daemon.pool import Crew, Pool
+from spamguard.doors.daemon.reload import Reloader
+from spamguard.doors.daemon.sockets import listening
+from spamguard.doors.daemon.worker import Worker
 from spamguard.doors.health import Health, HealthFile
-from spamguard.doors.kinds import CONSOLE, DoorKind, Overrides, open_doors
 from spamguard.doors.log import capture_logging
-from spamguard.doors.nightly import Nightly
-from spamguard.doors.notify import ServiceManager
-from spamguard.doors.pool import Crew, Pool
-from spamguard.doors.reload import Reloader
-from spamguard.doors.sockets import listening
-from spamguard.doors.worker import Worker
 from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
 

@@ -1,4 +1,4 @@
-"""Counting the verdicts in a span of the history: from its rows, or from what `history_index` stored."""
+"""Counting the verdicts in a span of the history: from its rows, or from what `index` stored."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamguard.store.connection import Connection
-from spamguard.store.history import unpack
+from spamguard.store.history.entries import unpack
 from spamguard.verdict import Action
 
 KINDS = ("quarters", "scores", "findings", "senders", "users")

@@ -1,4 +1,4 @@
-"""One connection, to any door's client or to the next hop: a buffer to read from, under a deadline.
+"""One connection, to a client or to the next hop: a buffer to read from, under a deadline.
 
 Nothing here cancels a task. A reader learns that the peer has gone only when it next waits for it,
 so a delivery under way always runs to its end.

@@ -1,17 +1,17 @@
 """Summing up the history's full spans, after the fact, so that recording a message need not.
 
-A block gets a row of keys, which tells `history_search` whether to look into it. Blocks and volumes
-get a tally, for `history_tallies`.
+A block gets a row of keys, which tells `search` whether to look into it. Blocks and volumes
+get a tally, for `tallies`.
 """
 
 import math
 import time
 
-from spamguard.store import history_spans as spans
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
-from spamguard.store.history import PAUSE_SECONDS
-from spamguard.store.history_counts import Tally
+from spamguard.store.history import spans
+from spamguard.store.history.counts import Tally
+from spamguard.store.history.entries import PAUSE_SECONDS
 
 Summaries = dict[str, dict[str, object]]  # A row for each table.
 

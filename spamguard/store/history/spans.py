@@ -1,4 +1,4 @@
-"""The history's ids, cut into the spans that `history_index` sums up: blocks, and volumes of blocks.
+"""The history's ids, cut into the spans that `index` sums up: blocks, and volumes of blocks.
 
 A span's summary is either true or absent. Readers go to the rows themselves where it is absent, and
 whoever changes or removes rows calls `forget`.

@@ -42,6 +42,16 @@ def test_keywords_count_for_their_owner_and_only_tag(home):
     assert (bob.action, points(bob)) == (Action.ACCEPT, {})
 
 
+def test_keywords_count_in_mail_that_is_judged_together(home):
+    require("tesseract")
+    configure(home)
+    keyword(home)
+    engine = Engine.open(home, load_settings(home, None))
+    (first,), (second,) = engine.scan_all(Envelope(), [OFFER, OFFER])
+    assert first.findings == second.findings == engine.scan(Envelope(), OFFER)[0].findings
+    assert first.action is Action.TAG
+
+
 def test_the_model_judges_it(trained_home):
     require("tesseract")
     configure(trained_home, "max_points = 50")

@@ -7,6 +7,7 @@ import re
 from functools import cache
 
 CHINESE = ("gb18030", "cp950")
+_KOREAN = "cp949"
 _CYRILLIC = ("koi8_r", "cp1251")
 
 # Thirty characters or so settle the question, unless they are a border drawn with the same few.
@@ -17,6 +18,7 @@ _EVERYDAY_SHARE = 0.7  # Below this a reading is nonsense.
 _CONVINCING = 1.2  # Nonsense does not fit so well, as it has few of the commonest characters.
 _OPENING_BYTES = 120
 _ENOUGH_ROWS = 8  # Big5 falls into so many of GB's everyday rows, and no others, hardly ever.
+_ENOUGH_SYLLABLES = 6  # Fewer Chinese characters can make common Korean ones by chance.
 
 _KANA = "のにはをたがでてとしれさいかなすまるんこちらりうくおあ、。ーンスト"
 # Each standard keeps its punctuation and everyday characters in rows of their own. For each codec: those
@@ -34,7 +36,7 @@ _LANGUAGES = {
         "作裡用行所家種事成方多經麼去法學如都同現當沒動面起看定天分還進好小部其些主理心本前開但因只從想實日"
         "公司請您電話票網信業務件通知費優惠代聯系新文謝工品價回覆歡迎",
     ),
-    "cp949": (
+    _KOREAN: (
         (0xA1, 0xA2, 0xA3, *range(0xB0, 0xC9)),
         "이다는의에을를하가고지한로기서사은도리자시대인어수니나정일해보스요세습합입있안내상부제주회전광녕감드",
     ),
@@ -52,6 +54,7 @@ _NOT_RUSSIAN = re.compile("[а-я][А-Я\u2500-\u25ff]|[\u2500-\u25ff][а-я]")
 _ASCII_BYTES = bytes(range(128))
 _ASCII = frozenset(_ASCII_BYTES.decode())
 _GB_ROWS = frozenset(_LANGUAGES["gb18030"][0])
+_LAST_KOREAN_ROW = max(_LANGUAGES[_KOREAN][0])  # Its rows are all among GB's, which go further.
 
 
 def likeliest(data: bytes, claimed: str) -> str:
@@ -64,6 +67,9 @@ def likeliest(data: bytes, claimed: str) -> str:
         if fits[claimed] >= _CONVINCING:
             return claimed
         fits |= {codec: _fit(sample.decode(codec, "replace"), codec) for codec in CHINESE if codec != claimed}
+        korean = sample.decode(_KOREAN, "replace")
+        if len(set(korean) - _ASCII) >= _ENOUGH_SYLLABLES and (fit := _fit(korean, _KOREAN)) >= _CONVINCING:
+            fits[_KOREAN] = fit
     else:
         fits = {}
         for codec in _LANGUAGES if _EIGHT_BIT_RUN.search(sample) else CHINESE:
@@ -84,7 +90,7 @@ def _opens_as_gb(data: bytes) -> bool:
     """Most mail that claims GB is right, which the first bytes of its characters show without decoding."""
     start = run.start() if (run := _EIGHT_BIT_RUN.search(data)) else 0
     rows = set(data[start : start + _OPENING_BYTES].translate(None, _ASCII_BYTES)[::2])
-    return len(rows) >= _ENOUGH_ROWS and rows <= _GB_ROWS
+    return len(rows) >= _ENOUGH_ROWS and rows <= _GB_ROWS and max(rows) > _LAST_KOREAN_ROW
 
 
 def _sample(data: bytes) -> bytes:

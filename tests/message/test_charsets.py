@@ -89,6 +89,16 @@ def test_labels(text, codec, label):
     assert parse(raw).text == text
 
 
+@pytest.mark.parametrize("label", ["gb2312", "big5"])
+def test_korean_is_read_under_a_chinese_label(label):
+    text = "내일 회의 자료를 보내 드립니다"
+    assert read_everywhere(text.encode("euc-kr"), label) == {text}
+
+
+def test_a_few_chinese_characters_do_not_pass_for_korean():
+    assert read_everywhere("帮帮忙啊".encode("gbk"), "gb2312") == {"帮帮忙啊"}
+
+
 def test_a_damaged_character_does_not_spoil_utf8():
     assert parse(entity("欢迎来电咨询".encode()[:-1])).text == "欢迎来电咨\ufffd"
 

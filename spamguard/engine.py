@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from spamguard.checks.check import Case
-from spamguard.checks.classifier import ClassifierCheck
+from spamguard.checks.check import AsksDns, Case
 from spamguard.checks.company import Company
 from spamguard.checks.correspondents import authenticated_author
 from spamguard.checks.pipeline import Stored, checks_for
+from spamguard.checks.running import run_checks
 from spamguard.classifier.model import Model
 from spamguard.convoy import Convoy
 from spamguard.dns import is_offline
@@ -26,14 +26,14 @@ from spamguard.message.ends import both_ends
 from spamguard.message.parse import parse
 from spamguard.message.record import Message
 from spamguard.policy.judgement import Judgement
-from spamguard.policy.resolve import Policies, Policy
+from spamguard.policy.resolve import Policies
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.store.database import connect, has_database
 from spamguard.store.profiles import Profiles
 from spamguard.store.reports import SITE
 from spamguard.store.thresholds import OwnThresholds
-from spamguard.verdict import NO_MODEL, Finding, Summary, Verdict
+from spamguard.verdict import NO_MODEL, Summary, Verdict
 
 if TYPE_CHECKING:
     from spamguard.identity.inquiry import Inquiry
@@ -122,8 +122,7 @@ class Engine:
         return self._has_quarantine_action or any(policy.quarantine_at < math.inf for policy in policies)
 
     async def _judge(self, envelope: Envelope, raw: bytes, read: _Read, has_loop: bool) -> list[Verdict]:
-        policies = list(map(self.policies.of, envelope.recipients or (None,)))
-        judgements = list(map(Judgement, policies))
+        judgements = list(map(Judgement, map(self.policies.of, envelope.recipients or (None,))))
         forged = self.names.forged(envelope.via)
         message, company = read
         if message is None:
@@ -139,7 +138,9 @@ class Engine:
                 case, results = await self._looked_up(self._inquiry, case)
         except Exception:
             log.exception("The sender could not be authenticated, so the message is judged without that")
-        unscanned = await self._run_checks(case, policies)
+        unscanned = "" if self.model else NO_MODEL
+        if not await run_checks(self._checks, case):
+            unscanned = _FAILED
         field = message.headers.get
         version = self.model.about.version if self.model else ""
         summary = Summary(
@@ -160,39 +161,12 @@ class Engine:
         lookups = inquiry.resolver.for_message()
         case = replace(case, client_address=address, lookups=lookups)
         for check in self._checks:
-            if start := getattr(check, "start", None):
-                start(case, lookups)
+            if isinstance(check, AsksDns):
+                check.start(case, lookups)
         if case.authentication or not self.settings.authentication.enabled:
             return case, ""
         found = await inquiry.verified(lookups, envelope, case.raw)
         return replace(case, authentication=found), found.header_value(self.names.own)
-
-    async def _run_checks(self, case: Case, policies: list[Policy]) -> str:
-        """Returns why the classifier had no say, if it had none."""
-        unscanned = "" if self.model else NO_MODEL
-        undecided = case.judgements
-        for check in self._checks:
-            try:
-                if not (outcome := check.run(case, policies)):
-                    continue
-                found = outcome if isinstance(outcome, Sequence) else await outcome
-            except Exception:
-                name = type(check).__name__
-                log.exception("%s failed, and is left out of this verdict", name)
-                if isinstance(check, ClassifierCheck):
-                    return _FAILED
-                found = [(Finding("CHECK_FAILED", 0.0, f"{name} failed and was left out"),)] * len(policies)
-            if not found:
-                continue
-            has_settled = False
-            for judgement, findings in zip(undecided, found, strict=True):
-                judgement.add(findings, check.tier)
-                has_settled |= judgement.is_settled
-            if has_settled:
-                if not (undecided := [judgement for judgement in undecided if not judgement.is_settled]):
-                    break
-                policies = [judgement.policy for judgement in undecided]
-        return unscanned
 
 
 def _read(settings: Settings, raw: bytes) -> Message:

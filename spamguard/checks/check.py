@@ -1,5 +1,6 @@
 """The one interface that checks share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -47,8 +48,6 @@ Pending: TypeAlias = Found | Coroutine[Any, Any, Found]
 
 
 class Check(Protocol):
-    """One that asks DNS also has `start(case, lookups)`, to send its queries before any check runs."""
-
     @property
     def tier(self) -> Tier: ...
 
@@ -63,3 +62,11 @@ class Check(Protocol):
         `case.has_loop`, or for `case.lookups`; in a command nothing else is running, so it does the
         work itself.
         """
+
+
+class AsksDns(ABC):
+    """A check whose queries go out with those of authentication, so that the waits overlap."""
+
+    @abstractmethod
+    def start(self, case: Case, lookups: "Lookups") -> object:
+        """Called before any check runs."""

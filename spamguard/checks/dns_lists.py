@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spamguard.checks.authentication import has_failed
-from spamguard.checks.check import Case, Found
+from spamguard.checks.check import AsksDns, Case, Found
 from spamguard.checks.lists.check import Covering, hits
 from spamguard.checks.lists.entries import covering_link, covering_sender
 from spamguard.checks.lists.links import hosts_of, locate
@@ -34,7 +34,7 @@ class Query(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DnsListCheck:
+class DnsListCheck(AsksDns):
     settings: Settings
     lists: Lists
     tier = Tier.LISTS

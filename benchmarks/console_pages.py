@@ -17,7 +17,7 @@ from pathlib import Path
 
 from harness import LOOPBACK
 from history_rows import fill
-from relay_speed import cpu_seconds
+from processes import cpu_seconds
 
 from spamguard.home import Home
 from spamguard.store import logins

@@ -11,7 +11,6 @@ from statistics import median
 from clients import Mail
 from filters import Spamguard
 from harness import arguments, evenly, read, show
-from processes import cpu_seconds as cpu_seconds
 from processes import megabytes
 
 from spamguard.evaluation.index import Entry, read_index

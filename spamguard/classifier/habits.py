@@ -11,13 +11,14 @@ from spamguard.message.record import Message
 _OPENING_CHARACTERS = 3000
 
 # The sender's program writes these. Those that lists and relays add say nothing of the author.
+# The `header` view reads them in this order, so a trained model depends on it.
+AUTHORS_FIELDS = (
+    "from reply-to message-id in-reply-to organization mime-version content-type content-transfer-encoding "
+    "content-language x-mailer user-agent x-mimeole x-priority x-msmail-priority importance auto-submitted "
+    "thread-index disposition-notification-to"
+).split()
 _TELLING_FIELDS = {
-    name: f"has {name}"
-    for name in (
-        "reply-to to cc date message-id in-reply-to references organization mime-version content-type "
-        "content-transfer-encoding content-language x-mailer user-agent x-mimeole x-priority "
-        "x-msmail-priority importance auto-submitted thread-index disposition-notification-to"
-    ).split()
+    name: f"has {name}" for name in (*AUTHORS_FIELDS, "to", "cc", "date", "references") if name != "from"
 }
 SHAPES = bytes.maketrans(
     (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode() + bytes(range(0x80, 0x100)),

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from stringzilla import translate
 
-from spamguard.classifier.habits import SHAPES, habits
+from spamguard.classifier.habits import AUTHORS_FIELDS, SHAPES, habits
 from spamguard.classifier.word_hashes import hashes_of, is_telling
 from spamguard.classifier.words import Segmenter, distinct_words
-from spamguard.message.record import Message
+from spamguard.message.record import Message, once_per_message
 
 Hashes = NDArray[np.uint32]
 Hashed = tuple[Hashes, Sequence[int]]  # Those of some messages in a row, and how many each has.
@@ -31,11 +31,6 @@ _LINKS, _LINK_CHARACTERS, _FIELD_CHARACTERS = 10, 60, 200
 ENCODING = "gb18030"
 _GRAM = np.dtype("<u4")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
-_HEADER_FIELDS = (
-    "from reply-to message-id in-reply-to organization mime-version content-type content-transfer-encoding "
-    "content-language x-mailer user-agent x-mimeole x-priority x-msmail-priority importance auto-submitted "
-    "thread-index disposition-notification-to"
-).split()
 _PHRASE = re.compile(r"[^\s,.:;!?]*(?:[\s,.:;!?]+|$)")
 
 
@@ -120,8 +115,8 @@ def encoded(text: str) -> bytes:
 def runs(texts: list[bytes]) -> Hashed:
     """Every four bytes in a row, as a number."""
     counts = [max(len(text) - 3, 0) for text in texts]
-    runs = [np.ndarray((count,), _GRAM, text, 0, (1,)) for text, count in zip(texts, counts, strict=True)]
-    return np.concatenate(runs), counts
+    grams = [np.ndarray((count,), _GRAM, text, 0, (1,)) for text, count in zip(texts, counts, strict=True)]
+    return np.concatenate(grams), counts
 
 
 def words_of(message: Message, segmenter: Segmenter) -> set[bytes]:
@@ -129,12 +124,9 @@ def words_of(message: Message, segmenter: Segmenter) -> set[bytes]:
     return distinct_words(_spaced(message, segmenter))
 
 
+@once_per_message
 def _spaced(message: Message, segmenter: Segmenter) -> bytes:
-    """Cut once for each message, however many checks ask."""
-    cut: tuple[Segmenter, bytes] | None = vars(message).get("words")
-    if cut is None or cut[0] != segmenter:
-        cut = vars(message)["words"] = segmenter, segmenter.spaced(message.plain[:WORDS_CHARACTERS])
-    return cut[1]
+    return segmenter.spaced(message.plain[:WORDS_CHARACTERS])
 
 
 def _text(message: Message) -> list[str]:
@@ -154,7 +146,7 @@ _ALL: tuple[View, ...] = (
     TEXT,
     LayoutView("layout", 17),
     GramView("sender", 17, lambda message: _fields(message, ("from", "reply-to"))),
-    GramView("header", 18, lambda message: _fields(message, _HEADER_FIELDS), alphabet=_NO_DIGITS),
+    GramView("header", 18, lambda message: _fields(message, AUTHORS_FIELDS), alphabet=_NO_DIGITS),
     HabitView("habits", 16),
 )
 VIEWS = {view.name: view for view in _ALL}

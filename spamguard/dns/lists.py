@@ -1,13 +1,13 @@
 """How a DNS list is asked (RFC 5782), and whether it is fit to be believed."""
 
 import asyncio
-import ipaddress
 import time
 from collections.abc import Iterable
 from functools import lru_cache
 
 from spamguard.dns import TemporaryError, list_problems, wire
 from spamguard.dns.servers import Servers
+from spamguard.networks import client_address
 from spamguard.settings.dns import MAX_LISTS, DnsList, is_refusal
 
 TEST_SECONDS = 300  # Between tests. A list that has closed down may begin to list everything.
@@ -19,10 +19,10 @@ _NO_ANSWER = "its test entries cannot be looked up"
 def entry_for(address_or_domain: str) -> str:
     """An address's octets or nibbles in reverse (sections 2.1 and 2.4), or a domain as it is."""
     try:
-        address = ipaddress.ip_address(address_or_domain.partition("%")[0])
+        address = client_address(address_or_domain)
     except ValueError:
         return address_or_domain
-    return (getattr(address, "ipv4_mapped", None) or address).reverse_pointer.rsplit(".", 2)[0]
+    return address.reverse_pointer.rsplit(".", 2)[0]
 
 
 def _refusal_in(codes: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ import string
 
 import numpy as np
 
-from spamguard.message.record import Message
+from spamguard.message.record import Message, once_per_message
 
 SKETCH_BYTES = 64
 NEAR = 0.6  # The likeness from which two messages are copies of one another.
@@ -40,25 +40,18 @@ _END_OF_OWN_TEXT = re.compile(
 )
 
 
-def sketch_of(message: Message) -> bytes | None:
-    """None if there is too little text to tell. Made once for each message, however many checks ask."""
-    kept: dict[str, bytes | None] = vars(message)
-    if "sketch" not in kept:
-        kept["sketch"] = _sketch(own_text(message))
-    return kept["sketch"]
-
-
+@once_per_message
 def own_text(message: Message) -> str:
     """Without quotations and footers, which different messages share."""
-    kept: dict[str, str] = vars(message)
-    if "own_text" not in kept:
-        text = message.plain[:MAX_CHARACTERS]
-        end = _END_OF_OWN_TEXT.search(text)
-        kept["own_text"] = _QUOTED_LINE.sub("", text[: end.start()] if end else text)
-    return kept["own_text"]
+    text = message.plain[:MAX_CHARACTERS]
+    end = _END_OF_OWN_TEXT.search(text)
+    return _QUOTED_LINE.sub("", text[: end.start()] if end else text)
 
 
-def _sketch(text: str) -> bytes | None:
+@once_per_message
+def sketch_of(message: Message) -> bytes | None:
+    """None if there is too little text to tell."""
+    text = own_text(message)
     letters = text.encode("ascii" if text.isascii() else _ENCODING).translate(_LOWER_CASE, _NOT_IN_WORDS)
     if len(letters) < MIN_BYTES:
         return None

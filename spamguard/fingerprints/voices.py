@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from spamguard.durations import DAY_SECONDS
 from spamguard.store.reports import SITE
 
 # A campaign is over in days. Without a limit, a daily notice would collect complaints for a year.
-CAMPAIGN_SECONDS = 14 * 86_400
+CAMPAIGN_SECONDS = 14 * DAY_SECONDS
 
 
 class Voice(NamedTuple):

@@ -18,7 +18,7 @@ class Tally:
     @classmethod
     def of(cls, data: Dataset, rows: Rows) -> "Tally":
         counts = np.zeros((len(Group), data.features.edges[-1]), np.int32)
-        one = np.int32(1)
+        one = np.int32(1)  # With another type than the counts', `add.at` takes its slow path.
         for group in Group:
             for some in in_runs(rows[data.groups[rows] == group]):
                 np.add.at(counts[group], data.buckets(some, data.whole), one)
@@ -32,6 +32,5 @@ class Tally:
 
     def of_groups(self, *groups: Group) -> tuple[Counts, int]:
         """Each bucket's count in these groups together, and their size."""
-        return self.counts[list(groups)].sum(axis=0, dtype=np.int32), sum(
-            self.sizes[group] for group in groups
-        )
+        counts = self.counts[list(groups)].sum(axis=0, dtype=np.int32)
+        return counts, sum(self.sizes[group] for group in groups)

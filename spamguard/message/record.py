@@ -1,10 +1,15 @@
 """The parsed message: all that checks and the classifier see, and all that is stored of an example."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import TypeVar, TypeVarTuple
 
 from msgspec import Struct
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
+
+Result = TypeVar("Result")
+Others = TypeVarTuple("Others")
 
 
 class Attachment(Struct, frozen=True):
@@ -36,3 +41,17 @@ class Message(Struct, dict=True):
         """The subject on the first line and then the text, with their disguises undone."""
         text = without_padding(self.text) if opens_blank(self.text) else self.text
         return undisguise(f"{self.subject}\n{text}")
+
+
+def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Message, *Others], Result]:
+    """Keeps the latest result on the message, for the next check that asks with the same arguments."""
+    name = f"{work.__module__}.{work.__name__}"
+
+    @wraps(work)
+    def remembering(message: Message, *others: *Others) -> Result:
+        kept: tuple[object, Result] | None = vars(message).get(name)
+        if kept is None or kept[0] != others:
+            kept = vars(message)[name] = others, work(message, *others)
+        return kept[1]
+
+    return remembering

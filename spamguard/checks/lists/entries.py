@@ -13,6 +13,7 @@ from spamguard.checks.lists.links import MAX_HOST_CHARACTERS, locate, path_and_p
 from spamguard.checks.lists.senders import MAX_ADDRESS_CHARACTERS, canonical_address
 from spamguard.errors import UserError
 from spamguard.message.links import MAX_LINK_CHARACTERS
+from spamguard.networks import client_address
 from spamguard.store.lists import Entry, Kind
 
 LINK = "link:"
@@ -123,10 +124,9 @@ def covering_link(host: str, rest: str) -> tuple[str, ...]:
 def covering_client(client: str, prefix_lengths: tuple[int, ...]) -> tuple[str, ...]:
     """Only for the lengths in use, which come longest first."""
     try:
-        address = ipaddress.ip_address(client.partition("%")[0])
+        address = client_address(client)
     except ValueError:
         return ()
-    address = getattr(address, "ipv4_mapped", None) or address
     number, bits = int(address), address.max_prefixlen
     return tuple(
         f"{type(address)(number >> bits - length << bits - length)}/{length}"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from spamguard.cli.options import config_option, named_config
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.policy.resolve import Policies
@@ -59,7 +60,7 @@ def show(user: str | None) -> None:
 
 def _for_user(home: Home, settings: Settings, user: str) -> str:
     """The thresholds now in force, and the rules and attachment policies with all that they name."""
-    from spamguard.cli.scanning import chosen_by, printable
+    from spamguard.cli.scanning import chosen_by
 
     policies = Policies(settings).with_chosen(chosen := chosen_by(home, settings, user))
     policy, name = policies.of(user), policies.users.of(user)

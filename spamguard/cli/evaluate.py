@@ -9,11 +9,12 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from spamguard.cli.fitting import fitting_options, labelled_mail, recipe_for
+from spamguard.cli.fitting import Fitting, fitting_options
 from spamguard.cli.options import config_option, user_option
 from spamguard.cli.progress import counted
-from spamguard.cli.scanning import chosen_by, printable, trained_engine
+from spamguard.cli.scanning import chosen_by, trained_engine
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.evaluation import NIGHTS
 from spamguard.evaluation.index import indexed_mail, read_index
@@ -26,7 +27,6 @@ _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
 
 
 @click.command()
-@click.argument("accounts", nargs=-1, metavar="[MAILBOX]...")
 @fitting_options
 @click.option(
     "--index",
@@ -72,12 +72,7 @@ _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
 )
 @config_option
 def evaluate(
-    accounts: tuple[str, ...],
-    ham: tuple[str, ...],
-    spam: tuple[str, ...],
-    kind: str,
-    select: str | None,
-    features: int | None,
+    fitting: Fitting,
     index: Path | None,
     train: float,
     live: bool,
@@ -93,6 +88,7 @@ def evaluate(
     It learns from the earlier part of each class, and is tested on the rest. Name mail as for `train`.
     With --live, a MAILBOX that has no Junk is taken as unlabelled.
     """
+    accounts, ham, spam = fitting.accounts, fitting.ham, fitting.spam
     if bool(index) == bool(accounts or ham or spam):
         raise UserError("Name the mail either with --ham PATH --spam PATH or a MAILBOX, or with --index FILE")
     if refit_every and not online:
@@ -114,7 +110,7 @@ def evaluate(
     if html:
         page.check_destination(html)
     entries = read_index(index) if index else None
-    mail = indexed_mail(entries) if entries else labelled_mail(ham, spam, accounts)
+    mail = indexed_mail(entries) if entries else fitting.mail()
 
     (home, settings), replayed = site(), None
     chosen = chosen_by(home, settings, user)
@@ -128,7 +124,7 @@ def evaluate(
             for one in outcomes:  # Nobody has sorted this mail, so its place does not show it to be good.
                 one.is_spam = None
     else:
-        recipe = recipe_for(kind, select, features, settings)
+        recipe = fitting.recipe(settings)
         trial = Trial(settings, recipe, train, user, partial(click.echo, err=True), counted, chosen)
         if online:
             replay = Replay(trial, refit_every)

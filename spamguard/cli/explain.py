@@ -9,8 +9,9 @@ from spamguard.checks.classifier import CLASSIFIER
 from spamguard.classifier.evidence import Evidence, evidence
 from spamguard.classifier.model import Model
 from spamguard.cli.options import config_option, online_option, user_option
-from spamguard.cli.scanning import judged, open_engine, printable
+from spamguard.cli.scanning import judged, open_engine
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.home import Home
 from spamguard.message.record import Message
 from spamguard.store.database import connect, has_database

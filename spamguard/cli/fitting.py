@@ -1,7 +1,8 @@
 """The options of the commands that fit a model."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, NamedTuple
 
 import click
 
@@ -11,11 +12,10 @@ from spamguard.learning.selection import MEASURES, Selection
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import Settings
 
-F = TypeVar("F", bound=Callable[..., None])
-
 DEFAULT_FEATURES = 50_000
 
 _OPTIONS = (
+    click.argument("accounts", nargs=-1, metavar="[MAILBOX]..."),
     click.option("--ham", multiple=True, metavar="PATH", help="Good mail. May be repeated."),
     click.option("--spam", multiple=True, metavar="PATH", help="Spam. May be repeated."),
     click.option(
@@ -40,25 +40,39 @@ _OPTIONS = (
 )
 
 
-def fitting_options(command: F) -> F:
+class Fitting(NamedTuple):
+    """Which mail to learn from, and how."""
+
+    accounts: tuple[str, ...]
+    ham: tuple[str, ...]
+    spam: tuple[str, ...]
+    kind: str
+    select: str | None
+    features: int | None
+
+    def recipe(self, settings: Settings) -> Recipe:
+        if self.features and not self.select:
+            raise click.UsageError("--features needs --select chi2 or --select ig")
+        selection = Selection(self.select, self.features or DEFAULT_FEATURES) if self.select else None
+        return Recipe(self.kind, selection, settings.classifier)
+
+    def mail(self) -> Iterator[tuple[StoredMail, bool]]:
+        """Each message, and whether it is spam."""
+        for is_spam, sources in ((False, self.ham), (True, self.spam)):
+            for source in sources:
+                yield from ((mail, is_spam) for mail in mailboxes.read_labelled(source, is_spam))
+        for account in self.accounts:
+            yield from mailboxes.read_account(account)
+
+
+def fitting_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets them as one `Fitting`, before its own."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:  # noqa: ANN401
+        fitting = Fitting(*map(options.pop, Fitting._fields))
+        command(fitting, **options)
+
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
-def recipe_for(kind: str, select: str | None, features: int | None, settings: Settings) -> Recipe:
-    if features and not select:
-        raise click.UsageError("--features needs --select chi2 or --select ig")
-    selection = Selection(select, features or DEFAULT_FEATURES) if select else None
-    return Recipe(kind, selection, settings.classifier)
-
-
-def labelled_mail(
-    ham: Sequence[str], spam: Sequence[str], accounts: Sequence[str] = ()
-) -> Iterator[tuple[StoredMail, bool]]:
-    """Each message, and whether it is spam."""
-    for is_spam, sources in ((False, ham), (True, spam)):
-        for source in sources:
-            yield from ((mail, is_spam) for mail in mailboxes.read_labelled(source, is_spam))
-    for account in accounts:
-        yield from mailboxes.read_account(account)
+        run = option(run)
+    return run

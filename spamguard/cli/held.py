@@ -7,7 +7,9 @@ from collections.abc import Iterator
 import click
 from msgspec.structs import replace
 
-from spamguard.cli.scanning import printable
+from spamguard.cli.options import config_option
+from spamguard.cli.terminal import printable, when
+from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.store.held import HeldCopy, HeldMail
@@ -27,7 +29,7 @@ def list_copies() -> None:
         if copy is None:
             click.echo(f"{name}  cannot be read: look at {home.held / name}")
             continue
-        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(copy.held_at))
+        since = when(copy.held_at)
         click.echo(
             f"{name}  {since}  id {copy.queue_id}  tries {copy.attempts}  from {printable(copy.sender)}"
         )
@@ -61,13 +63,37 @@ def retry(names: tuple[str, ...]) -> None:
 
 @held.command()
 @click.argument("names", nargs=-1, required=True)
+@config_option
 def remove(names: tuple[str, ...]) -> None:
     """Delete these copies for good. Their senders are not told."""
     mail = HeldMail(Home.find())
     for name in names:
-        with _claimed(mail, name):
+        with _claimed(mail, name) as (copy, text):
             mail.remove(name)
         click.echo(f"{name} is removed.")
+        try:
+            _record_removal(name, copy, len(text))
+        except (UserError, OSError) as error:  # Held mail needs neither the settings nor the database.
+            click.echo(f"The history does not show that. {error}", err=True)
+
+
+def _record_removal(name: str, copy: HeldCopy, size: int) -> None:
+    from spamguard.cli.site import site
+    from spamguard.doors.smtp.paths import parse_recipient, parse_sender
+    from spamguard.store.database import connect
+    from spamguard.store.history import Finished, HistoryWriter
+
+    envelope = Envelope(
+        parse_sender(f"FROM:{copy.sender}").readable,
+        tuple(parse_recipient(f"TO:{recipient.path}").readable for recipient in copy.recipients),
+        copy.origin.get("ADDR", ""),
+        queue_id=copy.queue_id,
+    )
+    verdicts = [copy.verdict] * len(copy.recipients) if copy.verdict else []
+    removal = Finished(time.time(), "held", envelope, size, verdicts, f"{name} removed")
+    home, settings = site()
+    with connect(home) as connection:
+        HistoryWriter()(connection, settings, [removal])
 
 
 @contextlib.contextmanager

@@ -11,8 +11,8 @@ from msgspec.structs import asdict
 from rich.cells import cell_len
 
 from spamguard.cli.options import config_option
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.cli.times import period
 from spamguard.errors import UserError
 from spamguard.settings.users import Users

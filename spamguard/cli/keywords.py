@@ -7,8 +7,8 @@ import click
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.progress import counted
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.cli.textfile import read_list, write_list
 from spamguard.editing.keyword_lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
 from spamguard.errors import UserError
@@ -112,7 +112,7 @@ def suggest(count: int) -> None:
     from spamguard.learning import suggestions
     from spamguard.learning.vocabulary import count_words
     from spamguard.store.examples import Examples
-    from spamguard.store.models import usable
+    from spamguard.store.shared_models import usable
 
     home = site().home
     with connect(home) as connection:

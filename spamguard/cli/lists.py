@@ -12,8 +12,8 @@ from spamguard.checks.lists.entries import LINK, parse_entry
 from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.cli.textfile import read_list, write_list
 from spamguard.editing import lists as editing
 from spamguard.editing.lists import parse_note

@@ -6,8 +6,9 @@ import click
 
 from spamguard import feedback, profiles
 from spamguard.cli.options import config_option
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
+from spamguard.doors.quarantine import deletion
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.learning import upkeep
@@ -45,7 +46,7 @@ def _digests(home: Home, settings: Settings, connection: Connection) -> str:
 
 def _quarantine(_: Home, settings: Settings, connection: Connection) -> str:
     passes.expire(connection)
-    return f"{Quarantine(connection).expire(settings.quarantine.keep_days):,} expired"
+    return f"{deletion.expire(settings, connection):,} expired"
 
 
 def _history(_: Home, settings: Settings, connection: Connection) -> str:

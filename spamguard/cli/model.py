@@ -1,11 +1,10 @@
 """`spamguard model`: the live model and the one before it."""
 
-import time
-
 import click
 
 from spamguard.cli.options import config_option
 from spamguard.cli.site import site
+from spamguard.cli.terminal import when
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.store import models, shared_models
@@ -28,7 +27,7 @@ def list_models() -> None:
     for role, path in (("live", home.model), ("previous", models.previous_path(home))):
         if found := shared_models.usable(path):
             about, origin = found.about, _origin(home, found.about.version)
-            made = time.strftime("%Y-%m-%d %H:%M", time.localtime(about.trained_at))
+            made = when(about.trained_at)
             source = f"{origin.reports:9,}  {origin.command}" if origin else f"{'?':>9}  ?"
             click.echo(
                 f"{role:10}{about.version:14}{made:18}{about.kind:14}{about.ham:8,}{about.spam:8,}{source}"

@@ -7,8 +7,8 @@ import click
 
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.policy.resolve import Policies
 from spamguard.profiles import words as own_words

@@ -3,15 +3,14 @@
 import contextlib
 import json
 import sys
-import time
 from collections.abc import Iterator
 
 import click
 import msgspec
 
 from spamguard.cli.options import config_option
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable, when
 from spamguard.doors.quarantine import deletion
 from spamguard.errors import UserError
 from spamguard.settings import Settings
@@ -147,7 +146,7 @@ def _fail_with(problems: list[str]) -> None:
 
 def _reasons(copies: list[Copy]) -> Iterator[str]:
     first = copies[0]
-    yield f"Held {_when(first.held_at)} from <{first.arrival.sender}>, queue id {first.arrival.queue_id}"
+    yield f"Held {when(first.held_at)} from <{first.arrival.sender}>, queue id {first.arrival.queue_id}"
     for copy in copies:
         yield f"For {copy.to.recipient}: {copy.to.verdict.score:z.1f} points"
         for finding in copy.to.verdict.findings:
@@ -176,14 +175,10 @@ def _row(copy: Copy) -> tuple[str, ...]:
     verdict = copy.to.verdict
     texts = (copy.to.recipient, copy.arrival.sender or "<>", verdict.summary.subject)
     cells = (printable(text)[:MAX_CELL_CHARACTERS] for text in texts)
-    return copy.id, _when(copy.held_at), f"{verdict.score:z.1f}", *cells
+    return copy.id, when(copy.held_at), f"{verdict.score:z.1f}", *cells
 
 
 def _print_table(rows: list[tuple[str, ...]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

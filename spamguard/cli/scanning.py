@@ -8,6 +8,7 @@ import click
 
 from spamguard.batches import in_batches
 from spamguard.cli.owners import user_named
+from spamguard.cli.terminal import printable
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
@@ -15,7 +16,7 @@ from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.verdict import Verdict
 
-if TYPE_CHECKING:  # Most commands come here for `printable` alone, and must not pay for NumPy.
+if TYPE_CHECKING:  # Help and `chosen_by` must not pay for NumPy.
     from spamguard.engine import Engine
     from spamguard.mailboxes.stored import StoredMail
 
@@ -77,8 +78,3 @@ def judged(
             f"There is no model in {home.folder}, so only lists and rules judged {unscanned:,} of the "
             "messages: run `spamguard train` first"
         )
-
-
-def printable(text: str) -> str:
-    """Mail and file names may hold escape sequences, which must not reach a terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]

@@ -7,8 +7,9 @@ import msgspec
 
 from spamguard.batches import in_batches
 from spamguard.cli.options import config_option, online_option, user_option
-from spamguard.cli.scanning import judged, open_engine, printable
+from spamguard.cli.scanning import judged, open_engine
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.verdict import Action, Verdict
 
 

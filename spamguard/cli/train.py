@@ -4,11 +4,11 @@ from functools import partial
 
 import click
 
-from spamguard.cli.fitting import fitting_options, labelled_mail, recipe_for
+from spamguard.cli.fitting import Fitting, fitting_options
 from spamguard.cli.options import config_option
 from spamguard.cli.progress import counted
-from spamguard.cli.scanning import printable
 from spamguard.cli.site import site
+from spamguard.cli.terminal import printable
 from spamguard.learning import outlook, training
 from spamguard.learning.gathering import Gathered, gather
 from spamguard.learning.link_hosts import learn_from_examples
@@ -23,27 +23,18 @@ _SUSPECTS_SHOWN = 10
 
 
 @click.command()
-@click.argument("accounts", nargs=-1, metavar="[MAILBOX]...")
 @fitting_options
 @click.option("--afresh", is_flag=True, help="Forget the examples of earlier runs.")
 @config_option
-def train(
-    accounts: tuple[str, ...],
-    ham: tuple[str, ...],
-    spam: tuple[str, ...],
-    kind: str,
-    select: str | None,
-    features: int | None,
-    afresh: bool,
-) -> None:
+def train(fitting: Fitting, afresh: bool) -> None:
     """Learn from your mail, and make a new model of all that has been learned.
 
     A MAILBOX is a whole account: its Junk is spam, Trash, Drafts and Sent are skipped, and the rest is good.
     It and each PATH may be a file, folder, mbox, Maildir or imaps:// URL.
     """
     home, settings = site()
-    recipe = recipe_for(kind, select, features, settings)
-    mail = counted(labelled_mail(ham, spam, accounts), "Messages read")
+    recipe = fitting.recipe(settings)
+    mail = counted(fitting.mail(), "Messages read")
     gathered = gather(mail, settings)
     with connect(home) as connection, models.turn(home, connection):
         store = Examples(connection)

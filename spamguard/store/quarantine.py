@@ -142,12 +142,9 @@ class Quarantine:
             "WHERE announced_at IS NULL AND digest_problem <> '' GROUP BY 1 ORDER BY 2 DESC LIMIT 5"
         ).fetchall()
 
-    def expire(self, keep_days: float) -> int:
+    def past_their_time(self, keep_days: float) -> list[Copy]:
         now = time.time()
-        due = self._select("announced_at < ? AND claimed_until < ?", now - keep_days * DAY_SECONDS, now)
-        for copy in due:
-            self.remove([copy])  # One at a time, so that arriving mail never waits long for the database.
-        return len(due)
+        return self._select("announced_at < ? AND claimed_until < ?", now - keep_days * DAY_SECONDS, now)
 
     def census(self) -> Census:
         messages = self._connection.execute(

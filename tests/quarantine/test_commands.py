@@ -123,6 +123,8 @@ def test_each_user_gets_one_inert_digest_and_only_then_does_mail_expire(smtp, ho
     assert "past its time" in status()
     assert "3 expired" in spamguard.run("maintain").stdout
     assert (listed(), len(hop.mail)) == ([], 2)
+    last = json.loads(spamguard.run("history", "--json", "--to", "eve@example.com").stdout.splitlines()[-1])
+    assert (last["door"], last["outcome"].split()[1:]) == ("quarantine", ["expired"])
 
 
 def test_mail_whose_digest_cannot_go_is_kept_and_reported(smtp, hop, home):

@@ -205,6 +205,14 @@ def test_a_refused_copy_waits_for_the_postmaster(refused_copy, held):
     assert command("list").output == "No mail is held.\n"
     with pytest.raises(UserError, match="held list"):
         command("remove", "../model")
+    row = json.loads(spamguard.run("history", "--json", "--to", "tag@example.com").stdout)
+    assert (row["outcome"], row["recipients"][0]["action"]) == (f"{refused_copy} removed", "tag")
+
+
+def test_a_copy_is_removed_even_if_the_history_cannot_be_told(home, refused_copy, held):
+    home.settings.write_text("[unfinished")
+    assert "The history does not show that" in command("remove", refused_copy).stderr
+    assert not held.list()
 
 
 def test_a_damaged_file_is_shown_and_holds_up_no_other(home, refused_copy, hop, held):

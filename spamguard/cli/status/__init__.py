@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import click
 
 from spamguard.cli.options import config_option, named_config
-from spamguard.cli.scanning import printable
 from spamguard.cli.status import daemon, files, network
 from spamguard.cli.status.lines import Line, problem
 from spamguard.cli.status.store import Store
+from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings

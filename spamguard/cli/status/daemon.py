@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator
 
-from spamguard.cli.status.lines import Line, problem, when
+from spamguard.cli.status.lines import Line, problem
+from spamguard.cli.terminal import when
 from spamguard.doors.health import Health, Incidents, daemons, lists_set_aside
 from spamguard.durations import DAY_SECONDS
 from spamguard.home import Home

@@ -4,7 +4,8 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from spamguard.cli.status.lines import Line, problem, when
+from spamguard.cli.status.lines import Line, problem
+from spamguard.cli.terminal import when
 from spamguard.home import Home
 
 MIN_FREE_BYTES = 2**28  # A new model, the database's log and a few of the largest messages.

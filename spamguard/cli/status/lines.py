@@ -1,6 +1,5 @@
 """What a section of the report is made of."""
 
-import time
 from typing import NamedTuple
 
 PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
@@ -13,7 +12,3 @@ class Line(NamedTuple):
 
 def problem(text: str) -> Line:
     return Line(text, is_problem=True)
-
-
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

@@ -4,14 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from spamguard.cli.status.lines import PROBE_SECONDS, Line, problem, when
-from spamguard.durations import DAY_SECONDS
+from spamguard.cli.status.lines import PROBE_SECONDS, Line, problem
+from spamguard.cli.terminal import when
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.store.connection import Connection
 from spamguard.store.database import check_writable, connect, has_database
 
-MAINTAIN_SECONDS = 36 * 3600  # A daily run of `maintain`, with time to spare.
+MAINTAIN_SECONDS = 36 * HOUR_SECONDS  # A daily run of `maintain`, with time to spare.
 
 
 class Store(ExitStack):

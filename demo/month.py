@@ -9,11 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from spamguard.durations import DAY_SECONDS
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.store.history import Finished
-from spamguard.store.history.tallies import HOUR_SECONDS
 from spamguard.verdict import Action, Verdict
 
 DAYS = 30

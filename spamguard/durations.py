@@ -1,3 +1,4 @@
 """Spans of time that several layers count in."""
 
-DAY_SECONDS = 86_400
+HOUR_SECONDS = 3600
+DAY_SECONDS = 24 * HOUR_SECONDS

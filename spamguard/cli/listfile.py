@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.cli.owners import owner_named
 from spamguard.cli.times import seconds_in
+from spamguard.durations import DAY_SECONDS
 from spamguard.editing.lists import parse_note
 from spamguard.editing.owners import KINDS
 from spamguard.errors import UserError
@@ -19,7 +20,7 @@ _BEFORE_NOTE = re.compile(r"\s#")
 _BREAKS_A_FIELD = re.compile(r"[\s%]")
 _ENTRY_COLUMNS = 32
 _LATEST_YEAR = 9000  # A later time may not survive a change of time zone.
-_LONGEST_SECONDS = 1000 * 365 * 86_400
+_LONGEST_SECONDS = 1000 * 365 * DAY_SECONDS
 
 
 def parse_expiry(text: str) -> int:

@@ -4,16 +4,17 @@ import re
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.errors import UserError
 
 _UNITS = {
     **dict.fromkeys(["s", "sec", "second"], 1),
     **dict.fromkeys(["m", "min", "minute"], 60),
-    **dict.fromkeys(["h", "hr", "hour"], 3600),
-    **dict.fromkeys(["d", "day"], 86_400),
-    **dict.fromkeys(["w", "week"], 7 * 86_400),
-    **dict.fromkeys(["mo", "month"], 30 * 86_400),
-    **dict.fromkeys(["y", "year"], 365 * 86_400),
+    **dict.fromkeys(["h", "hr", "hour"], HOUR_SECONDS),
+    **dict.fromkeys(["d", "day"], DAY_SECONDS),
+    **dict.fromkeys(["w", "week"], 7 * DAY_SECONDS),
+    **dict.fromkeys(["mo", "month"], 30 * DAY_SECONDS),
+    **dict.fromkeys(["y", "year"], 365 * DAY_SECONDS),
 }
 _PART = rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(sorted(_UNITS, key=len, reverse=True))})s? ?"
 _CLOCK = r"(?:^| )(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m)$"

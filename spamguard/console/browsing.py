@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Leaf(NamedTuple, Generic[T]):
-    """One page of what was found, with the arguments of the macro `ui.paging`."""
+    """One page of what was found, with what the macro `ui.paging` shows of it."""
 
     items: list[T]
     total: int

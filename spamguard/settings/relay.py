@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from spamguard.durations import DAY_SECONDS
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address
 
 DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
-Seconds = Annotated[float, Meta(gt=0, le=24 * 3600)]  # The upper bound keeps out TOML's `inf`.
+Seconds = Annotated[float, Meta(gt=0, le=DAY_SECONDS)]  # The upper bound keeps out TOML's `inf`.
 
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):

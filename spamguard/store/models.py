@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from spamguard.classifier.model import Model
+from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.files import remove_abandoned_drafts, replace_whole, sync_folder
 from spamguard.home import Home
@@ -16,7 +17,7 @@ from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 from spamguard.store.shared_models import Role, usable
 
-PAUSE_SECONDS = 24 * 3600  # After a rollback: one night, whenever that comes.
+PAUSE_SECONDS = DAY_SECONDS  # After a rollback: one night, whenever that comes.
 
 _ORIGIN = "command, kind, measure, features, reports, lessons"
 _ATTEMPT = "at, inputs, outcome, paused_until"

@@ -1,5 +1,6 @@
 """Which of a site's machines does tonight's upkeep: the first to ask."""
 
+from spamguard.durations import HOUR_SECONDS
 from spamguard.store.connection import Connection
 from spamguard.store.database import writing
 
@@ -12,7 +13,7 @@ def claim(connection: Connection) -> bool:
     with writing(connection):
         (now,) = connection.execute("SELECT date_part('epoch', clock_timestamp())").fetchone()
         query = "SELECT 1 FROM nightly_runs WHERE abs(started_at - ?) < ?"
-        if connection.execute(query, (now, MIN_HOURS_APART * 3600)).fetchone():
+        if connection.execute(query, (now, MIN_HOURS_APART * HOUR_SECONDS)).fetchone():
             return False
         connection.execute("DELETE FROM nightly_runs")
         connection.execute("INSERT INTO nightly_runs (started_at) VALUES (?)", (now,))

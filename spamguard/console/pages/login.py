@@ -11,7 +11,7 @@ from spamguard.console.edge import client_of
 from spamguard.console.language import CHINESE, ENGLISH
 from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit, own_path
-from spamguard.durations import DAY_SECONDS
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.settings import Settings
 from spamguard.settings.users import Users, is_address_or_login
 from spamguard.store import logins
@@ -119,7 +119,7 @@ def _is_right(visit: Visit, account: Account, password: str, client: str) -> boo
 
 def _begin_session(visit: Visit, user: str) -> None:
     """With new tokens: those that the browser came with may have been planted, or be another's."""
-    connection, seconds = visit.connection, visit.settings.console.session_hours * 3600
+    connection, seconds = visit.connection, visit.settings.console.session_hours * HOUR_SECONDS
     logins.revoke(connection, Kind.SESSION, visit.secret)
     logins.revoke(connection, Kind.BROWSER, visit.cookies.get("browser"))
     visit.use_secret(logins.issue(connection, Kind.SESSION, user, seconds), seconds)

@@ -12,9 +12,9 @@ from spamguard.console.findings import finding_title
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, page
 from spamguard.console.visit import Visit
-from spamguard.durations import DAY_SECONDS
-from spamguard.store import models, report_counts
-from spamguard.store.history.tallies import HOUR_SECONDS, Step, overview
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
+from spamguard.store import models, reports
+from spamguard.store.history.tallies import Step, overview
 
 
 class Period(NamedTuple):
@@ -57,7 +57,7 @@ def show(visit: Visit) -> Response:
         model=about,
         model_age=_age(visit, now - about.trained_at) if about else "",
         refit=models.last_attempt(visit.connection),
-        reported=report_counts.since(visit.connection, since),
+        reported=reports.counts_since(visit.connection, since),
     )
 
 

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from spamguard.doors import errands
+from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.message.edit import Fields
@@ -24,7 +25,7 @@ from spamguard.store.database import has_database
 from spamguard.verdict import Action, Finding, Tier, Verdict
 
 FIELD = "X-Quarantine-Pass"  # Not X-Spam..., which the entrance would remove before delivery.
-DELIVERY_SECONDS = 5 * 24 * 3600  # As long as Postfix keeps trying a mailbox.
+DELIVERY_SECONDS = 5 * DAY_SECONDS  # As long as Postfix keeps trying a mailbox.
 MAX_SEARCH_BYTES = 2**14  # Only our own servers' fields are above ours.
 
 log = logging.getLogger("spamguard")

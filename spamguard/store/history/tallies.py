@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from spamguard.durations import HOUR_SECONDS
 from spamguard.store.connection import Connection
 from spamguard.store.history import spans
 from spamguard.store.history.counts import QUARTER_SECONDS, Ledger, Matrix, Tally
 
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
-HOUR_SECONDS = 3600
 
 Step = Literal["hour", "day"]
 

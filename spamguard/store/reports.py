@@ -1,6 +1,7 @@
 """What users have said of messages: one report for each user and message. Write through `feedback` only."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -37,6 +38,11 @@ class Report(Struct, frozen=True):
         return message
 
 
+class Reported(NamedTuple):
+    spam: int
+    good: int
+
+
 def find(connection: Connection, user: str, digest: bytes) -> Report | None:
     return next(_select(connection, "WHERE user_name = ? AND digest = ?", user, digest), None)
 
@@ -53,6 +59,16 @@ def everyone(connection: Connection) -> Iterator[Report]:
 
 def count(connection: Connection, user: str) -> int:
     return int(connection.execute("SELECT count(*) FROM reports WHERE user_name = ?", (user,)).fetchone()[0])
+
+
+def counts_since(connection: Connection, start: float) -> Reported:
+    """How much mail people have lately reported, which shows how often the filter is wrong."""
+    row = connection.execute(
+        "SELECT count(CASE WHEN rating < ? THEN 1 END), count(CASE WHEN rating > ? THEN 1 END) "
+        "FROM reports WHERE reported_at >= ?",
+        (NEUTRAL, NEUTRAL, start),
+    ).fetchone()
+    return Reported(*row)
 
 
 def users(connection: Connection) -> list[str]:

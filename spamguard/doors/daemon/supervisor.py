@@ -4,10 +4,8 @@ It handles no mail, and runs no event loop or thread, so it can fork safely at a
 """
 
 import contextlib
-import ctypes
 import logging
 import os
-import platform
 import resource
 import select
 import signal
@@ -20,6 +18,7 @@ from pathlib import Path
 import uvloop
 
 from spamguard.doors.board import PROBLEMS, board
+from spamguard.doors.daemon import heap
 from spamguard.doors.daemon.kinds import CONSOLE, DoorKind, Overrides, open_doors
 from spamguard.doors.daemon.nightly import Nightly
 from spamguard.doors.daemon.notify import ServiceManager
@@ -38,8 +37,6 @@ CONSOLE_NICENESS = 10  # Against a busy worker it gets a tenth of the processor.
 
 # Commands load these on demand. Loaded before the fork, they are shared and no message waits for them.
 _NEEDED_SOON = ("ada_url", "filetype", "spamguard.checks.signs.search")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
-_LARGEST_IN_HEAP = 2**22  # Less than a model, and more than nearly any message needs at once.
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 log = logging.getLogger("spamguard")
@@ -56,7 +53,7 @@ class Supervisor:
         home.create()
         remove_abandoned_drafts(home.folder)
         _allow_many_connections()
-        _keep_the_heap_small()
+        heap.keep_small()
         for name in _NEEDED_SOON:
             import_module(name)
         with contextlib.ExitStack() as sockets:
@@ -165,12 +162,3 @@ def _allow_many_connections() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # Some systems say "unlimited", and refuse just that.
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-
-
-def _keep_the_heap_small() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)  # Our threads take turns anyway, and a heap each would cost 4 MB a worker.
-        # Left to adjust these itself, glibc moves models into the heap, and keeps the room of replaced ones.
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_IN_HEAP)

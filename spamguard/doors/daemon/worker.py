@@ -17,7 +17,7 @@ from functools import partial
 import msgspec
 
 from spamguard.doors.board import DATABASE_READ_AT, board
-from spamguard.doors.daemon import snapshot
+from spamguard.doors.daemon import heap, snapshot
 from spamguard.doors.daemon.kinds import DoorKind
 from spamguard.doors.following import SharedModel, with_list_copy
 from spamguard.doors.health import ListNotes
@@ -66,6 +66,7 @@ class Worker:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), REPORT_SECONDS)
             self._report_failed_scans()
+            heap.give_back()
         await asyncio.gather(*(door.stop() for door in doors))
         await asyncio.to_thread(keeper.stop)
         backlog.close()

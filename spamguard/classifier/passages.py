@@ -15,16 +15,17 @@ from spamguard.classifier.views import ENCODING, TEXT, VIEWS, encoded, runs
 from spamguard.message.record import Message
 
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
-_FIRST_OF_HEADER = list(VIEWS).index("sender")  # The views before it read the text.
+_SENDER, _HABITS = map(list(VIEWS).index, ("sender", "habits"))  # The views before the sender read the text.
 _LEAST_SUSPICION = 0.04  # Little good mail passes it, so the search costs little on average.
 _ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.24, 0.5
 
 
 def may_be_padded(message: Message, margins: Sequence[float]) -> bool:
-    """Given each view's part of its margin."""
+    """Given each view's part of its margin. Habits are partly the text's, so alone they are not enough."""
     return (
-        sum(margins[_FIRST_OF_HEADER:]) > _LEAST_SUSPICION
-        and sum(margins[:_FIRST_OF_HEADER]) < 0
+        sum(margins[_SENDER:]) > _LEAST_SUSPICION
+        and sum(margins[_SENDER:_HABITS]) > _LEAST_SUSPICION / 2
+        and sum(margins[:_SENDER]) < 0
         and len(message.text) > 2 * _LEAST_BYTES
     )
 

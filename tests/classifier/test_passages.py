@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from spamguard.classifier.about import LINE_POINTS
 from spamguard.classifier.evidence import evidence
-from spamguard.classifier.passages import worst_passage
+from spamguard.classifier.passages import may_be_padded, worst_passage
 from spamguard.message.parse import parse
 from tests.learning.samples import corpus, corpus_model
 
@@ -42,6 +42,12 @@ def test_good_mail_that_quotes_spam_is_judged_whole():
 def test_a_suspect_header_over_innocent_text_is_not_enough():
     innocent = with_text(OFFER, PROSE)
     assert corpus_model().readings([innocent])[0][0] is innocent
+
+
+def test_habits_alone_raise_no_suspicion():
+    long, of_text = with_text(OFFER, PROSE), [-0.1, -0.1, 0.0]
+    assert may_be_padded(long, [*of_text, 0.05, 0.0, 0.05])
+    assert not may_be_padded(long, [*of_text, 0.0, 0.0, 0.1])
 
 
 def test_the_evidence_of_a_passage_adds_up_with_its_allowance():

@@ -75,7 +75,7 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = 1000
     max_connections: Annotated[
         int,
-        Meta(ge=1, description="Clients at one time, for each worker; more are told to come back later."),
+        Meta(ge=1, description="Clients at one time, for each worker: see [limits](limits.md)."),
     ] = 200
     max_connections_per_client: Annotated[
         int,

@@ -17,7 +17,7 @@ from spamguard.message.record import Message
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
 _SENDER, _HABITS = map(list(VIEWS).index, ("sender", "habits"))  # The views before the sender read the text.
 _LEAST_SUSPICION = 0.04  # Little good mail passes it, so the search costs little on average.
-_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.24, 0.5
+_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.26, 0.5
 
 
 def may_be_padded(message: Message, margins: Sequence[float]) -> bool:

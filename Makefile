@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo console test lint
+.PHONY: demo console docs test lint
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/demo.py
@@ -11,8 +11,12 @@ demo: $(INSTALLED)
 console: $(INSTALLED)
 	@$(BIN)/python demo/console.py
 
+docs: $(INSTALLED)
+	$(BIN)/python -c 'from spamguard import site; from spamguard.settings import write; \
+		print(write.reference(site.settings_type()), end="")' > docs/settings.md
+
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -12,19 +12,20 @@ from collections.abc import Iterator
 from crowd import ENTRIES, add_fingerprints
 from filters import Spamguard
 from harness import Lesson, arguments, labelled, read, scratch, show
-
 from spamguard.checks.tipping import tipping_points
-from spamguard.engine import Engine
+
+from spamguard.checks.near_copies import store
+from spamguard.checks.near_copies.reported import Fingerprints
+from spamguard.checks.near_copies.text import sketch_of
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import Entry, read_index
-from spamguard.fingerprints.reported import Fingerprints
-from spamguard.fingerprints.text import sketch_of
 from spamguard.home import Home
 from spamguard.message.parse import parse
+from spamguard.pipeline import Pipeline
+from spamguard.reports import SPAM, Report
 from spamguard.settings import Settings
-from spamguard.store import fingerprints as store
-from spamguard.store.database import connect, writing
-from spamguard.store.reports import SPAM, Report
+from spamguard.site import connect
 
 WANTED = 5  # The rating.
 MORE_POINTS = 10
@@ -32,7 +33,7 @@ MORE_POINTS = 10
 
 def replay(home: Home, entries: list[Entry]) -> Iterator[dict[str, bool]]:
     """For each message, the rows of the table and whether it counts in them."""
-    engine, known = Engine.open(home, Settings()), Fingerprints()
+    engine, known = Pipeline.open(home, Settings()), Fingerprints()
     policy, campaigns = engine.policies.of(None), engine.settings.campaigns
     with connect(home) as connection:
         for number, (raw, is_spam) in enumerate(labelled(entries)):

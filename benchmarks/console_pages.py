@@ -19,9 +19,9 @@ from harness import LOOPBACK
 from history_rows import fill
 from processes import cpu_seconds
 
+from spamguard import logins
 from spamguard.home import Home
-from spamguard.store import logins
-from spamguard.store.database import connect
+from spamguard.site import connect
 
 LOADS = 5
 PAGES = {

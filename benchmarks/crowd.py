@@ -15,12 +15,13 @@ from harness import evenly, labelled
 from processes import run
 from profiles import USERS, fill
 
+from spamguard.checks.near_copies import store as fingerprints
+from spamguard.checks.near_copies.text import SKETCH_BYTES
+from spamguard.db.database import writing
 from spamguard.evaluation.index import read_index
-from spamguard.fingerprints.text import SKETCH_BYTES
 from spamguard.home import Home
-from spamguard.store import fingerprints
-from spamguard.store.database import connect, writing
-from spamguard.store.reports import SPAM, Report
+from spamguard.reports import SPAM, Report
+from spamguard.site import connect
 
 ENTRIES, SINGLE_WORDS, REPORTS_EACH, SAMPLE = 100_000, 1000, 20, 2000
 

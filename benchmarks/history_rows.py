@@ -3,12 +3,13 @@
 import random
 import time
 
+from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
+from spamguard.history import HistoryWriter
+from spamguard.history.index import catch_up
+from spamguard.outcome import Outcome
 from spamguard.settings import Settings
-from spamguard.store.connection import Connection
-from spamguard.store.history import Finished, HistoryWriter
-from spamguard.store.history.index import catch_up
 from spamguard.verdict import Action, Finding, Summary, Verdict
 
 BATCH = 1000  # What a busy worker finishes in one round of its keeper.
@@ -32,7 +33,7 @@ def fill(connection: Connection, rows: int) -> None:
     print(f"indexing: {(time.process_time() - start) / rows * 1e6:.1f} us of CPU a row")
 
 
-def _message(number: int, at: float, chance: random.Random) -> Finished:
+def _message(number: int, at: float, chance: random.Random) -> Outcome:
     sender = f"news{number}@mail.shop{number % 5000}.example"
     recipients = tuple(f"user{chance.randrange(10_000)}@example.com" for _ in range(1 + (number % 10 == 0)))
     subject = " ".join(chance.choices(WORDS, k=7)) + (" 本月发票" if number % 10 == 1 else "")
@@ -42,6 +43,4 @@ def _message(number: int, at: float, chance: random.Random) -> Finished:
     finding = Finding("CLASSIFIER", score, "likeness to the spam and good mail learned here")
     verdicts = [Verdict(action, score, 5.0, (finding,), summary=summary)] * len(recipients)
     envelope = Envelope(sender, recipients, "192.0.2.1", "mail.shop.example", f"{number:012X}")
-    return Finished(
-        at, "smtp", envelope, 5000, verdicts, f"delivered: 250 2.0.0 Ok: queued as 4F{number:08X}"
-    )
+    return Outcome("smtp", envelope, 5000, verdicts, f"delivered: 250 2.0.0 Ok: queued as 4F{number:08X}", at)

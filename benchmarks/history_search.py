@@ -13,11 +13,11 @@ from filters import Spamguard
 from history_rows import fill
 from processes import run, watching
 
+from spamguard.history import expire
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.history import HistorySettings
-from spamguard.store.database import connect
-from spamguard.store.history import expire
+from spamguard.site import connect
 
 SEARCHES = (
     "",

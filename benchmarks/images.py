@@ -12,32 +12,31 @@ from filters import Spamguard
 from harness import Lesson, arguments, labelled, scratch, show
 from processes import cpu_seconds
 
-from spamguard import feedback
-from spamguard.engine import Engine
+from spamguard.checks.images.settings import ImageSettings
+from spamguard.checks.images.tesseract import check_tesseract, text_in
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
 from spamguard.home import Home
 from spamguard.images import hashes_in
 from spamguard.images.parts import images_in
-from spamguard.images.reading import check_tesseract, text_in
+from spamguard.pipeline import Pipeline, feedback
+from spamguard.reports import SPAM
 from spamguard.settings import Settings
-from spamguard.settings.images import ImageSettings
-from spamguard.store.database import connect
-from spamguard.store.reports import SPAM
+from spamguard.site import connect
 from spamguard.verdict import Action
 
 READING = Settings(images=ImageSettings(read_text=True))
 
 
 def tagged(home: Home, settings: Settings, mail: list[tuple[bytes, bool]], reports: bool) -> Iterator[bool]:
-    engine = Engine.open(home, settings)
+    engine = Pipeline.open(home, settings)
     for number, (raw, is_spam) in enumerate(mail):
         is_tagged = engine.scan(Envelope(), raw)[0].action is not Action.ACCEPT
         yield is_tagged
         if reports and is_spam and not is_tagged:
             with connect(home) as connection:
                 feedback.report(connection, settings, f"user{number}@example.com", raw, SPAM)
-            engine = Engine.open(home, settings)
+            engine = Pipeline.open(home, settings)
 
 
 def milliseconds_each(job: Callable[[bytes], object], mail: list[tuple[bytes, bool]]) -> float:

@@ -11,18 +11,18 @@ from pathlib import Path
 from harness import evenly, read
 
 from spamguard.checks.check import Case
-from spamguard.checks.keywords import KeywordCheck, Keywords
+from spamguard.checks.keywords import KeywordCheck, Keywords, store
+from spamguard.checks.keywords.lines import DEFAULT_POINTS, read_line
 from spamguard.cli.textfile import read_list
-from spamguard.editing.keyword_lines import DEFAULT_POINTS, read_line
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
 from spamguard.home import Home
 from spamguard.message.parse import parse
-from spamguard.policy.owners import SITE
-from spamguard.policy.resolve import Policies
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.store import keywords as store
-from spamguard.store.database import connect, writing
+from spamguard.settings.owners import SITE
+from spamguard.site import connect
 
 MESSAGES = 2000
 ROUNDS = 5

@@ -14,16 +14,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from spamguard.classifier.model import Model
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.split import split
-from spamguard.learning.gathering import gather
-from spamguard.learning.recipe import Recipe
-from spamguard.learning.training import train
 from spamguard.message import charsets, mime
 from spamguard.message.parse import parse
+from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
+from spamguard.training.gathering import gather
+from spamguard.training.recipe import Recipe
+from spamguard.training.training import train
 
 WORDS = (100, 1000, 10_000)
 WORD_BYTES = 6  # Five letters and a space, or two Chinese characters.
@@ -160,7 +160,7 @@ def ways_with_bulk() -> dict[str, Callable[[Spam], bytes]]:
 
 
 def measure(model: Model, later_spam: list[bytes], innocent: Innocent, most: int) -> None:
-    engine = Engine(Settings(), model)
+    engine = Pipeline(Settings(), model)
 
     def is_caught(raw: bytes) -> bool:
         return engine.scan(Envelope(), raw)[0].action != "accept"

@@ -13,19 +13,18 @@ from pathlib import Path
 
 from harness import evenly, labelled
 
-from spamguard import feedback
-from spamguard.checks.check import Case
-from spamguard.checks.preferences import PreferenceCheck
+from spamguard.checks.check import Case, Judgement
+from spamguard.checks.near_copies.text import sketch_of
+from spamguard.checks.preferences import PreferenceCheck, store
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
-from spamguard.fingerprints.text import sketch_of
 from spamguard.home import Home
 from spamguard.message.parse import parse
-from spamguard.policy.judgement import Judgement
-from spamguard.policy.resolve import Policies
+from spamguard.pipeline import feedback
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.store import profiles as store
-from spamguard.store.database import connect, writing
+from spamguard.site import connect
 
 USERS = [f"user{number}@example.com" for number in range(10_000)]
 REPORTS_EACH = (1, 20, 100)

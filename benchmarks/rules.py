@@ -12,11 +12,10 @@ from pathlib import Path
 import msgspec
 from harness import SAMPLE
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.home import Home
-from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings, settings_type
 
 ENVELOPE = Envelope(recipients=("u0@example.com",))
 USER = """
@@ -41,9 +40,9 @@ def cpu_seconds(job: Callable[[], object], repeat: int = 3) -> float:
 def measure(users: int, path: Path, mail: list[bytes]) -> None:
     path.write_text("".join(USER.format(number, word(), word()) for number in range(users)))
     settings = load_settings(Home.find(), path)
-    engine, snapshot = Engine(settings, None), msgspec.json.encode(settings)
+    engine, snapshot = Pipeline(settings, None), msgspec.json.encode(settings)
     load = cpu_seconds(lambda: load_settings(Home.find(), path))
-    reload = cpu_seconds(lambda: Engine(msgspec.json.decode(snapshot, type=Settings), None))
+    reload = cpu_seconds(lambda: Pipeline(msgspec.json.decode(snapshot, type=settings_type()), None))
     scan = cpu_seconds(lambda: [engine.scan(ENVELOPE, raw) for raw in mail], repeat=30) / len(mail)
     print(f"{users:6} rules: load {load:.2f} s, reload in a worker {reload:.2f} s, scan {scan * 1e6:.0f} µs")
 

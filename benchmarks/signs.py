@@ -10,10 +10,10 @@ from pathlib import Path
 
 from harness import read
 
-from spamguard.checks.signs.search import signs_in
+from spamguard.checks.phishing.search import signs_in
 from spamguard.evaluation.index import read_index
 from spamguard.message.parse import parse
-from spamguard.policy.resolve import Policies
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
 
 

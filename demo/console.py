@@ -12,12 +12,12 @@ from pathlib import Path
 from month import USERS, Letter, month_of
 
 from demo import CORPUS, DEMO, LOOPBACK, SPAMGUARD, Sink, free_port, listening, relay
-from spamguard.engine import Engine
+from spamguard.db.database import writing
+from spamguard.history import HistoryWriter
+from spamguard.history.index import catch_up
 from spamguard.home import Home
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect, writing
-from spamguard.store.history import HistoryWriter
-from spamguard.store.history.index import catch_up
+from spamguard.pipeline import Pipeline
+from spamguard.site import connect, load_settings
 
 ANN = USERS[0]
 CHORES = (
@@ -74,7 +74,7 @@ def train_on_some() -> tuple[list[Letter], list[Letter]]:
 
 def record_month(home: Home, good: list[Letter], spam: list[Letter]) -> None:
     settings = load_settings(home, None)
-    month = list(month_of(Engine.open(home, settings), good, spam))
+    month = list(month_of(Pipeline.open(home, settings), good, spam))
     with connect(home) as connection:
         with writing(connection):
             HistoryWriter()(connection, settings, month)

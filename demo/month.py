@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.store.history import Finished
+from spamguard.outcome import Outcome
+from spamguard.pipeline import Pipeline
 from spamguard.verdict import Action, Verdict
 
 DAYS = 30
@@ -36,7 +36,7 @@ class Letter(NamedTuple):
         return cls(email.utils.parseaddr(str(email.message_from_bytes(raw)["From"]))[1], raw)
 
 
-def month_of(engine: Engine, good: Sequence[Letter], spam: Sequence[Letter]) -> Iterator[Finished]:
+def month_of(engine: Pipeline, good: Sequence[Letter], spam: Sequence[Letter]) -> Iterator[Outcome]:
     @cache
     def verdicts(letter: Letter, user: str) -> list[Verdict]:
         return engine.scan(Envelope(letter.sender, (user,)), letter.raw)
@@ -56,7 +56,7 @@ def month_of(engine: Engine, good: Sequence[Letter], spam: Sequence[Letter]) -> 
                 start + HOUR_SECONDS * place / len(letters),
                 _OUTCOMES.get(judged[0].action, "accepted"),
             )
-            yield Finished(at, "smtp", envelope, len(letter.raw), judged, outcome)
+            yield Outcome("smtp", envelope, len(letter.raw), judged, outcome, at)
 
 
 def _good_at(moment: float) -> float:

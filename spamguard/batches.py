@@ -1,4 +1,4 @@
-"""Taking a long run of messages a few at a time, which is how the engine and the classifier are quickest."""
+"""Taking a long run of messages a few at a time, which is how the classifier is quickest."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar

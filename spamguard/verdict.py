@@ -1,5 +1,6 @@
-"""What the engine says about one message for one recipient."""
+"""What is said about one message for one recipient, and the thresholds by which that is decided."""
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 
@@ -12,12 +13,13 @@ NO_MODEL = "no model"  # As the reason why a message went unscanned.
 
 
 class Action(StrEnum):
-    """From the most lenient to the strictest."""
+    """Of two that are demanded, the later one here prevails."""
 
     ACCEPT = "accept"
     TAG = "tag"
     QUARANTINE = "quarantine"
     REJECT = "reject"
+    DEFER = "defer"  # No verdict yet: the sender is to try again later.
 
     @property
     def strictness(self) -> int:
@@ -25,6 +27,17 @@ class Action(StrEnum):
 
 
 _STRICTNESS = {action: rank for rank, action in enumerate(Action)}
+
+
+FINAL_ACTIONS = tuple(action for action in Action if action is not Action.DEFER)
+
+
+class Reach(StrEnum):
+    """How far a finding's points can take a message."""
+
+    NOWHERE = "nowhere"  # Over no line that the other findings have not crossed.
+    TAG = "tag"
+    ANY = "any"
 
 
 class Tier(StrEnum):
@@ -41,6 +54,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     points: float
     reason: str
     action: Action | None = None  # Whatever the points: accept it, or do at least this to it.
+    reach: Reach = Reach.ANY
+    reply: str = ""  # What a sender is told of a refusal, in place of the usual words: "4.7.1 Text".
 
 
 class Summary(Struct, frozen=True):
@@ -71,10 +86,47 @@ class Verdict(Struct, frozen=True):
 
 
 def most_lenient(verdicts: Sequence[Verdict]) -> Verdict:
-    """For a door that has one answer for all recipients. Mail is wanted only if they all want it."""
+    """For a server that has one answer for all recipients. Mail is wanted only if they all want it."""
     if len(verdicts) == 1:
         return verdicts[0]
     best = min(verdicts, key=lambda verdict: (verdict.action.strictness, verdict.score - verdict.threshold))
     if best.is_wanted and not all(verdict.is_wanted for verdict in verdicts):
         return structs.replace(best, findings=tuple(one for one in best.findings if one.name != WANTED))
     return best
+
+
+# Above a chosen threshold, so that choosing a high one does not turn all tagging into holding back.
+ONLY_TAGGED_POINTS = 1.0
+
+
+class Policy(Struct, frozen=True):
+    tag_at: float
+    quarantine_at: float  # Infinite for "never".
+    reject_at: float
+    owners: tuple[str, ...]  # Whose lists and rules apply, the most specific first.
+    user: str = ""  # Whose preferences apply.
+    most_demanded: Action = Action.TAG  # The most that the owners' rules and attachment policies can do.
+
+    def action_for(self, score: float) -> Action:
+        if score >= self.reject_at:
+            return Action.REJECT
+        if score >= self.quarantine_at:
+            return Action.QUARANTINE
+        return Action.TAG if score >= self.tag_at else Action.ACCEPT
+
+    @property
+    def strictest(self) -> Action:
+        """The most that points can lead to."""
+        if self.reject_at < math.inf:
+            return Action.REJECT
+        return Action.QUARANTINE if self.quarantine_at < math.inf else Action.TAG
+
+    def line_above(self, action: Action) -> float:
+        """The fewest points that lead to a stricter action."""
+        return min((self.tag_at, self.quarantine_at, self.reject_at)[action.strictness :], default=math.inf)
+
+    def choosing(self, tag_at: float) -> "Policy":
+        """With a user's own threshold, which may lift the other two lines but never lowers them."""
+        least = tag_at + ONLY_TAGGED_POINTS
+        quarantine_at, reject_at = max(least, self.quarantine_at), max(least, self.reject_at)
+        return structs.replace(self, tag_at=tag_at, quarantine_at=quarantine_at, reject_at=reject_at)

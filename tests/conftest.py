@@ -36,7 +36,12 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    return _fail_if_skipped_in_ci((yield))
+    report = _fail_if_skipped_in_ci((yield))
+    # Addresses may hold lone surrogates, which cannot be sent from one test process to another.
+    report.sections = [
+        (name, text.encode(errors="backslashreplace").decode()) for name, text in report.sections
+    ]
+    return report
 
 
 @pytest.hookimpl(wrapper=True)

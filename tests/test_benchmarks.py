@@ -65,7 +65,7 @@ def test_copies_for_training_count_as_other_messages(index):
 from pathlib import Path
 import sys
 from spamguard.message.parse import parse
-from spamguard.store.examples import digest
+from spamguard.message.record import digest
 from train_cost import messages, read_index
 print(len({digest(parse(raw)) for raw, _ in messages(read_index(Path(sys.argv[1])), 50)}))
 """

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from spamguard import convoy
-from spamguard.convoy import Convoy
+from spamguard.pipeline import batching as convoy
+from spamguard.pipeline.batching import Batcher
 
 
 def doubled(texts):
@@ -14,7 +14,7 @@ def test_all_get_their_own_result_though_one_gives_up():
     count = 2 * convoy.MAX_SIZE + 3
 
     async def main():
-        turns = list(map(Convoy(doubled).join, map(str, range(count))))
+        turns = list(map(Batcher(doubled).join, map(str, range(count))))
         turns.pop(-2).cancel()
         return await asyncio.wait_for(asyncio.gather(*turns), 10)
 
@@ -25,7 +25,7 @@ def test_one_message_after_another_never_waits(monkeypatch):
     monkeypatch.setattr(convoy, "MAX_WAIT_SECONDS", 3600)
 
     async def main():
-        together = Convoy(doubled)
+        together = Batcher(doubled)
         return [await asyncio.wait_for(together.join(text), 10) for text in "abcde"]
 
     assert asyncio.run(main()) == doubled("abcde")
@@ -39,7 +39,7 @@ def test_long_messages_go_alone_and_let_others_pass():
         return doubled(texts)
 
     async def main():
-        turns = list(map(Convoy(work).join, [*long, "a", "b"]))
+        turns = list(map(Batcher(work).join, [*long, "a", "b"]))
         turns.pop(2).cancel()
         return await asyncio.wait_for(asyncio.gather(*turns), 10)
 

@@ -9,10 +9,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spamguard.classifier.evidence import evidence
-from spamguard.engine import Engine
+from spamguard.classifier.examples import Example
 from spamguard.envelope import Envelope
+from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
-from spamguard.store.examples import Example
+from spamguard.site import settings_type
 from spamguard.verdict import Action
 from tests.learning.samples import corpus, corpus_model
 
@@ -44,7 +45,7 @@ def damaged_mail(draw):
 
 
 def engine(**tables):
-    return Engine(msgspec.convert(tables, Settings), corpus_model())
+    return Pipeline(msgspec.convert(tables, settings_type()), corpus_model())
 
 
 @given(NOISE | damaged_mail())
@@ -98,11 +99,11 @@ def test_white_space_in_front_pushes_no_words_out_of_reach():
 
 
 def test_without_a_model_mail_is_accepted_unscanned():
-    verdicts = Engine(Settings(), None).scan(TWO, SPAM)
+    verdicts = Pipeline(Settings(), None).scan(TWO, SPAM)
     assert [(verdict.action, verdict.unscanned) for verdict in verdicts] == [(Action.ACCEPT, "no model")] * 2
 
 
-@pytest.mark.parametrize("stage", ["spamguard.engine.parse", "spamguard.classifier.model.Model.points_of"])
+@pytest.mark.parametrize("stage", ["spamguard.pipeline.read", "spamguard.classifier.model.Model.points_of"])
 @pytest.mark.parametrize("fault", [ValueError, MemoryError, RecursionError])
 def test_a_fault_is_logged_and_the_mail_is_accepted_unscanned(monkeypatch, caplog, stage, fault):
     def fail(*_):

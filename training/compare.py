@@ -29,16 +29,16 @@ from spamguard.errors import UserError
 from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.measures import misranked, missed_at
 from spamguard.evaluation.split import split
-from spamguard.learning import bayes, linear
-from spamguard.learning.columns import Columns
-from spamguard.learning.dataset import Dataset, Floats, Group, Rows
-from spamguard.learning.gathering import gather
-from spamguard.learning.reference import reference_mail
-from spamguard.learning.selection import MEASURES, Selection
-from spamguard.learning.tally import Tally
-from spamguard.learning.validation import HeldOut
 from spamguard.message.parse import parse
 from spamguard.settings import Settings
+from spamguard.training import bayes, linear
+from spamguard.training.columns import Columns
+from spamguard.training.dataset import Dataset, Floats, Group, Rows
+from spamguard.training.gathering import gather
+from spamguard.training.reference import reference_mail
+from spamguard.training.selection import MEASURES, Selection
+from spamguard.training.tally import Tally
+from spamguard.training.validation import HeldOut
 
 # Scikit-learn's learners would take hours on every feature, so they get the best of them.
 RIVALS_SELECTION = Selection("ig", 10_000)

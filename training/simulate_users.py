@@ -17,21 +17,20 @@ from pathlib import Path
 
 import click
 
-from spamguard import feedback
-from spamguard.checks.pipeline import Stored
-from spamguard.engine import Engine
+from spamguard.checks.preferences.store import Profiles
+from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.split import split
 from spamguard.home import Home
-from spamguard.learning import training
-from spamguard.learning.gathering import gather
-from spamguard.learning.recipe import Recipe
 from spamguard.message.parse import parse
+from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
-from spamguard.store.database import connect
-from spamguard.store.profiles import Profiles
+from spamguard.site import connect
+from spamguard.training import training
+from spamguard.training.gathering import gather
+from spamguard.training.recipe import Recipe
 from spamguard.verdict import Action, Verdict
 
 MIN_ISSUES = 15  # Good messages from one list or sender, for users to have an opinion of it.
@@ -78,14 +77,14 @@ class Simulation:
         self.bystander = Outcomes(), Outcomes()
         self.ratings = 0
 
-    def run(self, site: Engine, home: Home) -> None:
+    def run(self, site: Pipeline, home: Home) -> None:
         """Profiles are the only stored thing in use, so that the figures owe nothing to other users."""
         envelope, profiles = Envelope(recipients=tuple(self._tastes)), Profiles()
         with connect(home) as connection:
             for mail in self._mail:
                 profiles = profiles.refreshed(connection)
                 (first,) = site.scan(Envelope(), mail.raw)
-                verdicts = site.with_stored(Stored(profiles=profiles)).scan(envelope, mail.raw)
+                verdicts = site.with_stored(Snapshots(profiles)).scan(envelope, mail.raw)
                 for (user, taste), second in zip(self._tastes.items(), verdicts, strict=True):
                     liking = 1 if mail.is_spam else taste.get(mail.stream)
                     if mail.is_counted:
@@ -130,7 +129,7 @@ def report(index: Path, train: float, users: int, corrects: float, seed: int) ->
     examples = gather(indexed_mail(earlier), settings).examples
     model = training.train(list(examples.values()), Recipe()).model
     with tempfile.TemporaryDirectory() as folder:
-        simulation.run(Engine(settings, model), Home(Path(folder)))
+        simulation.run(Pipeline(settings, model), Home(Path(folder)))
     yield (
         f"A simulation: {users} users disagree about {len(simulation.streams)} lists and newsletters, and a "
         f"bystander minds only spam.\nEach got {len(mail):,} messages, of which {len(unseen):,} count. "

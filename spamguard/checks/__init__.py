@@ -1,1 +1,1 @@
-"""The checks, one to a module, and the order in which they run."""
+"""The checks. Each is one module or package, `check` says what it may do, and `registry` lists them."""

@@ -1,72 +1,201 @@
-"""The one interface that checks share."""
+"""The one interface that checks share. A check overrides only the parts that it needs."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from enum import Enum, StrEnum, auto
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from msgspec import Struct
 
-from spamguard.checks.company import Company
+from spamguard.classifier.model import Model
+from spamguard.db.connection import Connection
+from spamguard.db.database import Database
+from spamguard.db.revisions import Snapshot, Snapshots
+from spamguard.db.store import Store
 from spamguard.envelope import Envelope
 from spamguard.message.record import Message
-from spamguard.policy.judgement import Judgement
-from spamguard.policy.resolve import Policy
-from spamguard.verdict import Finding, Tier
+from spamguard.outcome import Outcome
+from spamguard.reports import Report
+from spamguard.settings import Section, Settings
+from spamguard.verdict import Action, Finding, Policy, Tier
 
 if TYPE_CHECKING:
-    from spamguard.authentication.results import Results
+    from spamguard.checks.authentication.results import Results
     from spamguard.dns.resolver import Lookups
 
+Result = TypeVar("Result")
 
-class Case(Struct, frozen=True):
-    envelope: Envelope
-    message: Message
-    raw: bytes = b""  # As much as was scanned.
+
+class Stage(StrEnum):
+    """Those before the message. Each is the name of a method of `Check`."""
+
+    CONNECT = "connect"
+    MAIL = "mail"
+    RCPT = "rcpt"
+
+
+class OnFailure(Enum):
+    """What becomes of a message when a check raises."""
+
+    PASS = auto()  # It is judged by the other checks, and a finding says so.
+    PASS_UNSCANNED = auto()  # Likewise, but it is marked as unscanned.
+    DEFER = auto()
+
+
+class Title(NamedTuple):
+    """What a finding is called in plain words."""
+
+    name: str  # The finding's. One that ends in "_" stands for all that begin so, whose rest fills `{name}`.
+    english: str
+    chinese: str
+
+
+class Batch:
+    """Messages that were read together, and the work that is cheaper when done for them all."""
+
+    def __init__(self, messages: Sequence[Message] = ()) -> None:
+        self._messages = messages
+        self._done: dict[object, dict[int, Any]] = {}
+
+    def share(self, work: Callable[[Sequence[Message]], Sequence[Result]], message: Message) -> Result:
+        """This message's part of the results. The first to ask has the work done for all.
+
+        One that is not in the batch, such as a check's altered copy, is worked on alone.
+        """
+        if len(self._messages) > 1 and work not in self._done:
+            self._done[work] = {}
+            with suppress(Exception):  # Each then tries alone, so that only the one at fault fails.
+                self._done[work] = dict(zip(map(id, self._messages), work(self._messages), strict=True))
+        results: dict[int, Result] = self._done.get(work, {})
+        return results[id(message)] if id(message) in results else work([message])[0]
+
+
+class Context(Struct, kw_only=True):
+    """What a check has at every stage."""
+
+    envelope: Envelope  # As far as it is known. At `rcpt` its one recipient is the new one.
+    stored: Snapshots = Snapshots()
+    database: Database | None = None  # None where the mail is only looked at, so nothing may be changed.
     has_loop: bool = False  # Whether other mail shares an event loop with this message.
-    judgements: Sequence[Judgement] = ()
-    company: Company = Company()
-    client_address: str = ""  # Empty where the checks of the address are to be skipped.
     lookups: "Lookups | None" = None  # None where DNS is not to be asked.
+
+    async def wait_for(self, work: Callable[[], Result]) -> Result:
+        """Blocking work, such as a query. A command has nothing else to do, so does it on the spot."""
+        if not self.has_loop:
+            return work()
+        import asyncio
+
+        return await asyncio.to_thread(work)
+
+
+class Scan(Context, kw_only=True):
+    """And what it has once the message is there."""
+
+    message: Message
+    raw: bytes = b""  # Its first `scan.max_bytes`.
+    whole: bytes = b""
+    batch: Batch = Batch()
+    client_address: str = ""  # Of the real client. Empty where the checks of the address are to be skipped.
+    spf_envelope: Envelope = Envelope()
     authentication: "Results | None" = None
+    authentication_results: str = ""  # The value of our field of that name, if we did the verifying.
 
-    def scores(self, policies: Sequence[Policy]) -> list[float]:
-        """The points that the earlier checks have given."""
-        return [judgement.score for judgement in self._judgements_of(policies)]
 
-    def findings(self, policies: Sequence[Policy]) -> list[Sequence[Finding]]:
-        """What the earlier checks have found."""
-        return [judgement.findings for judgement in self._judgements_of(policies)]
+class Judgement:
+    """One recipient's findings so far."""
 
-    def _judgements_of(self, policies: Sequence[Policy]) -> Sequence[Judgement]:
-        if len(policies) == len(self.judgements):
-            return self.judgements
-        return [judgement for judgement in self.judgements if not judgement.is_settled]
+    __slots__ = ("demand", "findings", "is_settled", "policy", "score", "tiers")
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.findings: list[Finding] = []
+        self.tiers: list[Tier] = []  # Of each finding.
+        self.score = 0.0  # Before any limit is applied.
+        self.demand: tuple[Action, Tier] | None = None  # The strictest action that a finding has named.
+        self.is_settled = False  # No later check could change the action.
+
+    def add(self, findings: Iterable[Finding], tier: Tier) -> None:
+        for finding in findings:
+            self.findings.append(finding)
+            self.tiers.append(tier)
+            self.score += finding.points
+            if (action := finding.action) and not (
+                self.demand and action.strictness <= self.demand[0].strictness
+            ):
+                self.demand = action, tier
+                # Mail that is to be tagged may yet turn out bad enough to reject.
+                most = max(self.policy.strictest.strictness, self.policy.most_demanded.strictness)
+                self.is_settled = action is Action.ACCEPT or action.strictness >= most
 
 
 Found = Sequence[Sequence[Finding]]
-Pending: TypeAlias = Found | Coroutine[Any, Any, Found]
+Pending: TypeAlias = Found | Awaitable[Found]
+Objection: TypeAlias = Finding | Awaitable[Finding | None] | None
+ReportTaker = Callable[[Connection, Report], object]
 
 
-class Check(Protocol):
-    @property
-    def tier(self) -> Tier: ...
+class Check:
+    """Made anew when the settings or the model change. What it holds of the database is in its snapshots.
 
-    @property
-    def is_idle(self) -> bool:
-        """Whether it has nothing to look for, and so need not be asked."""
+    A stage with slow work returns a coroutine. That may wait only by `wait_for` or for `lookups`, or if
+    `has_loop`.
+    """
 
-    def run(self, case: Case, policies: Sequence[Policy]) -> Pending:
-        """The findings for each policy's recipients, at most one with an action. Empty for none at all.
+    tier = Tier.RULES
+    on_failure = OnFailure.PASS
+    sections: Sequence[Section[Any]] = ()
+    stores: Sequence[Store] = ()
+    snapshots: Sequence[type[Snapshot]] = ()
+    titles: Sequence[Title] = ()
+    # For a check that can only tip mail into being tagged: it is asked only where so many points would do so.
+    tipping_points: float | None = None
 
-        A check that has slow work to do for this message returns a coroutine. That may wait only if
-        `case.has_loop`, or for `case.lookups`; in a command nothing else is running, so it does the
-        work itself.
-        """
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self.settings, self.model = settings, model
 
+    def is_needed(self, stored: Snapshots) -> bool:
+        """False while it has nothing to look for. It then costs a message nothing."""
+        return True
 
-class AsksDns(ABC):
-    """A check whose queries go out with those of authentication, so that the waits overlap."""
+    @staticmethod
+    def demands(settings: Settings) -> Iterable[tuple[str, Action]]:
+        """Each owner for whose mail it may demand more than the thresholds can lead to, with that action."""
+        return ()
 
-    @abstractmethod
-    def start(self, case: Case, lookups: "Lookups") -> object:
-        """Called before any check runs."""
+    # Before the message, a check can only object: with a finding that rejects or defers.
+
+    def connect(self, context: Context) -> Objection:
+        return None
+
+    def mail(self, context: Context) -> Objection:
+        return None
+
+    def rcpt(self, context: Context) -> Objection:
+        return None
+
+    def prepare(self, scan: Scan) -> Awaitable[None] | None:
+        """Before any check judges: to start look-ups, or to add to the scan what other checks need."""
+        return None
+
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Pending:
+        """The findings for each of these recipients, at most one with an action. Empty for none at all."""
+        return ()
+
+    # These run in a transaction, and any of them may be undone with it.
+
+    @staticmethod
+    def learn(connection: Connection, settings: Settings, outcomes: Sequence[Outcome]) -> None:
+        """From live mail, a moment after it has passed."""
+
+    @staticmethod
+    def read_report(raw: bytes, message: Message) -> ReportTaker | None:
+        """Before the transaction, so it may be slow. Returns what to do with a report of this message."""
+        return None
+
+    @staticmethod
+    def withdraw_report(connection: Connection, report: Report) -> None:
+        """Undo all that was done with it."""
+
+    @staticmethod
+    def reports_changed(connection: Connection, settings: Settings, user: str) -> None:
+        """Once, after any number of this user's reports have come or gone."""

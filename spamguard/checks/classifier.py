@@ -1,23 +1,25 @@
-"""The last tier: the site's model."""
+"""The points that the site's model gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from spamguard.checks.check import Case
-from spamguard.classifier.model import Model
-from spamguard.policy.resolve import Policy
+from spamguard.checks.check import Check, Found, Judgement, OnFailure, Scan, Title
+from spamguard.db.revisions import Snapshots
 from spamguard.verdict import Finding, Tier
 
 CLASSIFIER = "CLASSIFIER"
+
 _REASON = "likeness to the spam and good mail learned here"
 
 
-@dataclass(frozen=True)
-class ClassifierCheck:
-    model: Model
+class ClassifierCheck(Check):
     tier = Tier.CLASSIFIER
-    is_idle = False
+    on_failure = OnFailure.PASS_UNSCANNED
+    titles = (Title("CLASSIFIER", "Likeness to the mail learned here", "与本站已学习邮件的相似度"),)
 
-    def run(self, case: Case, policies: Sequence[Policy]) -> Sequence[Sequence[Finding]]:
-        points = case.company.share(self.model.points_of, case.message)
-        return [(Finding(CLASSIFIER, points, _REASON),)] * len(policies)
+    def is_needed(self, stored: Snapshots) -> bool:
+        return self.model is not None
+
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
+        assert self.model
+        points = scan.batch.share(self.model.points_of, scan.message)
+        return [(Finding(CLASSIFIER, points, _REASON),)] * len(judgements)

@@ -19,8 +19,8 @@ def backup(path: Path) -> None:
 
     PATH is a file, or a folder in which to make one with the time in its name. The daemon may keep running.
     """
-    from spamguard.store import archive
-    from spamguard.store.database import has_database
+    from spamguard.backup import archive
+    from spamguard.db.database import has_database
 
     home, _ = site()
     if not has_database(home) and not home.model.exists():

@@ -13,14 +13,14 @@ from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.policy.resolve import Policies
-from spamguard.policy.scopes import by_owner
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings, settings_path
+from spamguard.settings.load import settings_path
+from spamguard.settings.owners import by_owner
 from spamguard.settings.policy import Thresholds
 from spamguard.settings.scope import Scoped
 from spamguard.settings.store import without_password
 from spamguard.settings.write import as_toml
+from spamguard.site import load_settings
 
 
 @click.group()
@@ -33,15 +33,17 @@ def config() -> None:
 @config_option
 def check() -> None:
     """Say whether the settings file is good."""
-    from spamguard.doors.daemon.kinds import open_doors
-    from spamguard.images.reading import check_tesseract
+    from spamguard.checks.images.settings import IMAGES
+    from spamguard.checks.images.tesseract import check_tesseract
+    from spamguard.cli.serve import server_kinds
+    from spamguard.daemon.listeners import open_servers
 
     home = Home.find()
     path, settings = settings_path(home, named_config()), load_settings(home, named_config())
     try:
-        for kind in open_doors(settings):
+        for kind in open_servers(server_kinds(), settings):
             kind.check(settings)
-        check_tesseract(settings.images)
+        check_tesseract(IMAGES.of(settings))
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
     click.echo(f"{path} is good." if path.exists() else f"There is no {path}, so the defaults hold.")
@@ -60,7 +62,10 @@ def show(user: str | None) -> None:
 
 def _for_user(home: Home, settings: Settings, user: str) -> str:
     """The thresholds now in force, and the rules and attachment policies with all that they name."""
+    from spamguard.checks.attachments.settings import ATTACHMENTS
+    from spamguard.checks.rules.settings import RULES
     from spamguard.cli.scanning import chosen_by
+    from spamguard.pipeline.policy import Policies
 
     policies = Policies(settings).with_chosen(chosen := chosen_by(home, settings, user))
     policy, name = policies.of(user), policies.users.of(user)
@@ -70,7 +75,7 @@ def _for_user(home: Home, settings: Settings, user: str) -> str:
         owned = by_owner(tables, settings.aliases)
         return {title: table for owner in policy.owners for title, table in owned.get(owner, {}).items()}
 
-    rules, attachments = own(settings.rule), own(settings.attachment)
+    rules, attachments = own(RULES.of(settings)), own(ATTACHMENTS.of(settings))
     scoped = [*rules.values(), *attachments.values()]
     windows = {title: settings.window[title] for table in scoped for title in table.windows}
     groups = {table.group: {"members": [name]} for table in scoped if table.group is not None}

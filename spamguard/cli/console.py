@@ -4,13 +4,13 @@ import sys
 
 import click
 
+from spamguard import logins
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.site import site
 from spamguard.errors import UserError
 from spamguard.settings import Settings
-from spamguard.store import logins
-from spamguard.store.database import connect
+from spamguard.site import connect
 
 LINK_MINUTES = 60
 

@@ -12,13 +12,13 @@ from click.core import ParameterSource
 from spamguard.cli.fitting import Fitting, fitting_options
 from spamguard.cli.options import config_option, user_option
 from spamguard.cli.progress import counted
-from spamguard.cli.scanning import chosen_by, trained_engine
+from spamguard.cli.scanning import chosen_by, trained_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.evaluation import NIGHTS
 from spamguard.evaluation.index import indexed_mail, read_index
-from spamguard.policy.resolve import Policies
+from spamguard.pipeline.policy import Policies
 
 if TYPE_CHECKING:
     from spamguard.evaluation.report import Report
@@ -115,11 +115,11 @@ def evaluate(
     (home, settings), replayed = site(), None
     chosen = chosen_by(home, settings, user)
     if live:
-        engine = trained_engine(home, settings)
-        assert engine.model
-        about = engine.model.about
+        pipeline = trained_pipeline(home, settings)
+        assert pipeline.model
+        about = pipeline.model.about
         learned = learned_digests(home, about.version)
-        outcomes = list(counted(scan(engine, mail, learned or (), user), "Messages scored"))
+        outcomes = list(counted(scan(pipeline, mail, learned or (), user), "Messages scored"))
         if not (ham or index or any(one.is_spam for one in outcomes)):
             for one in outcomes:  # Nobody has sorted this mail, so its place does not show it to be good.
                 one.is_spam = None

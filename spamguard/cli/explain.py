@@ -7,15 +7,16 @@ import click
 
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.classifier.evidence import Evidence, evidence
+from spamguard.classifier.examples import Examples
 from spamguard.classifier.model import Model
 from spamguard.cli.options import config_option, online_option, user_option
-from spamguard.cli.scanning import judged, open_engine
+from spamguard.cli.scanning import judged, open_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
+from spamguard.db.database import has_database
 from spamguard.home import Home
 from spamguard.message.record import Message
-from spamguard.store.database import connect, has_database
-from spamguard.store.examples import Examples
+from spamguard.site import connect
 from spamguard.verdict import Finding, Tier, Verdict
 
 _LABEL_CHARACTERS = 70
@@ -37,9 +38,9 @@ _LEAST_SHOWN = 0.005  # Points.
 def explain(path: str, top: int, online: bool, user: str | None) -> None:
     """Show why a message gets its verdict. PATH is as for `score`."""
     home, settings = site()
-    engine = open_engine(home, settings, online)
-    for number, (mail, verdict) in enumerate(judged(engine, home, [path], user)):
-        message = engine.read(mail.raw)
+    pipeline = open_pipeline(home, settings, online)
+    for number, (mail, verdict) in enumerate(judged(pipeline, home, [path], user)):
+        message = pipeline.read(mail.raw)
         click.echo(("\n" if number else "") + printable(mail.source))
         click.echo(f"Subject: {printable(message.subject)}")
         click.echo(
@@ -49,8 +50,8 @@ def explain(path: str, top: int, online: bool, user: str | None) -> None:
         if results := verdict.summary.authentication_results:
             click.echo(f"Authentication: {results}")
         _section("Findings", ((item.points, _finding_text(item)) for item in verdict.findings))
-        if engine.model and any(item.name == CLASSIFIER for item in verdict.findings):
-            _show_classifier(engine.model, message, top, home)
+        if pipeline.model and any(item.name == CLASSIFIER for item in verdict.findings):
+            _show_classifier(pipeline.model, message, top, home)
 
 
 def _decider(verdict: Verdict) -> str:

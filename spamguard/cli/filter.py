@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 from contextlib import suppress
+from functools import partial
 from typing import IO, NoReturn
 
 import click
@@ -83,26 +84,27 @@ def _keep_errors_out_of_the_message() -> None:
 
 def _marked(stored: bytes, user: str | None) -> bytes:
     # Imported here, so that a broken installation is a failure like any other.
-    from spamguard.cli.scanning import open_engine
+    from spamguard.cli.scanning import open_pipeline
     from spamguard.cli.site import site
-    from spamguard.doors.log import capture_logging
-    from spamguard.doors.pipe import filtered
-    from spamguard.doors.recorder import record_at_once
+    from spamguard.daemon.log import capture_logging, log_outcome
+    from spamguard.history.backlog import record_at_once
+    from spamguard.servers.pipe import filtered
+    from spamguard.servers.service import Service
+    from spamguard.site import database
 
     if not stored:
         raise UserError("Standard input is empty: pipe one message into `spamguard filter`")
     capture_logging()
     try:
         home, settings = site()
-        engine = open_engine(home, settings, only_for=user or "")
+        pipeline = open_pipeline(home, settings, only_for=user or "")
     except PermissionError as error:
         raise UserError(
             f"Cannot read {error.filename} as uid {os.geteuid()}: the state folder is private. Run the "
             "filter as the folder's owner; for other accounts use spamc with `spamguard serve --spamd`"
         ) from error
-    marked = filtered(engine.online(), home, user, stored)
-    record_at_once(home, engine.settings)
-    return marked
+    subscribers = (log_outcome, partial(record_at_once, database(home), settings))
+    return filtered(Service(home, pipeline.online().live(home), subscribers), user, stored)
 
 
 def _cause(error: Exception) -> str:

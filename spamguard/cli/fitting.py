@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import click
 
 from spamguard import mailboxes
-from spamguard.learning.recipe import KINDS, Recipe
-from spamguard.learning.selection import MEASURES, Selection
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import Settings
+from spamguard.training.recipe import KINDS, Recipe
+from spamguard.training.selection import MEASURES, Selection
 
 DEFAULT_FEATURES = 50_000
 

@@ -12,7 +12,7 @@ from spamguard.cli.terminal import printable, when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.store.held import HeldCopy, HeldMail
+from spamguard.spool.store import Spool, SpooledCopy
 
 
 @click.group()
@@ -24,7 +24,7 @@ def held() -> None:
 def list_copies() -> None:
     """List the held copies, oldest first."""
     home = Home.find()
-    copies = HeldMail(home).list()
+    copies = Spool(home).list()
     for name, copy in copies.items():
         if copy is None:
             click.echo(f"{name}  cannot be read: look at {home.held / name}")
@@ -44,7 +44,7 @@ def list_copies() -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Write a held message to standard output."""
-    with _claimed(HeldMail(Home.find()), name) as (_, text):
+    with _claimed(Spool(Home.find()), name) as (_, text):
         pass  # A pager must not keep the relay from the copy.
     click.echo(text, nl=False)
 
@@ -53,7 +53,7 @@ def show(name: str) -> None:
 @click.argument("names", nargs=-1, required=True)
 def retry(names: tuple[str, ...]) -> None:
     """Have the relay try these copies now, even refused ones."""
-    mail = HeldMail(Home.find())
+    mail = Spool(Home.find())
     for name in names:
         with _claimed(mail, name) as (copy, text):
             recipients = tuple(replace(recipient, refused=False) for recipient in copy.recipients)
@@ -66,7 +66,7 @@ def retry(names: tuple[str, ...]) -> None:
 @config_option
 def remove(names: tuple[str, ...]) -> None:
     """Delete these copies for good. Their senders are not told."""
-    mail = HeldMail(Home.find())
+    mail = Spool(Home.find())
     for name in names:
         with _claimed(mail, name) as (copy, text):
             mail.remove(name)
@@ -77,11 +77,12 @@ def remove(names: tuple[str, ...]) -> None:
             click.echo(f"The history does not show that. {error}", err=True)
 
 
-def _record_removal(name: str, copy: HeldCopy, size: int) -> None:
+def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
     from spamguard.cli.site import site
-    from spamguard.doors.smtp.paths import parse_recipient, parse_sender
-    from spamguard.store.database import connect
-    from spamguard.store.history import Finished, HistoryWriter
+    from spamguard.history import HistoryWriter
+    from spamguard.outcome import Outcome
+    from spamguard.site import connect
+    from spamguard.smtp.paths import parse_recipient, parse_sender
 
     envelope = Envelope(
         parse_sender(f"FROM:{copy.sender}").readable,
@@ -90,14 +91,14 @@ def _record_removal(name: str, copy: HeldCopy, size: int) -> None:
         queue_id=copy.queue_id,
     )
     verdicts = [copy.verdict] * len(copy.recipients) if copy.verdict else []
-    removal = Finished(time.time(), "held", envelope, size, verdicts, f"{name} removed")
+    removal = Outcome("held", envelope, size, verdicts, f"{name} removed", time.time())
     home, settings = site()
     with connect(home) as connection:
         HistoryWriter()(connection, settings, [removal])
 
 
 @contextlib.contextmanager
-def _claimed(mail: HeldMail, name: str) -> Iterator[tuple[HeldCopy, bytes]]:
+def _claimed(mail: Spool, name: str) -> Iterator[tuple[SpooledCopy, bytes]]:
     if not mail.list().get(name):
         raise UserError(f"No readable held copy is called {name!r}: see `spamguard held list`.")
     with mail.claim(name) as claimed:

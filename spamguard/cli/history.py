@@ -14,11 +14,12 @@ from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.cli.times import period
+from spamguard.db.database import has_database
 from spamguard.errors import UserError
+from spamguard.history import MAX_FIELD_CHARACTERS, Entry, Recipient
+from spamguard.history.search import Page, Query, search
 from spamguard.settings.users import Users
-from spamguard.store.database import connect, has_database
-from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry, Recipient
-from spamguard.store.history.search import Page, Query, search
+from spamguard.site import connect
 from spamguard.verdict import Action
 
 MAX_LIMIT = 1_000_000

@@ -4,18 +4,19 @@ from functools import partial
 
 import click
 
+from spamguard.checks.keywords import SETTINGS, store
+from spamguard.checks.keywords.lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
+from spamguard.checks.keywords.store import Keyword
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.progress import counted
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.cli.textfile import read_list, write_list
-from spamguard.editing.keyword_lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
+from spamguard.db.database import writing
 from spamguard.errors import UserError
-from spamguard.policy.owners import SITE
-from spamguard.store import keywords as store
-from spamguard.store.database import connect, writing
-from spamguard.store.keywords import Keyword
+from spamguard.settings.owners import SITE
+from spamguard.site import connect
 
 MAX_SUGGESTIONS = 1000
 
@@ -108,11 +109,11 @@ def export(path: str, **whose: str | None) -> None:
 @config_option
 def suggest(count: int) -> None:
     """Find words that mark spam in the learned mail, and write them in the form that import reads."""
+    from spamguard.classifier.examples import Examples
+    from spamguard.classifier.shared_models import usable
     from spamguard.classifier.words import Segmenter
-    from spamguard.learning import suggestions
-    from spamguard.learning.vocabulary import count_words
-    from spamguard.store.examples import Examples
-    from spamguard.store.shared_models import usable
+    from spamguard.training import suggestions
+    from spamguard.training.vocabulary import count_words
 
     home = site().home
     with connect(home) as connection:
@@ -156,6 +157,6 @@ def _store(given: list[Keyword], owner: str, replace: bool) -> None:
         f"Keywords of {owner}: {added:,} added, {len(changed) - added:,} changed, {len(gone):,} removed, "
         f"{len(wanted) - len(changed):,} already there."
     )
-    bound = site().settings.keywords.max_points
+    bound = SETTINGS.of(site().settings).max_points
     if any(abs(keyword.points) > bound for keyword in changed):
         click.echo(f"Together, keywords count {bound:g} points at most: see keywords.max_points.", err=True)

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import click
 
-from spamguard import feedback, mailboxes
+from spamguard import mailboxes, reports
 from spamguard.batches import in_batches
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.progress import counted
 from spamguard.cli.site import site
 from spamguard.errors import UserError
-from spamguard.store import reports
-from spamguard.store.database import connect
-from spamguard.store.reports import HAM, NEUTRAL, SITE, SPAM
+from spamguard.pipeline import feedback
+from spamguard.reports import HAM, NEUTRAL, SITE, SPAM
+from spamguard.site import connect
 
 _MEANINGS = {SPAM: "as spam", HAM: "as good mail"}
 

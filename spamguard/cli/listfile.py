@@ -5,16 +5,15 @@ import time
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
+from spamguard.checks.lists.editing import parse_note
 from spamguard.checks.lists.entries import parse_entry
+from spamguard.checks.lists.store import Listing
 from spamguard.cli.owners import owner_named
 from spamguard.cli.times import seconds_in
 from spamguard.durations import DAY_SECONDS
-from spamguard.editing.lists import parse_note
-from spamguard.editing.owners import KINDS
 from spamguard.errors import UserError
-from spamguard.policy.owners import SITE
 from spamguard.settings import Settings
-from spamguard.store.lists import Listing
+from spamguard.settings.owners import KINDS, SITE
 
 _BEFORE_NOTE = re.compile(r"\s#")
 _BREAKS_A_FIELD = re.compile(r"[\s%]")

@@ -8,22 +8,23 @@ from typing import Any
 
 import click
 
+from spamguard.checks.lists import editing
+from spamguard.checks.lists import store as lists
+from spamguard.checks.lists.editing import parse_note
 from spamguard.checks.lists.entries import LINK, parse_entry
+from spamguard.checks.lists.store import Kind, Listing
 from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import owner_named, owner_options
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.cli.textfile import read_list, write_list
-from spamguard.editing import lists as editing
-from spamguard.editing.lists import parse_note
+from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.policy.owners import SITE
 from spamguard.settings import Settings
-from spamguard.store import lists
-from spamguard.store.database import connect, writing
-from spamguard.store.lists import Kind, Listing
+from spamguard.settings.owners import SITE
+from spamguard.site import connect
 
 _COVERS = {Kind.SENDER: "mail from", Kind.NETWORK: "mail sent by hosts in", Kind.LINK: "links to"}
 

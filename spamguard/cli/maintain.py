@@ -1,31 +1,20 @@
 """`spamguard maintain`: the upkeep that `serve` or a timer runs, at least once a day."""
 
 from collections.abc import Callable
+from functools import partial
 
 import click
 
-from spamguard import feedback, profiles
 from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
-from spamguard.doors.quarantine import deletion
+from spamguard.db import nightly_runs
+from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.learning import upkeep
+from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
-from spamguard.store import (
-    correspondents,
-    history,
-    link_hosts,
-    lists,
-    nightly_runs,
-    passes,
-    reports,
-)
-from spamguard.store.connection import Connection
-from spamguard.store.database import connect, writing
-from spamguard.store.history.index import catch_up
-from spamguard.store.quarantine import Quarantine
+from spamguard.site import connect, stores
 
 Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises UserError.
 
@@ -33,9 +22,10 @@ Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises
 def _digests(home: Home, settings: Settings, connection: Connection) -> str:
     if not Quarantine(connection).unannounced():  # Then the SMTP client need not be loaded.
         return "0 sent"
-    from spamguard.doors.quarantine.digest import send_digests
+    from spamguard.daemon.health import route
+    from spamguard.quarantine.digest import send_digests
 
-    outcomes = list(send_digests(home, settings, connection))
+    outcomes = list(send_digests(connection, settings, partial(route, home, settings)))
     failed = [(address, problem) for address, problem in outcomes if problem]
     sent = f"{len(outcomes) - len(failed):,} sent"
     if failed:
@@ -44,38 +34,20 @@ def _digests(home: Home, settings: Settings, connection: Connection) -> str:
     return sent
 
 
-def _quarantine(_: Home, settings: Settings, connection: Connection) -> str:
-    passes.expire(connection)
-    return f"{deletion.expire(settings, connection):,} expired"
+def jobs() -> dict[str, Job]:
+    from spamguard.pipeline import feedback
+    from spamguard.training import upkeep
 
+    def of_store(work: Callable[[Connection, Settings], str]) -> Job:
+        return lambda _, settings, connection: work(connection, settings)
 
-def _history(_: Home, settings: Settings, connection: Connection) -> str:
-    expired = history.expire(connection, settings)
-    catch_up(connection)
-    return f"{expired:,} expired"
-
-
-def _profiles(_: Home, settings: Settings, connection: Connection) -> str:
-    """This is how a change of settings reaches them. A user at a time, so that others can write."""
-    users = reports.users(connection)
-    for user in users:
-        with writing(connection):
-            profiles.rebuild(connection, settings, user)
-    return f"{len(users):,} rebuilt"
-
-
-JOBS: dict[str, Job] = {
-    "Digests": _digests,
-    "Quarantine": _quarantine,
-    "History": _history,
-    "Lists": lambda _, __, connection: f"{lists.expire(connection):,} expired",
-    "Link hosts": lambda _, __, connection: f"{link_hosts.expire(connection):,} expired",
-    "Known senders": lambda _, __, connection: f"{correspondents.expire(connection):,} expired",
-    "Reports": lambda _, settings, connection: f"{feedback.expire(connection, settings):,} expired",
-    "Examples": lambda *state: f"{upkeep.expire_examples(*state):,} expired",
-    "Profiles": _profiles,
-    "Model": upkeep.refit,
-}
+    return {
+        "Digests": _digests,
+        **{title: of_store(work) for store in stores() for title, work in store.upkeep.items()},
+        "Reports": lambda _, settings, connection: f"{feedback.expire(connection, settings):,} expired",
+        "Examples": lambda *state: f"{upkeep.expire_examples(*state):,} expired",
+        "Model": upkeep.refit,
+    }
 
 
 @click.command()
@@ -95,7 +67,7 @@ def maintain(nightly: bool) -> None:
         )
         return
     has_failed = False
-    for title, job in JOBS.items():
+    for title, job in jobs().items():
         try:
             # Runs that overlapped would both send the same digests.
             with connect(home) as connection, connection.lock("upkeep"):

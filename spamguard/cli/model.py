@@ -2,14 +2,16 @@
 
 import click
 
+from spamguard.classifier import live_models as models
+from spamguard.classifier import shared_models
+from spamguard.classifier.live_models import Origin
 from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import when
+from spamguard.db.database import has_database
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.store import models, shared_models
-from spamguard.store.database import connect, has_database
-from spamguard.store.models import Origin
+from spamguard.site import connect
 
 
 @click.group()

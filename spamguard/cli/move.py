@@ -19,9 +19,13 @@ def move(replace: bool) -> None:
 
     First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
     """
-    from spamguard.store import copying, list_copy, models, shared_models
-    from spamguard.store.database import connect, writing
-    from spamguard.store.sqlite import set_aside
+    from spamguard.backup import copying
+    from spamguard.classifier import live_models as models
+    from spamguard.classifier import shared_models
+    from spamguard.db.database import writing
+    from spamguard.db.sqlite import set_aside
+    from spamguard.pipeline import local_copies as list_copy
+    from spamguard.site import connect
 
     home, _ = site()
     _check(home)
@@ -50,7 +54,7 @@ def move(replace: bool) -> None:
 
 
 def _check(home: Home) -> None:
-    from spamguard.doors.health import daemons
+    from spamguard.daemon.health import daemons
 
     if not home.database_url:
         raise UserError(

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import click
 
-from spamguard.editing.owners import KINDS, owner_of_kind, user_typed
 from spamguard.errors import UserError
 from spamguard.settings import Settings
+from spamguard.settings.owners import KINDS, owner_of_kind, user_typed
 
 F = TypeVar("F", bound=Callable[..., None])
 

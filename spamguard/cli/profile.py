@@ -5,19 +5,20 @@ from contextlib import contextmanager
 
 import click
 
+from spamguard import reports
+from spamguard.checks.preferences import store, thresholds
+from spamguard.checks.preferences import words as own_words
+from spamguard.checks.preferences.store import Stance
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
+from spamguard.db.connection import Connection
+from spamguard.db.database import writing
 from spamguard.errors import UserError
-from spamguard.policy.resolve import Policies
-from spamguard.profiles import words as own_words
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.store import profiles as store
-from spamguard.store import reports, thresholds
-from spamguard.store.connection import Connection
-from spamguard.store.database import connect, writing
-from spamguard.store.profiles import Stance
+from spamguard.site import connect
 
 _user_option = click.option("--user", metavar="ADDRESS", help="Whose profile.  [default: the site's]")
 _words_argument = click.argument("words", nargs=-1, required=True)
@@ -35,7 +36,7 @@ def profile() -> None:
 @config_option
 def show(top: int, user: str | None) -> None:
     """List the telling words of the mail that a user has rated."""
-    from spamguard.learning.telling import WordCounts
+    from spamguard.training.telling import WordCounts
 
     with _opened(user) as (connection, _, name):
         counts, named = WordCounts(reports.of_user(connection, name)), store.words(connection, name)

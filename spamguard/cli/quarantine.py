@@ -11,13 +11,14 @@ import msgspec
 from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable, when
-from spamguard.doors.quarantine import deletion
+from spamguard.db.connection import Connection
+from spamguard.db.database import has_database
 from spamguard.errors import UserError
+from spamguard.quarantine import deletion
+from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
-from spamguard.store.connection import Connection
-from spamguard.store.database import connect, has_database
-from spamguard.store.quarantine import Copy, Quarantine
+from spamguard.site import connect
 
 MAX_CELL_CHARACTERS = 60
 
@@ -80,12 +81,14 @@ def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
 @config_option
 def release(ids: tuple[str, ...], user: str | None) -> None:
     """Deliver these messages, to all whom they are held for or to one user, and learn them as good."""
-    from spamguard.doors.quarantine.release import release as release_copy
+    from spamguard.daemon.health import route
+    from spamguard.pipeline import feedback
+    from spamguard.quarantine.courier import Courier
 
     home, problems = site().home, []
     with opened() as (settings, connection):
         for copy in _named(settings, connection, ids, user):
-            reply = release_copy(home, settings, connection, copy)
+            reply = feedback.release(connection, settings, Courier(route(home, settings), connection), copy)
             if reply is None:
                 problems.append(_taken(copy))
             elif reply.ok:

@@ -18,7 +18,7 @@ def restore(file: Path) -> None:
 
     Lists, reports, history, models and settings become what they were. The daemon may keep running.
     """
-    from spamguard.store import archive, restoring
+    from spamguard.backup import archive, restoring
 
     home, _ = site()
     home.create()

@@ -7,7 +7,7 @@ import msgspec
 
 from spamguard.batches import in_batches
 from spamguard.cli.options import config_option, online_option, user_option
-from spamguard.cli.scanning import judged, open_engine
+from spamguard.cli.scanning import judged, open_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.verdict import Action, Verdict
@@ -28,7 +28,7 @@ def score(paths: tuple[str, ...], as_json: bool, online: bool, user: str | None)
     home, settings = site()
     line_for = _json_line if as_json else _text_line
     try:
-        verdicts = judged(open_engine(home, settings, online), home, paths, user)
+        verdicts = judged(open_pipeline(home, settings, online), home, paths, user)
         for lines in in_batches(line_for(mail.source, verdict) for mail, verdict in verdicts):
             sys.stdout.buffer.write(b"".join(lines))
     finally:

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from spamguard.cli.options import config_option, named_config
 from spamguard.cli.site import site
 from spamguard.settings.address import Address, listening_address
+
+if TYPE_CHECKING:
+    from spamguard.daemon.listeners import ServerKind
 
 MAX_WORKERS = 256  # More than there are processors gains nothing.
 
@@ -22,6 +26,13 @@ def _read(
 
 
 _address, _address_or_path = partial(_read, Address.parse), partial(_read, listening_address)
+
+
+def server_kinds() -> "list[ServerKind]":
+    from spamguard.console.listener import ConsoleServer
+    from spamguard.daemon.listeners import MAIL_SERVERS, ServerKind
+
+    return [*MAIL_SERVERS, ServerKind("console", "console", ConsoleServer, ConsoleServer.check, False)]
 
 
 @click.command()
@@ -62,8 +73,8 @@ def serve(
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
     """
-    from spamguard.doors.daemon.supervisor import Supervisor
-    from spamguard.doors.following import fetch_for_daemon
+    from spamguard.daemon.supervisor import Supervisor
+    from spamguard.pipeline.local_copies import fetch_for_daemon
 
     flags = {
         ("relay", "listen"): smtp,
@@ -75,4 +86,4 @@ def serve(
     }
     given = {key: value for key, value in flags.items() if value}
     fetch_for_daemon(home := site().home)
-    Supervisor(home, named_config(), given, workers).run()
+    Supervisor(home, named_config(), given, workers, server_kinds()).run()

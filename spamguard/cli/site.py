@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spamguard.cli.options import named_config
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
+from spamguard.site import load_settings
 
 
 class Site(NamedTuple):

@@ -4,20 +4,21 @@ from functools import partial
 
 import click
 
+from spamguard.checks.reputation.link_hosts import learn_from_examples
+from spamguard.classifier import live_models as models
+from spamguard.classifier.examples import Example, Examples
 from spamguard.cli.fitting import Fitting, fitting_options
 from spamguard.cli.options import config_option
 from spamguard.cli.progress import counted
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
-from spamguard.learning import outlook, training
-from spamguard.learning.gathering import Gathered, gather
-from spamguard.learning.link_hosts import learn_from_examples
-from spamguard.learning.testimony import Testimony
-from spamguard.learning.upkeep import Candidate
-from spamguard.learning.vocabulary import count_words
-from spamguard.store import models
-from spamguard.store.database import connect, writing
-from spamguard.store.examples import Example, Examples
+from spamguard.db.database import writing
+from spamguard.site import connect
+from spamguard.training import outlook, training
+from spamguard.training.gathering import Gathered, gather
+from spamguard.training.testimony import Testimony
+from spamguard.training.upkeep import Candidate
+from spamguard.training.vocabulary import count_words
 
 _SUSPECTS_SHOWN = 10
 

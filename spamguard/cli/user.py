@@ -3,36 +3,26 @@
 import json
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import click
 import msgspec
 
-from spamguard import feedback
 from spamguard.cli.history import as_record as history_record
 from spamguard.cli.options import config_option
 from spamguard.cli.owners import user_named
 from spamguard.cli.quarantine import as_record as copy_record
 from spamguard.cli.quarantine import opened
-from spamguard.doors.quarantine.deletion import DELETING_SECONDS
+from spamguard.db.connection import Connection
+from spamguard.db.database import writing
+from spamguard.db.store import Record
 from spamguard.errors import UserError
-from spamguard.policy import owners
+from spamguard.history import users as history_users
+from spamguard.pipeline import feedback
+from spamguard.quarantine.deletion import DELETING_SECONDS
+from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings.users import Users
-from spamguard.store import (
-    correspondents,
-    keywords,
-    lists,
-    logins,
-    profiles,
-    reports,
-    thresholds,
-)
-from spamguard.store.connection import Connection
-from spamguard.store.database import writing
-from spamguard.store.history import users as history_users
-from spamguard.store.quarantine import Copy, Quarantine
-
-Record = tuple[str, Mapping[str, object]]
+from spamguard.site import stores
 
 
 @click.group()
@@ -67,14 +57,10 @@ def erase(address: str, delete_mail: bool) -> None:
         users, name = Users(settings.aliases), user_named(settings, address, "The user")
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
         for known_as in users.names(name):
-            erased["profile words"] += len(profiles.words(connection, known_as))
-            erased["reports"] += feedback.erase(connection, known_as)
+            erased["reports"] += feedback.erase(connection, settings, known_as)
             with writing(connection):
-                erased["list entries"] += lists.erase(connection, owners.of_user(known_as))
-                erased["keywords"] += keywords.erase(connection, owners.of_user(known_as))
-                erased["thresholds"] += thresholds.erase(connection, known_as)
-                erased["logins"] += logins.erase(connection, known_as)
-                erased["correspondents"] += correspondents.erase(connection, known_as)
+                for store in stores():
+                    erased.update(store.erase(connection, known_as))
         erased["history entries"] = history_users.erase(connection, users, name)
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     click.echo(f"Erased {name} ({counts})." if counts else f"Nothing is stored about {name}.")
@@ -82,22 +68,8 @@ def erase(address: str, delete_mail: bool) -> None:
 
 def _records(connection: Connection, users: Users, name: str) -> Iterator[Record]:
     for known_as in users.names(name):
-        for report in reports.of_user(connection, known_as):
-            yield "report", {"rating": report.rating, "at": report.reported_at, "message": report.message()}
-        for word, stance in profiles.words(connection, known_as).items():
-            yield "profile word", {"word": word, "stance": stance}
-        if (tag_at := thresholds.find(connection, known_as)) is not None:
-            yield "threshold", {"tag_at": tag_at}
-        for token, expires_at in logins.of_user(connection, known_as):
-            yield "login", {"token": token, "expires_at": expires_at}
-        owner = owners.of_user(known_as)
-        for kind, blocks in (("allow", False), ("block", True)):
-            for item in lists.in_force(connection, blocks, owner):
-                yield kind, {"entry": item.entry.text, "expires_at": item.expires_at, "note": item.note}
-        for keyword in keywords.of_owner(connection, owner).values():
-            yield "keyword", {"keyword": keyword.spelling, "points": keyword.points}
-        if hashes := correspondents.count(connection, known_as):
-            yield "correspondents", {"hashes": hashes}
+        for store in stores():
+            yield from store.export(connection, known_as)
     for entry in history_users.of_user(connection, users, name):
         yield "history", history_record(entry)
     for copy in _held(connection, users, name):

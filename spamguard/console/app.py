@@ -24,8 +24,7 @@ from spamguard.console.problems import problem_page
 from spamguard.console.routing import Who, page
 from spamguard.console.templating import STYLESHEET, STYLESHEET_PATH
 from spamguard.console.visit import Visit
-from spamguard.doors.live import LiveEngine
-from spamguard.home import Home
+from spamguard.servers.service import Service
 
 
 def _first_page(visit: Visit) -> Response:
@@ -37,7 +36,7 @@ ROUTES = [page("/", _first_page, Who.LOGGED_IN), *(route for module in _PAGES fo
 MENU = [route for route in ROUTES if route.menu]
 
 
-def make_app(live: LiveEngine, home: Home) -> ASGIApp:
+def make_app(service: Service) -> ASGIApp:
     app = Starlette(
         routes=[
             *(Route(route.path, route.respond, methods=[route.method]) for route in ROUTES),
@@ -50,8 +49,8 @@ def make_app(live: LiveEngine, home: Home) -> ASGIApp:
     app.router.default = request_response(
         page("", lambda visit: problem_page(visit, 404), Who.PUBLIC).respond
     )
-    app.state.live, app.state.home, app.state.menu = live, home, MENU
-    return Edge(app, live)
+    app.state.service, app.state.menu = service, MENU
+    return Edge(app, service)
 
 
 async def _stylesheet(_: Request) -> Response:

@@ -2,7 +2,7 @@
 
 import ipaddress
 
-from spamguard.networks import client_address
+from spamguard.envelope import client_address
 
 WINDOW_SECONDS = 15 * 60
 MAX_FOR_ACCOUNT = 10

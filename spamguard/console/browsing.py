@@ -8,10 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 from spamguard.console.language import ENGLISH
 from spamguard.console.visit import Visit
-from spamguard.editing.owners import owner_typed
+from spamguard.db.paging import Search, Slice
 from spamguard.errors import UserError
-from spamguard.policy import owners
-from spamguard.store.browsing import Found, Wanted
+from spamguard.settings import owners
+from spamguard.settings.owners import owner_typed
 
 PAGE_ROWS = 50
 MAX_PAGES = 10**6  # Keeps the offset within a database's integer.
@@ -31,10 +31,10 @@ class Leaf(NamedTuple, Generic[T]):
     summary: str
 
 
-def leaf(visit: Visit, find: Callable[[Wanted], Found[T]]) -> Leaf[T]:
+def leaf(visit: Visit, find: Callable[[Search], Slice[T]]) -> Leaf[T]:
     """What the query's `owner`, `q` and `page` ask for. A user gets only their own, whatever they ask."""
     number = max(1, min(visit.number("page"), MAX_PAGES))
-    wanted = Wanted(_owner_sought(visit), sought(visit), (number - 1) * PAGE_ROWS, PAGE_ROWS)
+    wanted = Search(_owner_sought(visit), sought(visit), (number - 1) * PAGE_ROWS, PAGE_ROWS)
     items, total = find(wanted)
     if total and not items:  # As after removing all that the last page held.
         number = math.ceil(total / PAGE_ROWS)

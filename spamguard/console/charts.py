@@ -13,8 +13,8 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from spamguard.evaluation.ticks import round_step, round_values
-from spamguard.store.history.tallies import Counts, Step
-from spamguard.verdict import Action
+from spamguard.history.tallies import Counts, Step
+from spamguard.verdict import FINAL_ACTIONS, Action
 
 # Scores further than this from the threshold, such as the lists' 100 points, go into the outermost columns.
 MAX_POINTS_BELOW, MAX_POINTS_ABOVE = 20, 25
@@ -94,7 +94,7 @@ def summed(several: Iterable[Counts]) -> Counts:
 def segments(counts: Counts, whole: float) -> list[Segment]:
     """End to end, the most lenient first, in percent of `whole`."""
     laid, start = [], 0.0
-    for action, count in zip(Action, astuple(counts), strict=True):
+    for action, count in zip(FINAL_ACTIONS, astuple(counts), strict=True):
         if count:
             laid.append(Segment(action, start, length := max(100 * count / whole, _LEAST_HEIGHT)))
             start += length

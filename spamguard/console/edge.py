@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from spamguard.doors.live import LiveEngine
-from spamguard.networks import client_address, is_within
+from spamguard.envelope import client_address, is_within
+from spamguard.servers.service import Service
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address
 from spamguard.settings.console import ConsoleSettings
 
@@ -27,8 +27,8 @@ HEADERS = {
 
 
 class Edge:
-    def __init__(self, app: ASGIApp, live: LiveEngine) -> None:
-        self._app, self._live = app, live
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -38,7 +38,7 @@ class Edge:
                     headers.setdefault(name, value)
             await send(message)
 
-        request, settings = Request(scope), self._live.current.settings.console
+        request, settings = Request(scope), self._service.pipeline.settings.console
         refusal = _refusal(request, settings)
         is_for_url = _host(request) == settings.url_host or "x-forwarded-for" in request.headers
         if settings.is_https and is_for_url:

@@ -1,83 +1,17 @@
-"""What each finding is called in plain words, which can be translated."""
+"""What each finding is called in plain words."""
 
-from spamguard.console.language import Language, phrase
-
-_DNS_LIST = "DNSLIST_"
+from spamguard.checks.registry import CHECKS
+from spamguard.console.language import CHINESE, Language
+from spamguard.pipeline.stages import TITLES as PIPELINE_TITLES
 
 TITLES = {
-    "CLASSIFIER": phrase("Likeness to the mail learned here"),
-    "WANTED": phrase("Like mail rated as wanted"),
-    "UNWANTED": phrase("Like mail rated as unwanted"),
-    "CAMPAIGN": phrase("Near copies were reported as spam"),
-    "IMAGE_CAMPAIGN": phrase("Its picture was reported as spam"),
-    "IMAGE_TEXT": phrase("Text in its pictures"),
-    "IMAGES_SKIPPED": phrase("Pictures were not examined"),
-    "CHECK_FAILED": phrase("A check failed"),
-    "FROM_QUARANTINE": phrase("Sent from the quarantine"),
-    "ALLOWED_CLIENT": phrase("Allowed sending server"),
-    "ALLOWED_SENDER": phrase("Allowed sender"),
-    "BLOCKED_CLIENT": phrase("Blocked sending server"),
-    "BLOCKED_SENDER": phrase("Blocked sender"),
-    "BLOCKED_LINK": phrase("Blocked link"),
-    "SPAM_LINK_HOST": phrase("Links to a site seen only in spam"),
-    "KNOWN_REPLY": phrase("Answers the recipient's own mail"),
-    "KNOWN_SENDER": phrase("Regular correspondent"),
-    "KEYWORDS": phrase("Listed keywords"),
-    "RULE_POINTS": phrase("Points from rules"),
-    "RULE_ACCEPT": phrase("A rule accepts it"),
-    "RULE_TAG": phrase("A rule tags it"),
-    "RULE_QUARANTINE": phrase("A rule quarantines it"),
-    "RULE_REJECT": phrase("A rule rejects it"),
-    "ATTACHMENT_POINTS": phrase("Points for attachments"),
-    "ATTACHMENT_TAG": phrase("Tagged for an attachment"),
-    "ATTACHMENT_QUARANTINE": phrase("Quarantined for an attachment"),
-    "ATTACHMENT_REJECT": phrase("Rejected for an attachment"),
-    "SPF_FAIL": phrase("Fails SPF"),
-    "DMARC_QUARANTINE": phrase("Fails DMARC, whose policy is quarantine"),
-    "DMARC_REJECT": phrase("Fails DMARC, whose policy is reject"),
-    "NAME_CLAIMS_US": phrase("The sender's name poses as this site"),
-    "NAME_CLAIMS_ADDRESS": phrase("The sender's name shows another address"),
-    "NAME_CLAIMS_SITE": phrase("The sender's name shows another site"),
-    "NAME_CLAIMS_BRAND": phrase("The sender's name poses as a brand"),
-    "NAME_BORROWS_BRAND": phrase("The sender's name borrows a brand"),
-    "LOOK_ALIKE_DOMAIN": phrase("Look-alike domain"),
-    "MIXED_SCRIPT_DOMAIN": phrase("Domain in mixed alphabets"),
-    "DECOY_AUTHOR": phrase("Decoy sender"),
-    "SPLIT_AUTHOR": phrase("Sender split in parts"),
-    "IMPOSSIBLE_AUTHOR": phrase("Impossible sender address"),
-    "RANDOM_AUTHOR": phrase("Random-looking sender domain"),
-    "DEEP_AUTHOR": phrase("Deeply nested sender domain"),
-    "TRIAL_TENANT": phrase("Sent from a trial account"),
-    "NUMBERED_AUTHOR": phrase("Numbered sender"),
-    "LOOK_ALIKE_LETTERS": phrase("Look-alike letters"),
-    "INVISIBLE_LETTERS": phrase("Invisible characters"),
-    "STYLED_LETTERS": phrase("Styled letters"),
-    "REPLY_TO_FREE_MAIL": phrase("Replies go to a free mailbox"),
-    "BUTTON_TO_FREE_MAIL": phrase("A button writes to a free mailbox"),
-    "REPLY_TO_ELSEWHERE": phrase("Replies go elsewhere"),
-    "FALSE_THREAD": phrase("Poses as part of a conversation"),
-    "FALSE_REPLY": phrase("Poses as a reply"),
-    "LINK_WITH_USER_INFO": phrase("A link hides its real host"),
-    "LINK_TEXT_LIES": phrase("A link goes elsewhere than it says"),
-    "LINK_TO_ADDRESS": phrase("Links to a bare IP address"),
-    "LINK_TO_OPEN_HOSTING": phrase("Links to hosting that anyone can use"),
-    "LINK_SHORTENED": phrase("Hidden short link"),
-    "LINK_THROUGH_REDIRECT": phrase("Links through a redirector"),
-    "PICTURES_FROM_DUMP": phrase("Pictures from an anonymous host"),
-    "PICTURE_FOR_TEXT": phrase("A picture in place of text"),
-    "PASSWORD_FORM": phrase("Asks for a password in a form"),
-    "ATTACHED_SCRIPT": phrase("Attached page with a script"),
-    "TOO_MANY_PARTS": phrase("Too many parts"),
-    "ATTACHED_FORM": phrase("Attached page with a form"),
-    "THREAT_TO_WALLET": phrase("Threatens a wallet"),
-    "THREAT_TO_ACCOUNT": phrase("Threatens an account"),
-    "COIN_GIVEAWAY": phrase("Gives away coins"),
-    "PROMISED_FORTUNE": phrase("Promises a fortune"),
+    title.name: title for titles in (PIPELINE_TITLES, *(one.titles for one in CHECKS)) for title in titles
 }
 
 
 def finding_title(language: Language, name: str) -> str:
     """The name itself for one that this release no longer makes."""
-    if name.startswith(_DNS_LIST):
-        return language.say(phrase("On the DNS list {name}"), name=name.removeprefix(_DNS_LIST).lower())
-    return language.say(TITLES.get(name, name))
+    family, _, member = name.partition("_")
+    if not (title := TITLES.get(name) or TITLES.get(f"{family}_")):
+        return name
+    return (title.chinese if language.code == CHINESE else title.english).format(name=member.lower())

@@ -5,15 +5,15 @@ from functools import partial
 
 from starlette.responses import Response
 
-from spamguard import feedback
 from spamguard.console.findings import finding_title
 from spamguard.console.language import phrase
 from spamguard.console.telling import Piece, Telling
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.message.record import Message
-from spamguard.store.quarantine_pages import Shelf
-from spamguard.store.reports import SITE
+from spamguard.pipeline import feedback
+from spamguard.quarantine.pages import Shelf
+from spamguard.reports import SITE
 
 RATINGS = {
     1: phrase("Spam"),
@@ -28,7 +28,7 @@ _CHOICES = {"none": None} | {str(rating): rating for rating in RATINGS}
 
 def render_message(visit: Visit, template: str, message: Message, **context: object) -> Response:
     """With all that the macros of mail.html need."""
-    telling = Telling(visit.engine.model, message) if visit.engine.model else None
+    telling = Telling(visit.pipeline.model, message) if visit.pipeline.model else None
 
     def marked(text: str) -> Iterable[Piece]:
         return telling.marked(text) if telling else [Piece(text)]
@@ -40,7 +40,7 @@ def render_message(visit: Visit, template: str, message: Message, **context: obj
 
 def shelf_of(visit: Visit) -> Shelf:
     """All of the quarantine that this visitor may see or touch."""
-    names = None if visit.user is None else visit.engine.policies.users.names(visit.user)
+    names = None if visit.user is None else visit.pipeline.policies.users.names(visit.user)
     return Shelf(visit.connection, names)
 
 

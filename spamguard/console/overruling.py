@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.entries import covering_sender
+from spamguard.checks.lists.store import Entry, Kind
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
-from spamguard.policy import owners
-from spamguard.store import lists
-from spamguard.store.lists import Entry, Kind
-from spamguard.store.quarantine import Copy
+from spamguard.quarantine.store import Copy
+from spamguard.settings import owners
 from spamguard.verdict import Action
 
 
@@ -29,7 +29,7 @@ def check_allowing(visit: Visit, entries: Sequence[Entry]) -> None:
         return
     if _has_strict_rules(visit):
         raise UserError(visit.say("Only the postmaster can allow senders here. Rate their mail as wanted."))
-    _, *above = visit.engine.policies.of(visit.user).owners
+    _, *above = visit.pipeline.policies.of(visit.user).owners
     listings = (item for owner in above for item in lists.in_force(visit.connection, True, owner))
     blocked = {item.entry.text for item in listings if item.entry.kind is Kind.SENDER}
     over_blocked = {broader for text in blocked for broader in covering_sender(text)}
@@ -46,4 +46,4 @@ def may_overrule(visit: Visit) -> bool:
 
 def _has_strict_rules(visit: Visit) -> bool:
     """Whether a rule or an attachment policy can hold back or refuse this user's mail."""
-    return visit.engine.policies.of(visit.user).most_demanded is not Action.TAG
+    return visit.pipeline.policies.of(visit.user).most_demanded is not Action.TAG

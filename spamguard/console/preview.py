@@ -2,10 +2,21 @@
 
 from typing import NamedTuple
 
-from spamguard.policy.preview import action_under
-from spamguard.policy.resolve import Policy
-from spamguard.store.history.search import Found
-from spamguard.verdict import Action
+from spamguard.checks.check import Judgement
+from spamguard.history import Recipient
+from spamguard.history.search import Found
+from spamguard.pipeline.decision import decide
+from spamguard.verdict import Action, Policy, Summary, Tier
+
+
+def action_under(policy: Policy, judged: Recipient) -> Action:
+    """From the recorded findings, so a block, a rule or a rating demands what it did then."""
+    judgement = Judgement(policy)
+    for finding in judged.findings:
+        if not judgement.is_settled:
+            judgement.add([finding], Tier.CLASSIFIER)
+    return decide(judgement, Summary(), judged.unscanned).action
+
 
 MAX_MESSAGES = 500
 STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)

@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from spamguard.doors.board import PROBLEMS, board
-from spamguard.doors.metrics import Metrics
+from spamguard.daemon.counters import PROBLEMS, counters
+from spamguard.daemon.metrics import Metrics
 from spamguard.settings.address import Address
 
 MAX_DATABASE_LAG_SECONDS = 10  # Workers look four times a second, but may wait for another's write.
@@ -20,7 +20,7 @@ def metrics(request: Request) -> Response:
     if not _is_local(request):
         return _refusal()
     state = request.app.state
-    collector = Metrics(state.home, state.live.current.model, daemon=os.getppid())
+    collector = Metrics(state.service.home, state.service.pipeline.model, daemon=os.getppid())
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
     return Response(encode(collector), media_type=media_type)
 
@@ -29,12 +29,12 @@ async def health(request: Request) -> Response:
     """503 only if mail cannot flow. What all machines lack at once must not take them all out of service."""
     if not _is_local(request):
         return _refusal()
-    wanted, serving = len(board.workers), board.responsive(board.workers)
+    wanted, serving = len(counters.workers), counters.responsive(counters.workers)
     faults = {
         "workers": serving < wanted,
-        "model": request.app.state.live.current.model is None,
-        "database": board.database_lag() > MAX_DATABASE_LAG_SECONDS,
-        "reload": board.total(PROBLEMS) > 0,
+        "model": request.app.state.service.pipeline.model is None,
+        "database": counters.database_lag() > MAX_DATABASE_LAG_SECONDS,
+        "reload": counters.total(PROBLEMS) > 0,
     }
     problems = [part for part, is_faulty in faults.items() if is_faulty]
     if wanted and not serving:

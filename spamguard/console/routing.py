@@ -25,14 +25,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from spamguard import logins
 from spamguard.console.forms import MAX_FORM_BYTES, NO_FORM, Form, read_form
 from spamguard.console.problems import problem_page
 from spamguard.console.turns import turn_of
 from spamguard.console.visit import Visit
+from spamguard.db.connection import Unavailable
 from spamguard.errors import UserError
-from spamguard.store import logins
-from spamguard.store.connection import Unavailable
-from spamguard.store.database import connect
+from spamguard.site import connect
 
 LOCK_SECONDS = 10  # Somebody is waiting for the page.
 

@@ -5,9 +5,9 @@ import ssl
 from collections.abc import Callable
 from pathlib import Path
 
-from spamguard.doors.tls import server_context
 from spamguard.errors import UserError
 from spamguard.settings.console import ConsoleSettings
+from spamguard.smtp.wire import server_context
 
 
 def server_tls(settings: ConsoleSettings) -> ssl.SSLContext:

@@ -1,4 +1,4 @@
-"""One request, as a page sees it: who asks, what they sent, the engine and the database, and the answers."""
+"""One request, as a page sees it: who asks, what they sent, the pipeline, the database and the answer."""
 
 import hmac
 from urllib.parse import quote, unquote, urlencode
@@ -6,14 +6,14 @@ from urllib.parse import quote, unquote, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from spamguard import logins
 from spamguard.console.cookies import Cookies
 from spamguard.console.forms import NO_FORM, Form, storable
 from spamguard.console.language import CHINESE, ENGLISH, Language, preferred
 from spamguard.console.templating import templates
-from spamguard.engine import Engine
+from spamguard.db.connection import Connection
 from spamguard.home import Home
-from spamguard.store import logins
-from spamguard.store.connection import Connection
+from spamguard.pipeline import Pipeline
 
 MAX_NOTICE_CHARACTERS = 300  # A cookie holds 4,096 bytes, and a character takes up to 12.
 NOTICE_SECONDS = 60
@@ -25,9 +25,9 @@ class Visit:
 
     def __init__(self, request: Request, form: Form = NO_FORM) -> None:
         self.request = request
-        self.home: Home = request.app.state.home
-        self.engine: Engine = request.app.state.live.current
-        self.settings = self.engine.settings
+        self.home: Home = request.app.state.service.home
+        self.pipeline: Pipeline = request.app.state.service.pipeline
+        self.settings = self.pipeline.settings
         self.path = storable(request.path_params.items())  # The `{places}` of the route's path.
         self.query = storable(request.query_params.multi_items())
         self.form, self.uploads = form

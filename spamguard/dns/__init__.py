@@ -3,12 +3,7 @@
 import os
 from typing import Literal
 
-from spamguard.settings.dns import DnsList
-
 RecordType = Literal["A", "AAAA", "MX", "PTR", "TXT"]
-
-# What this process last found wrong with each list that it has tested: "" for nothing.
-list_problems: dict[DnsList, str] = {}
 
 
 class TemporaryError(Exception):

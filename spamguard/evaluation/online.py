@@ -9,36 +9,39 @@ from pathlib import Path
 
 from msgspec import structs
 
-from spamguard import feedback
+from spamguard import reports
+from spamguard.classifier import live_models as models
 from spamguard.classifier.about import About
+from spamguard.classifier.examples import Examples
 from spamguard.classifier.model import Model
-from spamguard.engine import Engine
+from spamguard.db.connection import Connection
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.evaluation import NIGHTS
 from spamguard.evaluation.index import Entry, indexed_mail
-from spamguard.evaluation.outcomes import Outcome
+from spamguard.evaluation.outcomes import Scored
 from spamguard.evaluation.report import Learning
 from spamguard.evaluation.split import split
 from spamguard.evaluation.trial import Trial
+from spamguard.history import HistoryWriter
 from spamguard.home import Home
-from spamguard.learning import upkeep
-from spamguard.learning.gathering import gather
-from spamguard.learning.testimony import Testimony
 from spamguard.mailboxes import StoredMail
+from spamguard.message.record import digest
+from spamguard.outcome import Outcome
+from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings.users import Users
-from spamguard.store import models, reports
-from spamguard.store.connection import Connection
-from spamguard.store.database import connect, writing
-from spamguard.store.examples import Examples, digest
-from spamguard.store.history import Finished, HistoryWriter
+from spamguard.site import connect
+from spamguard.training import upkeep
+from spamguard.training.gathering import gather
+from spamguard.training.testimony import Testimony
 from spamguard.verdict import Action
 
 
 @dataclass(frozen=True)
 class Replayed:
     about: About  # Of the first model.
-    outcomes: list[Outcome]
-    frozen: list[Outcome]
+    outcomes: list[Scored]
+    frozen: list[Scored]
     learning: Learning
 
 
@@ -77,7 +80,7 @@ class Replay:
         trial = self.trial
         examples = trial.examples_in(earlier)
         first = upkeep.Candidate.of(examples, Testimony(), trial.recipe, trial.announce)
-        frozen = engine = trial.engine(first.trained.model)
+        frozen = pipeline = trial.pipeline(first.trained.model)
         learning = Learning(trial.user, self.refit_every or math.ceil(count / NIGHTS))
         replayed = Replayed(first.trained.model.about, [], [], learning)
         with (
@@ -90,14 +93,16 @@ class Replay:
                 first.install(home, connection, "train", "")
             for number, (mail, is_spam) in enumerate(trial.counted(later, "Messages replayed")):
                 if number and not number % learning.refit_every:
-                    engine = self._night(home, connection, engine, learning)
-                message = engine.read(mail.raw)
+                    pipeline = self._night(home, connection, pipeline, learning)
+                message = pipeline.read(mail.raw)
                 score = self._score(frozen, mail)
-                outcome = Outcome.of(message, mail.source, score, is_spam, digest(message) in examples)
+                outcome = Scored.of(message, mail.source, score, is_spam, digest(message) in examples)
                 replayed.frozen.append(outcome)
-                replayed.outcomes.append(structs.replace(outcome, score=(score := self._score(engine, mail))))
-                if (score >= engine.policies.of(trial.user).tag_at) != is_spam:
-                    engine = self._correct(connection, engine, mail, is_spam)
+                replayed.outcomes.append(
+                    structs.replace(outcome, score=(score := self._score(pipeline, mail)))
+                )
+                if (score >= pipeline.policies.of(trial.user).tag_at) != is_spam:
+                    pipeline = self._correct(connection, pipeline, mail, is_spam)
                     learning.corrections += 1
         return replayed
 
@@ -105,29 +110,33 @@ class Replay:
     def _envelope(self) -> Envelope:
         return Envelope(recipients=(self.trial.user,) if self.trial.user else ())
 
-    def _score(self, engine: Engine, mail: StoredMail) -> float:
+    def _score(self, pipeline: Pipeline, mail: StoredMail) -> float:
         """Preferences can decide without points, so the score is moved to the side of the action."""
-        (verdict,) = engine.scan(self._envelope, mail.raw)
-        line = engine.policies.of(self.trial.user).tag_at
+        (verdict,) = pipeline.scan(self._envelope, mail.raw)
+        line = pipeline.policies.of(self.trial.user).tag_at
         if verdict.action is Action.ACCEPT:
             return min(verdict.score, math.nextafter(line, -math.inf))
         return max(verdict.score, line)
 
-    def _correct(self, connection: Connection, engine: Engine, mail: StoredMail, is_spam: bool) -> Engine:
+    def _correct(
+        self, connection: Connection, pipeline: Pipeline, mail: StoredMail, is_spam: bool
+    ) -> Pipeline:
         """A refit asks the history only about reported mail, so no other is recorded."""
         envelope = self._envelope
-        delivery = Finished(
-            time.time(), "evaluate", envelope, len(mail.raw), engine.scan(envelope, mail.raw), ""
+        delivery = Outcome(
+            "evaluate", envelope, len(mail.raw), pipeline.scan(envelope, mail.raw), "", time.time()
         )
         with writing(connection):
-            HistoryWriter()(connection, engine.settings, [delivery])
-        user = Users(engine.settings.aliases).of(self.trial.user) if self.trial.user else reports.SITE
-        feedback.report(connection, engine.settings, user, mail.raw, reports.SPAM if is_spam else reports.HAM)
-        return engine.with_stored(engine.stored.refreshed(connection))
+            HistoryWriter()(connection, pipeline.settings, [delivery])
+        user = Users(pipeline.settings.aliases).of(self.trial.user) if self.trial.user else reports.SITE
+        feedback.report(
+            connection, pipeline.settings, user, mail.raw, reports.SPAM if is_spam else reports.HAM
+        )
+        return pipeline.with_stored(pipeline.stored.refreshed(connection))
 
-    def _night(self, home: Home, connection: Connection, engine: Engine, learning: Learning) -> Engine:
-        self.trial.announce(f"Refit: {upkeep.refit(home, engine.settings, connection)}")
+    def _night(self, home: Home, connection: Connection, pipeline: Pipeline, learning: Learning) -> Pipeline:
+        self.trial.announce(f"Refit: {upkeep.refit(home, pipeline.settings, connection)}")
         model = Model.load(home.model)
-        assert model and engine.model
-        learning.new_models += model.about.version != engine.model.about.version
-        return Engine(engine.settings, model, engine.stored)
+        assert model and pipeline.model
+        learning.new_models += model.about.version != pipeline.model.about.version
+        return Pipeline(pipeline.settings, model, pipeline.stored)

@@ -6,18 +6,17 @@ import numpy as np
 from msgspec import Struct
 
 from spamguard.batches import in_batches
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.evaluation.measures import Scores
 from spamguard.mailboxes import StoredMail
-from spamguard.message.parse import parse
-from spamguard.message.record import Message
-from spamguard.store.examples import digest
+from spamguard.message.parse import read_example
+from spamguard.message.record import Message, digest
+from spamguard.pipeline import Pipeline
 
 MAX_SHOWN_CHARACTERS = 100  # Of a sender or a subject.
 
 
-class Outcome(Struct, gc=False):
+class Scored(Struct, gc=False):
     source: str
     sender: str
     subject: str
@@ -26,7 +25,7 @@ class Outcome(Struct, gc=False):
     learned: bool  # The model was trained on this message, or on a copy.
 
     @classmethod
-    def of(cls, message: Message, source: str, score: float, is_spam: bool, learned: bool) -> "Outcome":
+    def of(cls, message: Message, source: str, score: float, is_spam: bool, learned: bool) -> "Scored":
         sender, subject = message.headers.get("from", ""), message.subject
         name = source.encode(errors="backslashreplace").decode()
         return cls(
@@ -35,16 +34,19 @@ class Outcome(Struct, gc=False):
 
 
 def scan(
-    engine: Engine, labelled: Iterable[tuple[StoredMail, bool]], learned: Container[bytes], user: str | None
-) -> Iterator[Outcome]:
+    pipeline: Pipeline,
+    labelled: Iterable[tuple[StoredMail, bool]],
+    learned: Container[bytes],
+    user: str | None,
+) -> Iterator[Scored]:
     """Judge mail just as the doors would. `learned` holds the digests of the model's examples."""
     envelope = Envelope(recipients=(user,) if user else ())
     for batch in in_batches(labelled, lambda pair: len(pair[0].raw)):
-        verdicts = engine.scan_all(envelope, [mail.raw for mail, _ in batch])
+        verdicts = pipeline.scan_all(envelope, [mail.raw for mail, _ in batch])
         for (mail, is_spam), (verdict,) in zip(batch, verdicts, strict=True):
-            as_learned = parse(mail.raw[: engine.settings.scan.max_bytes], unwrap=True)
-            yield Outcome.of(as_learned, mail.source, verdict.score, is_spam, digest(as_learned) in learned)
+            as_learned = read_example(mail.raw, pipeline.settings)
+            yield Scored.of(as_learned, mail.source, verdict.score, is_spam, digest(as_learned) in learned)
 
 
-def scores_of(outcomes: Iterable[Outcome], is_spam: bool | None) -> Scores:
+def scores_of(outcomes: Iterable[Scored], is_spam: bool | None) -> Scores:
     return np.sort(np.array([one.score for one in outcomes if one.is_spam is is_spam], np.float64))

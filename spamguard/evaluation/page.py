@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spamguard.errors import UserError
 from spamguard.evaluation import plots, wording
-from spamguard.evaluation.outcomes import Outcome, scores_of
+from spamguard.evaluation.outcomes import Scored, scores_of
 from spamguard.evaluation.report import Report
 from spamguard.files import replace_whole
 
@@ -30,7 +30,7 @@ def check_destination(path: Path) -> None:
         ) from None
 
 
-def write_page(path: Path, report: Report, outcomes: Sequence[Outcome]) -> None:
+def write_page(path: Path, report: Report, outcomes: Sequence[Scored]) -> None:
     ham, spam, unlabelled = (scores_of(outcomes, label) for label in (False, True, None))
     templates = Environment(
         loader=PackageLoader(__package__, "."),

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from spamguard.classifier.about import About
 from spamguard.evaluation.measures import Estimate, measure, reaching
-from spamguard.evaluation.outcomes import Outcome, scores_of
-from spamguard.policy.resolve import Policy
+from spamguard.evaluation.outcomes import Scored, scores_of
+from spamguard.verdict import Policy
 
 _THRESHOLDS = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 15.0, 20.0)
 
@@ -64,14 +64,14 @@ class Report(Struct):
     confusion: Confusion  # At tag_at.
     measures: dict[str, Estimate]
     thresholds: list[Confusion]
-    flagged_ham: list[Outcome]  # The highest scores first.
-    missed_spam: list[Outcome]  # The lowest first.
-    flagged_unlabelled: list[Outcome]  # The lowest first, since those are the doubtful ones.
+    flagged_ham: list[Scored]  # The highest scores first.
+    missed_spam: list[Scored]  # The lowest first.
+    flagged_unlabelled: list[Scored]  # The lowest first, since those are the doubtful ones.
     online: Online | None = None
 
 
 def report_on(
-    outcomes: Sequence[Outcome], about: About, policy: Policy, listed: int, *, live: bool, knows_learned: bool
+    outcomes: Sequence[Scored], about: About, policy: Policy, listed: int, *, live: bool, knows_learned: bool
 ) -> Report:
     """`listed` is the most messages in each list."""
     ham, spam, unlabelled = (scores_of(outcomes, label) for label in (False, True, None))
@@ -81,7 +81,7 @@ def report_on(
         flagged = wrong + caught + reaching(unlabelled, threshold)
         return Confusion(threshold, flagged, len(ham) - wrong, wrong, len(spam) - caught, caught)
 
-    def worst(is_spam: bool | None, is_flagged: bool) -> list[Outcome]:
+    def worst(is_spam: bool | None, is_flagged: bool) -> list[Scored]:
         found = (o for o in outcomes if o.is_spam is is_spam and (o.score >= policy.tag_at) == is_flagged)
         pick = heapq.nlargest if is_spam is False else heapq.nsmallest
         return pick(listed, found, key=lambda one: one.score)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
+from spamguard.classifier.examples import Example
 from spamguard.errors import UserError
 from spamguard.evaluation.index import Entry
-from spamguard.learning.training import MIN_EXAMPLES
-from spamguard.store.examples import Example
+from spamguard.training.training import MIN_EXAMPLES
 
 T = TypeVar("T", Entry, Example)
 

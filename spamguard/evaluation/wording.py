@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spamguard.evaluation.outcomes import Outcome
+from spamguard.evaluation.outcomes import Scored
 from spamguard.evaluation.report import Confusion, Report
 
 _HAM_TO_CHECK_A_THOUSANDTH = 3000  # None flagged out of n shows a rate below about 3/n.
@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
 class Listing(NamedTuple):
     title: str
-    outcomes: list[Outcome]
+    outcomes: list[Scored]
     more: int
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-# A longer message is cut here. It is past what most servers accept, and far past what the engine scans.
+# A longer message is cut here. It is past what most servers accept, and far past what the pipeline scans.
 MAX_MESSAGE_BYTES = 32 << 20
 
 

@@ -133,3 +133,13 @@ def _splice(raw: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
         head += raw[kept_from:start] + replacement
         kept_from = end
     return b"".join((head, memoryview(raw)[kept_from:])) if kept_from else raw
+
+
+# RFC 4155 section 2. "From :" is a header field in old syntax (RFC 5322 section 4.5.2).
+_SEPARATOR = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
+
+
+def split_separator(stored: bytes) -> tuple[bytes, bytes]:
+    """The "From " line with its line end, empty if there is none, and the message, which is what to scan."""
+    separator = _SEPARATOR.match(stored)
+    return (separator[0], stored[separator.end() :]) if separator else (b"", stored)

@@ -7,11 +7,14 @@ from stringzilla import contains
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
 from spamguard.message.earlier_filters import untagged, unwrapped
+from spamguard.message.edit import SUBJECT
+from spamguard.message.ends import both_ends
 from spamguard.message.files import files_in
 from spamguard.message.html import read_html
 from spamguard.message.links import MAX_LINK_CHARACTERS, shortened_link
 from spamguard.message.record import Attachment, Message
 from spamguard.message.slicing import Slicer
+from spamguard.settings import Settings
 
 # Past the first two limits the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
@@ -27,6 +30,20 @@ _LINK = re.compile(f"://(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_RES
 _BARE_LINK = re.compile(r"www\.(?<![\w/.@-]www\.)" + _REST_OF_LINK, re.ASCII)
 _PUNCTUATION = ".,;!?"
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
+
+
+def read(raw: bytes, settings: Settings) -> Message:
+    """As a scan sees it."""
+    return parse(both_ends(raw, settings.scan.max_bytes), settings.marks.subject_tag)
+
+
+def read_example(raw: bytes, settings: Settings) -> Message:
+    """The same, for learning from a stored copy: without what we or an earlier filter have put on it."""
+    tag = settings.marks.subject_tag.strip()
+    message = parse(both_ends(raw, settings.scan.max_bytes), tag, unwrap=True)
+    if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
+        message.subject = message.subject.replace(tag, "")  # Each of several subjects gets the tag.
+    return message
 
 
 def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:

@@ -1,9 +1,12 @@
 """The parsed message: all that checks and the classifier see, and all that is stored of an example."""
 
+import zlib
 from collections.abc import Callable
 from functools import cached_property, wraps
+from hashlib import blake2b
 from typing import TypeVar, TypeVarTuple
 
+import msgspec
 from msgspec import Struct
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
@@ -55,3 +58,27 @@ def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Me
         return kept[1]
 
     return remembering
+
+
+RECORD_VERSION = b"\x01"  # The first byte of a stored record.
+_decoder = msgspec.msgpack.Decoder(Message)
+
+
+def packed(message: Message) -> bytes:
+    return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
+
+
+def unpacked(record: bytes) -> Message | None:
+    """None if it is damaged."""
+    try:
+        return _decoder.decode(zlib.decompress(record.removeprefix(RECORD_VERSION)))
+    except (zlib.error, msgspec.DecodeError):
+        return None
+
+
+def digest(message: Message) -> bytes:
+    """The same for every copy of a message, whatever delivery added to its header or did to its lines."""
+    sender_chose = [message.headers.get(name, "") for name in ("from", "date", "message-id")]
+    subject, text = message.subject.replace(" ", ""), message.text.replace("\n", "")
+    content = (sender_chose, subject, text, message.links, message.attachments)
+    return blake2b(msgspec.msgpack.encode(content), digest_size=16).digest()

@@ -34,17 +34,17 @@ def settings_path(home: Home, named: Path | None) -> Path:
     return named or home.settings
 
 
-def load_settings(home: Home, named: Path | None) -> Settings:
+def read_settings(root: type[Settings], home: Home, named: Path | None) -> Settings:
     """The settings in the `named` file, else in the state folder's, else the defaults."""
     path = settings_path(home, named)
     if not named and not path.exists() and not path.is_symlink():
-        return Settings()
+        return root()
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"larger than {MAX_FILE_BYTES >> 20} MiB; is this the settings file?")
-        return _settings_from(tomllib.loads(content.decode("utf-8-sig")))
+        return _settings_from(root, tomllib.loads(content.decode("utf-8-sig")))
     except OSError as error:
         problem = f"{error.strerror}; check the path and its permissions"
     except UnicodeDecodeError:
@@ -56,42 +56,44 @@ def load_settings(home: Home, named: Path | None) -> Settings:
     raise UserError(" ".join(f"{path}: {problem}".splitlines()))
 
 
-def _settings_from(document: dict[str, Any]) -> Settings:
+def _settings_from(root: type[Settings], document: dict[str, Any]) -> Settings:
     try:
-        return msgspec.convert(document, Settings)
+        return msgspec.convert(document, root)
     except msgspec.ValidationError:
         # msgspec's own message names no table that the user named, so go through them one by one.
-        known = {table.name: table for table in tables()}
+        known = {table.name: table for table in tables(root)}
         for name, content in document.items():
             if name not in known:
-                raise ValueError(f"unknown setting `{name}`; {_advice(name, list(known))}") from None
-            _find_fault(known[name], content)
+                raise ValueError(f"unknown setting `{name}`; {_advice(root, name, list(known))}") from None
+            _find_fault(root, known[name], content)
         raise
 
 
-def _find_fault(table: Table, content: object) -> None:
+def _find_fault(root: type[Settings], table: Table, content: object) -> None:
     if not isinstance(content, dict):
         raise ValueError(f"`{table.name}` must be a table; write it as {table.heading}")
     if table.keys is None:
         for name, value in content.items():
             _check_value(f"{table.heading} `{name}`", value, str)
     elif not table.is_named:
-        _find_fault_in_keys(table.heading, table.keys, content)
+        _find_fault_in_keys(root, table.heading, table.keys, content)
     else:
         for name, entry in content.items():
             if not isinstance(entry, dict):
                 raise ValueError(f"[{table.name}] needs a name; write it as {table.heading}")
-            _find_fault_in_keys(f'[{table.name}."{name}"]', table.keys, entry)
+            _find_fault_in_keys(root, f'[{table.name}."{name}"]', table.keys, entry)
 
 
-def _find_fault_in_keys(heading: str, kind: type[msgspec.Struct], content: dict[str, Any]) -> None:
+def _find_fault_in_keys(
+    root: type[Settings], heading: str, kind: type[msgspec.Struct], content: dict[str, Any]
+) -> None:
     with contextlib.suppress(msgspec.ValidationError):  # Most of many thousand tables are good.
         msgspec.convert(content, kind)
         return
     keys = {key.name: key for key in keys_of(kind)}
     for name, value in content.items():
         if name == "during" and issubclass(kind, SitePolicy | OwnPolicy):
-            _find_fault_in_timed(heading, value)
+            _find_fault_in_timed(root, heading, value)
         elif name in keys:
             _check_value(f"{heading} {name}", value, keys[name].type)
         elif isinstance(value, dict) and not _closest(name, list(keys)):
@@ -99,15 +101,15 @@ def _find_fault_in_keys(heading: str, kind: type[msgspec.Struct], content: dict[
                 f'{heading} has no table `{name}`; quote a name with dots: [domain."example.com"]'
             )
         else:
-            raise ValueError(f"{heading} unknown setting `{name}`; {_advice(name, list(keys))}")
+            raise ValueError(f"{heading} unknown setting `{name}`; {_advice(root, name, list(keys))}")
     _check_value(heading, content, kind)
 
 
-def _find_fault_in_timed(heading: str, during: object) -> None:
+def _find_fault_in_timed(root: type[Settings], heading: str, during: object) -> None:
     if not isinstance(during, dict) or not all(isinstance(entry, dict) for entry in during.values()):
         raise ValueError(f"{heading} during needs a window and a threshold, like during.night.tag_at = 4")
     for window, entry in during.items():
-        _find_fault_in_keys(f'{heading[:-1]}.during."{window}"]', Thresholds, entry)
+        _find_fault_in_keys(root, f'{heading[:-1]}.during."{window}"]', Thresholds, entry)
 
 
 def _check_value(place: str, value: object, kind: object) -> None:
@@ -124,10 +126,10 @@ def _check_value(place: str, value: object, kind: object) -> None:
         raise ValueError(f"{place}: {problem}") from None
 
 
-def _advice(name: str, choices: list[str]) -> str:
-    for table in tables():
+def _advice(root: type[Settings], name: str, choices: list[str]) -> str:
+    for table in tables(root):
         # A stray `user` or `group` is more likely meant as that table than as a rule's owner.
-        if table.keys and name in table.keys.__struct_encode_fields__ and not hasattr(Settings, name):
+        if table.keys and name in table.keys.__struct_encode_fields__ and not hasattr(root, name):
             return f"it belongs under {table.heading}"
     if close := _closest(name, choices):
         return f"did you mean `{close}`?"

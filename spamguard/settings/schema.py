@@ -43,9 +43,9 @@ def keys_of(table: type[Struct]) -> list[Key]:
     return [Key(field.encode_name, field.type, field.default, _help(field.type)) for field in fields]
 
 
-def tables() -> list[Table]:
+def tables(root: type[Settings]) -> list[Table]:
     found = []
-    for key in keys_of(Settings):
+    for key in keys_of(root):
         if isinstance(key.default, Struct):
             kind = type(key.default)
             found.append(Table(key.name, cleandoc(kind.__doc__ or ""), kind, is_named=False))

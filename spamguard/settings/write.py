@@ -1,6 +1,6 @@
 """Settings as text: TOML that loads again, and the reference in docs/settings.md.
 
-`python -m spamguard.settings.write > docs/settings.md` renews the reference.
+`make docs` renews the reference.
 """
 
 import json
@@ -8,13 +8,14 @@ from typing import Any
 
 import msgspec
 
+from spamguard.settings import Settings
 from spamguard.settings.policy import Thresholds
 from spamguard.settings.schema import Key, Table, keys_of, tables, type_name
 
 _INTRODUCTION = """\
 # Settings
 
-<!-- Generated from the types in spamguard/settings/ by `python -m spamguard.settings.write`. -->
+<!-- Generated from the types of the settings by `make docs`. -->
 
 Settings come from the file named with `--config`, else from `spamguard.toml` in the state folder. Without a
 file the defaults hold. [config/spamguard.toml](../config/spamguard.toml) is a short one to start from.
@@ -54,8 +55,8 @@ def _without_absent(table: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def reference() -> str:
-    return "\n".join([_INTRODUCTION, *map(_section, tables())])
+def reference(root: type[Settings]) -> str:
+    return "\n".join([_INTRODUCTION, *map(_section, tables(root))])
 
 
 def _section(table: Table) -> str:
@@ -71,7 +72,3 @@ def _section(table: Table) -> str:
 def _row(key: Key, absent: str) -> str:
     default = absent if key.default is None else f"`{json.dumps(key.default)}`"
     return f"| `{key.name}` | {type_name(key.type)} | {default} | {key.help} |\n"
-
-
-if __name__ == "__main__":
-    print(reference(), end="")

@@ -9,9 +9,9 @@ import zipfile
 
 import msgspec
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings import Settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import settings_type
 from tests.message.samples import entity, multipart
 
 PROGRAM = struct.pack("<2s22xH34xI4sH18xH", b"MZ", 64, 64, b"PE", 0x14C, 0x10B).ljust(512, b"\0")
@@ -41,7 +41,7 @@ def zipped(*names, content=b"text", compression=zipfile.ZIP_DEFLATED):
 
 
 def verdicts(raw, settings="", *recipients):
-    engine = Engine(msgspec.convert(tomllib.loads(settings), Settings), None)
+    engine = Pipeline(msgspec.convert(tomllib.loads(settings), settings_type()), None)
     return engine.scan(Envelope(recipients=recipients), raw)
 
 

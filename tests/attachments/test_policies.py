@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.errors import UserError
-from spamguard.settings.load import load_settings
+from spamguard.site import load_settings
 from tests.attachments.samples import PDF, PROGRAM, carrying, mail, part, policy_hit, verdicts, zipped
 from tests.programs import spamguard, wait_until
 from tests.smtp.peers import Client, Hop

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from spamguard.authentication.verify import verify
+from spamguard.checks.authentication.settings import AuthenticationSettings
+from spamguard.checks.authentication.verify import verify
 from spamguard.dns.resolver import Resolver
 from spamguard.envelope import Envelope
-from spamguard.settings.authentication import AuthenticationSettings
 from spamguard.settings.dns import DnsSettings
 from tests.authentication.signing import key_pair
 from tests.programs import unbound

@@ -1,6 +1,6 @@
 import pytest
 
-from spamguard.authentication.results import Outcome
+from spamguard.checks.authentication.results import MethodResult
 from tests.authentication.signing import MESSAGE, sealed, signed
 
 PASSED = "dmarc=pass header.from=example.com"
@@ -13,7 +13,7 @@ def through_list(seen=PASSED, domain="list.example"):
 
 def test_only_a_trusted_sealer_excuses_a_failure(check):
     results = check(through_list(), **TRUSTING)
-    assert (results.dmarc.result, results.arc) == ("fail", Outcome("pass", "list.example"))
+    assert (results.dmarc.result, results.arc) == ("fail", MethodResult("pass", "list.example"))
     assert not results.has_failed and not results.is_aligned_pass
     for results in (check(through_list()), check(through_list(domain="evil.example"), **TRUSTING)):
         assert results.arc is None and results.has_failed

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.authentication.dkim import MAX_SIGNATURES
-from spamguard.authentication.evidence import MAX_INLINE_BYTES
-from spamguard.authentication.results import Outcome
+from spamguard.checks.authentication.dkim import MAX_SIGNATURES
+from spamguard.checks.authentication.evidence import MAX_INLINE_BYTES
+from spamguard.checks.authentication.results import MethodResult
 from tests.authentication.signing import MESSAGE, signed
 
 RELAXED = (b"relaxed", b"relaxed")
@@ -18,7 +18,9 @@ def results_of(results):
 @pytest.mark.parametrize("form", [(b"simple", b"simple"), (b"relaxed", b"simple"), RELAXED])
 def test_a_signature_holds_until_the_message_is_changed(check, key, form):
     raw = signed(canonicalize=form, **key)
-    assert check(raw).dkim == check(raw.replace(b"\r\n", b"\n")).dkim == (Outcome("pass", "example.com"),)
+    assert (
+        check(raw).dkim == check(raw.replace(b"\r\n", b"\n")).dkim == (MethodResult("pass", "example.com"),)
+    )
     for changed in (raw + b"P.S.\r\n", raw.replace(b"for May", b"for June"), b"From: a@b.example\r\n" + raw):
         assert results_of(check(changed)) == ["fail"]
 

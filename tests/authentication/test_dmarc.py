@@ -1,7 +1,7 @@
 import pytest
 
-from spamguard.authentication.dmarc import MAX_WALK_QUERIES
-from spamguard.authentication.results import Outcome
+from spamguard.checks.authentication.dmarc import MAX_WALK_QUERIES
+from spamguard.checks.authentication.results import MethodResult
 from tests.authentication.conftest import BROKEN, HOME
 from tests.authentication.signing import MESSAGE, signed
 
@@ -29,7 +29,7 @@ def written_by(domain):
 )
 def test_alignment_and_policy(check, author, signer, result, policy):
     results = check(signed(written_by(author), signer), "bounces@evil.example")
-    assert (results.dmarc, results.policy) == (Outcome(result, author), policy)
+    assert (results.dmarc, results.policy) == (MethodResult(result, author), policy)
     assert (results.is_aligned_pass, results.has_failed) == (result == "pass", result == "fail")
 
 
@@ -57,7 +57,7 @@ def test_the_walk_is_short_however_long_the_name(check, server):
 @pytest.mark.parametrize("domain", BROKEN)
 def test_broken_dns_is_no_failure(check, domain):
     results = check(signed(written_by(domain), domain), f"ann@{domain}", seconds=0.2)
-    assert {results.spf, *results.dkim, results.dmarc} == {Outcome("temperror", domain)}
+    assert {results.spf, *results.dkim, results.dmarc} == {MethodResult("temperror", domain)}
     assert not results.has_failed and not results.is_aligned_pass
 
 

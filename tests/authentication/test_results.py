@@ -3,17 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.authentication.results import MAX_READ_LENGTH, Outcome, Results
+from spamguard.checks.authentication.results import MAX_READ_LENGTH, MethodResult, Results
 
-PASS, FAIL = Outcome("pass", "example.com"), Outcome("fail", "example.com")
+PASS, FAIL = MethodResult("pass", "example.com"), MethodResult("fail", "example.com")
 
 
 @pytest.mark.parametrize(
     "results",
     [
         Results(),
-        Results(PASS, (PASS, Outcome("permerror")), PASS),
-        Results(FAIL, (), FAIL, Outcome("pass", "list.example"), "reject", is_spf_of_helo=True),
+        Results(PASS, (PASS, MethodResult("permerror")), PASS),
+        Results(FAIL, (), FAIL, MethodResult("pass", "list.example"), "reject", is_spf_of_helo=True),
     ],
 )
 def test_what_is_written_is_read_back(results):
@@ -22,7 +22,7 @@ def test_what_is_written_is_read_back(results):
 
 @given(st.text() | st.sampled_from(["a\r\nX-Spam: no", "a; dmarc=pass", "a\n", ".".join(["a" * 62] * 4)]))
 def test_any_name_gives_one_valid_line(name):
-    outcome = Outcome("fail", name)
+    outcome = MethodResult("fail", name)
     line = "Authentication-Results: " + Results(outcome, (outcome,) * 6, outcome).header_value("mx.example")
     assert line.isascii() and line.isprintable() and len(line) <= 998
     assert {each.result for each in authres.AuthenticationResultsHeader.parse(line).results} == {"fail"}
@@ -34,7 +34,7 @@ def test_a_front_server_may_write_several_fields():
         'mx.example 1;\r\n\tdkim/1 = pass (2048-bit; ok) header.i=@list.example header.b="a/b="; dkim=none',
         "mx.example; spf=pass smtp.helo=out.example; spf=fail smtp.mailfrom=SRS0=a=b@example.com",
     )
-    assert results == Results(FAIL, (Outcome("pass", "list.example"),), FAIL, policy="quarantine")
+    assert results == Results(FAIL, (MethodResult("pass", "list.example"),), FAIL, policy="quarantine")
     assert results.has_failed
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from spamguard.authentication.results import Outcome
+from spamguard.checks.authentication.results import MethodResult
 from tests.authentication.conftest import ELSEWHERE, HOME
 from tests.authentication.signing import MESSAGE, signed
 
@@ -34,7 +34,7 @@ def test_the_null_sender_goes_by_helo(check):
 def test_with_no_address_a_signature_can_pass_but_nothing_can_fail(check):
     unsigned = check(MESSAGE, client="")
     assert unsigned.spf is None and not unsigned.has_failed
-    assert check(signed(), client="").dmarc == Outcome("pass", "example.com")
+    assert check(signed(), client="").dmarc == MethodResult("pass", "example.com")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
 """Copies of one text, and users who report them."""
 
-from spamguard import feedback
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
-from spamguard.store.reports import SPAM
+from spamguard.pipeline import feedback
+from spamguard.reports import SPAM
+from spamguard.site import connect, load_settings
 from tests.cli.commands import current_home
 
 ENGLISH = """Your parcel could not be delivered this morning because nobody was at home to sign for it.

@@ -4,14 +4,12 @@ import time
 
 import pytest
 
-from spamguard import feedback
-from spamguard.engine import Engine
+from spamguard.checks.near_copies.voices import CAMPAIGN_SECONDS
 from spamguard.envelope import Envelope
-from spamguard.fingerprints.voices import CAMPAIGN_SECONDS
+from spamguard.pipeline import Pipeline, feedback
+from spamguard.reports import HAM, SITE
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
-from spamguard.store.reports import HAM, SITE
+from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
 from tests.campaigns.mail import CHINESE, OTHER, copy, report
 from tests.cli.commands import query
@@ -26,7 +24,7 @@ THREE = ("ann", "bob", "cy")
 @pytest.fixture
 def verdict(home):
     def for_a_bystander(raw=None):
-        engine = Engine.open(home, load_settings(home, None))
+        engine = Pipeline.open(home, load_settings(home, None))
         return engine.scan(Envelope("", ("zoe@example.com",), ""), raw or copy("Zoe"))[0]
 
     return for_a_bystander
@@ -103,11 +101,11 @@ def test_mail_that_the_classifier_knows_for_good_is_not_flagged_for_others(train
     [
         ("reject_at = 6", Action.TAG),
         ("quarantine_at = 6", Action.TAG),
-        ("quarantine_at = 5\nreject_at = 6", Action.QUARANTINE),
-        ("reject_at = 5", Action.ACCEPT),
+        ("quarantine_at = 5\nreject_at = 6", Action.TAG),
+        ("reject_at = 5", Action.TAG),
     ],
 )
-def test_reports_never_get_mail_rejected(verdict, policy, action):
+def test_reports_only_get_mail_tagged(verdict, policy, action):
     configure(f"[campaigns]\npoints = 50\n[policy]\n{policy}")
     report(*THREE)
     assert verdict().action is action
@@ -134,6 +132,6 @@ def test_complaints_lapse_and_then_expire(home, is_tagged, monkeypatch):
 def test_erasing_a_user_takes_their_voice_back(home, is_tagged):
     report(*THREE)
     with connect(home) as connection:
-        feedback.erase(connection, "cy@example.com")
+        feedback.erase(connection, Settings(), "cy@example.com")
     assert not is_tagged()
     assert len(query(home, "SELECT * FROM fingerprints")) == 2

@@ -7,13 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard.fingerprints import reported
-from spamguard.fingerprints.reported import Fingerprints
-from spamguard.fingerprints.shelves import MAX_PER_BAND
-from spamguard.fingerprints.text import SKETCH_BYTES
-from spamguard.store import fingerprints as store
-from spamguard.store.database import connect
-from spamguard.store.reports import HAM, SPAM, Report
+from spamguard.checks.near_copies import reported, store
+from spamguard.checks.near_copies.reported import Fingerprints
+from spamguard.checks.near_copies.shelves import MAX_PER_BAND
+from spamguard.checks.near_copies.text import SKETCH_BYTES
+from spamguard.reports import HAM, SPAM, Report
+from spamguard.site import connect
 
 pytestmark = pytest.mark.both_engines
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.fingerprints.text import NEAR, SKETCH_BYTES, sketch_of
+from spamguard.checks.near_copies.text import NEAR, SKETCH_BYTES, sketch_of
 from spamguard.message.parse import parse
 from tests.campaigns.mail import CHINESE, ENGLISH, OTHER, copy
 

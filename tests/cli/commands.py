@@ -7,8 +7,7 @@ from click.testing import CliRunner
 from spamguard.classifier.model import Model
 from spamguard.cli import main
 from spamguard.home import Home
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
+from spamguard.site import connect, load_settings
 from tests.mailboxes.samples import mbox
 
 

@@ -88,8 +88,8 @@ def test_a_wrong_setting(unharmed, new_mail, setting, named):
 @pytest.mark.parametrize(
     "step",
     [
-        "spamguard.learning.training.calibrate",
-        "spamguard.store.examples.Examples.set_word_counts",
+        "spamguard.training.training.calibrate",
+        "spamguard.classifier.examples.Examples.set_word_counts",
         "os.fsync",  # Of the model file.
     ],
 )

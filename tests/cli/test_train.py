@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from spamguard.learning.recipe import KINDS
+from spamguard.training.recipe import KINDS
 from tests.cli.commands import about, labelled, query, run, verdicts
 from tests.learning.samples import letter, letters
 from tests.mailboxes.samples import mbox, write

@@ -2,10 +2,12 @@
 
 import time
 
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
-from spamguard.store.database import connect, writing
-from spamguard.store.history import Finished, HistoryWriter
-from spamguard.store.quarantine import Addressee, Arrival, Quarantine
+from spamguard.history import HistoryWriter
+from spamguard.outcome import Outcome
+from spamguard.quarantine.store import Addressee, Arrival, Quarantine
+from spamguard.site import connect
 from tests.profiles.mail import message
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -38,7 +40,7 @@ def add_settings(home, text):
 
 def arrive(console, raw, *recipients, held=False, outcome="250 Ok"):
     """Returns the path of its page: in the quarantine if it is `held`, or else in the history."""
-    engine, envelope = console.current, Envelope(SENDER, recipients, "192.0.2.7", queue_id="Q1")
+    engine, envelope = console.pipeline, Envelope(SENDER, recipients, "192.0.2.7", queue_id="Q1")
     verdicts = engine.scan(envelope, raw)
     with connect(console.home) as connection:
         if held:
@@ -48,7 +50,7 @@ def arrive(console, raw, *recipients, held=False, outcome="250 Ok"):
             ]
             held = Quarantine(connection).add(Arrival(SENDER, f"<{SENDER}>", "Q1", {}, ""), addressees, raw)
         with writing(connection):
-            finished = Finished(time.time(), "relay", envelope, len(raw), verdicts, outcome)
+            finished = Outcome("relay", envelope, len(raw), verdicts, outcome, time.time())
             HistoryWriter()(connection, engine.settings, [finished])
         (newest,) = connection.execute("SELECT max(id) FROM history").fetchone()
     return f"/quarantine/{held}" if held else f"/history/{newest}"

@@ -9,12 +9,11 @@ from contextlib import ExitStack, contextmanager
 import httpx
 from selectolax.lexbor import LexborHTMLParser
 
-from spamguard.console.door import ConsoleDoor
-from spamguard.engine import Engine
-from spamguard.settings.load import load_settings
-from spamguard.store import logins
-from spamguard.store.database import connect
-from spamguard.store.logins import POSTMASTER
+from spamguard import logins
+from spamguard.console.listener import ConsoleServer
+from spamguard.logins import POSTMASTER
+from spamguard.pipeline import Pipeline
+from spamguard.site import connect, load_settings
 from tests.programs import LOOPBACK, PATIENCE
 
 __all__ = ["POSTMASTER", "Client", "Console", "html", "running", "text"]
@@ -34,9 +33,9 @@ class Console:
         self.home, self.port, self.url, self._closing = home, port, f"http://{LOOPBACK}:{port}", closing
 
     @property
-    def current(self):
-        """As a LiveEngine's, but never out of date."""
-        return Engine.open(self.home, load_settings(self.home, None))
+    def pipeline(self):
+        """As a Service's, but never out of date."""
+        return Pipeline.open(self.home, load_settings(self.home, None))
 
     def session(self, user):
         with connect(self.home) as connection:
@@ -66,7 +65,7 @@ def running(home):
             closing.callback(last_step)
         listener = closing.enter_context(socket.create_server((LOOPBACK, 0)))
         console = Console(home, listener.getsockname()[1], closing)
-        door = ConsoleDoor(console, home)
+        door = ConsoleServer(console)
         asyncio.run_coroutine_threadsafe(door.start(listener), loop).result(PATIENCE)
         closing.callback(lambda: asyncio.run_coroutine_threadsafe(door.stop(), loop).result(PATIENCE))
         yield console

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from spamguard.console import edge, server
-from spamguard.console.door import ConsoleDoor
+from spamguard.console.listener import ConsoleServer
 from spamguard.errors import UserError
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
+from spamguard.site import connect, load_settings
 from tests.console.site import running
 from tests.history.conftest import small_spans  # noqa: F401
 from tests.history.samples import finished, record
@@ -22,7 +21,7 @@ URL = 'url = "https://spam.example.com"'
 
 def check(home, lines):
     home.settings.write_text(f"[console]\n{lines}\n")
-    ConsoleDoor.check(load_settings(home, None))
+    ConsoleServer.check(load_settings(home, None))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from spamguard.console.forms import MAX_FORM_BYTES
 from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import own_path
 from spamguard.errors import UserError
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.console.site import POSTMASTER, html, running, text
 
 ANN = "ann@example.com"

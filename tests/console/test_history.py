@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from spamguard.checks.signs.search import FAMILIES
+from spamguard.checks.phishing.search import FAMILIES
 from spamguard.console.findings import TITLES
 from spamguard.console.pages import history
 from tests.console.mail import ANN, BOB, add_settings, arrive, scoring

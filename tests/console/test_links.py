@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from spamguard.store.database import connect, writing
+from spamguard.db.database import writing
+from spamguard.site import connect
 from tests.console.site import html, text
 from tests.console.test_logins import ANN, who
 from tests.daemon.conftest import site  # noqa: F401

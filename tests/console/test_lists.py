@@ -4,12 +4,14 @@ import time
 
 import pytest
 
+from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.entries import parse_entry
+from spamguard.checks.lists.store import Listing
+from spamguard.checks.reputation import link_hosts_store as link_hosts
 from spamguard.console.pages import lists as pages
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
-from spamguard.store import link_hosts, lists
-from spamguard.store.database import connect, writing
-from spamguard.store.lists import Listing
+from spamguard.site import connect
 from tests.cli.commands import run
 from tests.console.site import POSTMASTER, html, running, text
 
@@ -33,7 +35,7 @@ def shown(response):
 def test_a_user_blocks_a_sender_in_a_browser_and_takes_it_back(console, browse):
     def actions():
         envelope = Envelope("news@shop.example", (ANN, BOB))
-        return [verdict.action for verdict in console.current.scan(envelope, b"Subject: Hi\r\n\r\nHi")]
+        return [verdict.action for verdict in console.pipeline.scan(envelope, b"Subject: Hi\r\n\r\nHi")]
 
     page = browse(ANN)
     page.goto("/lists")

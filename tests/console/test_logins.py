@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from spamguard import logins
 from spamguard.console import attempts, passwords
-from spamguard.store import logins
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.console.site import POSTMASTER, running, text
 from tests.programs import LOOPBACK, spamguard
 

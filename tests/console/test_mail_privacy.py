@@ -2,9 +2,10 @@
 
 import pytest
 
+from spamguard import reports
+from spamguard.checks.preferences import thresholds
 from spamguard.console.pages import history, preferences, quarantine, trial
-from spamguard.store import reports, thresholds
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.console.mail import ANN, BOB, arrive, held_for, id_in
 from tests.console.site import POSTMASTER, html, text
 from tests.profiles.mail import MINUTES, OFFER, message

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from spamguard.console import charts
 from spamguard.console.findings import TITLES
 from spamguard.console.pages.overview import PERIODS
-from spamguard.store.history.tallies import Counts
+from spamguard.history.tallies import Counts
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import run
 from tests.console.site import POSTMASTER, html, running, text
@@ -47,7 +47,9 @@ def test_senders_and_findings_are_ranked_and_stay_text(any_home):
     record(any_home, finished("ann@client.example"), *[finished(hostile, findings=keywords)] * 2)
     with running(any_home) as console:
         response = console.client(POSTMASTER).get("/overview")
-        assert text(response, ".ranking .theirs") == f"{hostile} ann@client.example {TITLES['KEYWORDS']}"
+        assert (
+            text(response, ".ranking .theirs") == f"{hostile} ann@client.example {TITLES['KEYWORDS'].english}"
+        )
         assert text(response, ".ranking .number") == "2 1 2"
         assert not html(response).css("img")
 

@@ -4,15 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from spamguard.checks.preferences import words
 from spamguard.console.turns import turn_of
-from spamguard.profiles import words
 from tests.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.console.site import POSTMASTER, html, text
 from tests.profiles.mail import CHINESE, MINUTES, OFFER, grade, message, rate
 
 
 def tag_at(console, user=ANN):
-    return console.current.policies.of(user).tag_at
+    return console.pipeline.policies.of(user).tag_at
 
 
 @pytest.mark.both_engines

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from spamguard.console import browsing
-from spamguard.store.database import connect
-from spamguard.store.quarantine import Quarantine
-from spamguard.store.quarantine_pages import Shelf
+from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine.store import Quarantine
+from spamguard.site import connect
 from tests.console.mail import ANN, BOB, add_settings, arrive, held_for, id_in, scoring
 from tests.console.site import POSTMASTER, html, text
 from tests.profiles.mail import OFFER, grade, message

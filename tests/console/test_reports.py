@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from spamguard.console.spreadsheet import as_csv
-from spamguard.store.history import tallies
+from spamguard.history import tallies
 from spamguard.verdict import Action
 from tests.console.site import POSTMASTER, html, running, text
 from tests.history.samples import finished, record

@@ -6,21 +6,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard import feedback
-from spamguard.authentication.results import Outcome, Results
+from spamguard import reports
+from spamguard.checks.authentication.results import MethodResult, Results
 from spamguard.checks.check import Case
-from spamguard.checks.correspondents import CorrespondentCheck, authenticated_author
+from spamguard.checks.reputation import correspondents_store as correspondents
+from spamguard.checks.reputation.correspondents import (
+    MAX_RECIPIENTS,
+    CorrespondentCheck,
+    CorrespondentSettings,
+    authenticated_author,
+    learn_correspondents,
+)
+from spamguard.checks.reputation.correspondents_store import Kind, Known
+from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
-from spamguard.learning.correspondents import MAX_RECIPIENTS, learn_correspondents
 from spamguard.message.parse import parse
-from spamguard.policy.resolve import Policies
+from spamguard.outcome import Outcome
+from spamguard.pipeline import feedback
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.settings.correspondents import CorrespondentSettings
-from spamguard.store import correspondents, reports
-from spamguard.store.correspondents import Kind, Known
-from spamguard.store.database import connect, writing
-from spamguard.store.history import Finished
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding, Summary, Verdict
 from tests.correspondents.mail import ANN, BOB, PAT, SENT_ID, message, reply
 from tests.programs import spamguard
@@ -31,7 +37,7 @@ WEEKS = (20, 15, 10, 5, 1)  # Days ago.
 
 
 def dmarc(result="pass", domain="client.example"):
-    return Results(dmarc=Outcome(result, domain))
+    return Results(dmarc=MethodResult(result, domain))
 
 
 PASS = dmarc()
@@ -61,7 +67,7 @@ class Site:
         verdict = Verdict(Action.TAG if score >= 5 else Action.ACCEPT, score, 5.0, findings, summary=summary)
         verdicts = [verdict] * len(envelope.recipients)
         with writing(self.connection):
-            finished = Finished(time.time() - days_ago * DAY_SECONDS, "milter", envelope, 1, verdicts, "")
+            finished = Outcome("milter", envelope, 1, verdicts, "", time.time() - days_ago * DAY_SECONDS)
             learn_correspondents(self.connection, self.settings, [finished])
 
 

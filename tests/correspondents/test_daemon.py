@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from spamguard.durations import DAY_SECONDS
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.correspondents.mail import ANN, BOB, PAT, SENT_ID, message, reply
 from tests.programs import LOOPBACK, free_port, milter, spamguard, unbound, wait_until
 

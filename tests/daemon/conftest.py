@@ -21,8 +21,8 @@ def patched(module, assignment):
     )
 
 
-WITH_A_BROKEN_PARSER = patched("spamguard.engine", "parse = lambda *_: 1 / 0")
-QUICK_TO_CALL_A_STALL = patched("spamguard.doors.board", "STALLED_SECONDS = 1")
+WITH_A_BROKEN_PARSER = patched("spamguard.pipeline", "read = lambda *_: 1 / 0")
+QUICK_TO_CALL_A_STALL = patched("spamguard.daemon.counters", "STALLED_SECONDS = 1")
 
 
 class Site:

@@ -1,17 +1,18 @@
-"""A worker's chores go on through a damaged or replaced database."""
+"""A worker's tasks go on through a damaged or replaced database."""
 
-from spamguard.doors import keeper
-from spamguard.store import revisions
-from spamguard.store.connection import Unavailable
-from spamguard.store.database import connect
+from spamguard.db import background, revisions
+from spamguard.db.connection import Unavailable
+from spamguard.site import connect, database
 from tests.programs import wait_until
 
 
 def test_a_damaged_database_is_logged_once_and_its_replacement_is_used(home, monkeypatch, caplog):
-    monkeypatch.setattr(keeper, "ROUND_SECONDS", 0.01)
+    monkeypatch.setattr(background, "ROUND_SECONDS", 0.01)
     home.database.write_bytes(b"not a database" * 100)
     seen = []
-    running = keeper.Keeper(home, [lambda connection: seen.append(revisions.current(connection, "lists"))])
+    running = background.Poller(
+        database(home), [lambda connection: seen.append(revisions.current(connection, "lists"))]
+    )
     running.start()
     try:
         assert seen == []
@@ -25,12 +26,12 @@ def test_a_damaged_database_is_logged_once_and_its_replacement_is_used(home, mon
         running.stop()
 
 
-def test_a_failing_chore_does_not_stop_the_others(home, caplog):
+def test_a_failing_task_does_not_stop_the_others(home, caplog):
     def fail(_):
         raise Unavailable("database is locked")
 
     done = []
-    running = keeper.Keeper(home, [fail, done.append])
+    running = background.Poller(database(home), [fail, done.append])
     running.start()
     running.stop()
     assert len(done) >= 2

@@ -9,9 +9,9 @@ import sys
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard.doors.log import log_message
-from spamguard.doors.log_formats import Json
+from spamguard.daemon.log import JsonFormat, log_outcome
 from spamguard.envelope import Envelope
+from spamguard.outcome import Outcome
 from spamguard.verdict import Action, Verdict
 from tests.programs import PATIENCE, spamguard, wait_until
 
@@ -21,7 +21,7 @@ TEXT = st.text(st.characters() | st.sampled_from("\r\n \"\\='\x1b\udc80"))
 
 def test_the_line(capfd):
     envelope = Envelope("", ("a@x.example", "b@x.example"), "192.0.2.1", "helo", "Q1")
-    log_message("smtp", envelope, 120, [SPAM, Verdict(Action.ACCEPT, -1, 5)], "delivered: 250 ok")
+    log_outcome(Outcome("smtp", envelope, 120, [SPAM, Verdict(Action.ACCEPT, -1, 5)], "delivered: 250 ok"))
     assert capfd.readouterr().err.partition(" ")[2] == (
         'info door=smtp client=192.0.2.1 from="" size=120 queue_id=Q1 outcome="delivered: 250 ok" '
         "to=a@x.example action=tag score=7.34 to=b@x.example action=accept score=-1.00\n"
@@ -31,7 +31,7 @@ def test_the_line(capfd):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(TEXT)
 def test_a_sender_can_add_no_line_and_no_field(capfd, text):
-    log_message("smtp", Envelope(text, (text,), text), 1, [SPAM], text)
+    log_outcome(Outcome("smtp", Envelope(text, (text,), text), 1, [SPAM], text))
     line = capfd.readouterr().err.removesuffix("\n")
     assert line.isascii()
     assert line.isprintable()
@@ -41,7 +41,7 @@ def test_a_sender_can_add_no_line_and_no_field(capfd, text):
 
 def test_a_line_fits_one_write_to_a_pipe(capfd):
     long = "😀" * 1000
-    log_message("smtp", Envelope(long, (long,) * 1000, long, long, long), 1, [SPAM] * 1000, long)
+    log_outcome(Outcome("smtp", Envelope(long, (long,) * 1000, long, long, long), 1, [SPAM] * 1000, long))
     line = capfd.readouterr().err
     assert len(line) <= 4096
     assert line.endswith(f" more={1000 - line.count(' to=')}\n")
@@ -52,8 +52,11 @@ def test_json_is_whole_whatever_a_sender_writes(text, repeats, recipients):
     long = text * repeats
     envelope = Envelope(long, (long,) * recipients, long, long, long, login=long)
     verdict = Verdict(Action.TAG, 7.345, 5.0, unscanned=long)
-    for content in (Json.event(long), Json.message("smtp", envelope, 1, [verdict] * recipients, long)):
-        line = Json.line("2030-01-01T00:00:00Z", "warning", content)
+    for content in (
+        JsonFormat.event(long),
+        JsonFormat.message(Outcome("smtp", envelope, 1, [verdict] * recipients, long)),
+    ):
+        line = JsonFormat.line("2030-01-01T00:00:00Z", "warning", content)
         assert line[:-1].isascii() and line[:-1].isprintable() and len(line) + len("<4>") <= 4096
         record = json.loads(line)
     assert len(record["recipients"]) + record.get("more", 0) == recipients
@@ -84,8 +87,8 @@ def test_the_journal_is_told_the_level(site):
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():
-    flood = "from spamguard.doors.log import *\n"
-    flood += "for _ in range(20_000): log_message('smtp', Envelope(), 1, [], '')"
+    flood = "from spamguard.daemon.log import *\nfrom spamguard.envelope import Envelope\n"
+    flood += "for _ in range(20_000): log_outcome(Outcome('smtp', Envelope(), 1, [], ''))"
     reader, writer = os.pipe()
     with os.fdopen(reader), os.fdopen(writer, "w") as unread:
         assert subprocess.run([sys.executable, "-c", flood], stderr=unread, timeout=PATIENCE).returncode == 0
@@ -95,10 +98,10 @@ def test_other_threads_may_log_while_messages_are_logged():
     program = (
         "import logging\n"
         "from concurrent.futures import ThreadPoolExecutor\n"
-        "from spamguard.doors.log import *\n"
+        "from spamguard.daemon.log import *\nfrom spamguard.envelope import Envelope\n"
         "capture_logging()\n"
         "events = ThreadPoolExecutor().submit(lambda: [logging.error('event') for _ in range(5000)])\n"
-        "while not events.done(): log_message('smtp', Envelope(), 1, [], '')\n"
+        "while not events.done(): log_outcome(Outcome('smtp', Envelope(), 1, [], ''))\n"
         "events.result()"
     )
     subprocess.run([sys.executable, "-c", program], stderr=subprocess.DEVNULL, timeout=PATIENCE, check=True)

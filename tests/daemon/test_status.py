@@ -3,8 +3,9 @@
 import os
 import signal
 
-from spamguard.store.database import connect, writing
-from spamguard.store.held import HeldCopy, HeldMail
+from spamguard.db.database import writing
+from spamguard.site import connect
+from spamguard.spool.store import Spool, SpooledCopy
 from tests.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROKEN_PARSER, patched
 from tests.programs import LOOPBACK, free_port, spamguard, unbound, wait_until
 
@@ -105,7 +106,7 @@ def test_each_resolver_is_tried(trained_home, monkeypatch):
 def test_one_problem_hides_no_other(trained_home):
     for path in (trained_home.settings, trained_home.model, trained_home.database):
         path.write_bytes(b"[ruined" * 100)
-    HeldMail(trained_home).add(HeldCopy("id", "<>", (), {}, 0, 0), b"text")
+    Spool(trained_home).add(SpooledCopy("id", "<>", (), {}, 0, 0), b"text")
     found = problems()
     assert len(found.splitlines()) == 4
     assert "spamguard held list" in found

@@ -6,11 +6,11 @@ import time
 import pytest
 
 from spamguard.checks.dns_lists import MAX_LINK_DOMAINS
-from spamguard.dns import lists
-from spamguard.engine import Engine
+from spamguard.checks.dns_lists import health as lists
 from spamguard.envelope import Envelope, Via
 from spamguard.errors import UserError
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from tests.cli.commands import run
 from tests.dns.conftest import table
 from tests.lists.mail import ANN, BOB, message
@@ -20,7 +20,7 @@ DOMAINS = table("dbl", more='checks = ["sender", "links"]\nbits = [2]')
 
 
 def engine_of(home):
-    return Engine.open(home, load_settings(home, None)).online()
+    return Pipeline.open(home, load_settings(home, None)).online()
 
 
 def points(engine, client="198.51.100.1", sender="", to=ANN, raw=None, **parts):

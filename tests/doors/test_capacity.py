@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from spamguard.doors.capacity import ROOM_FOR_ALL, SMALL_MESSAGE_BYTES
-from spamguard.doors.spamd.door import MAX_REPORTS_PER_ACCOUNT
+from spamguard.servers.capacity import ROOM_FOR_ALL, SMALL_MESSAGE_BYTES
+from spamguard.servers.spamd import MAX_REPORTS_PER_ACCOUNT
 from tests.doors.clients import MilterClient, answers_ping, connect, process_request, read_to_end
 from tests.programs import LOOPBACK, free_port, milter, spamguard, wait_until
 from tests.quarantine.conftest import listed
@@ -26,7 +26,7 @@ def is_discarded(client):
 
 def test_the_milter_tags_what_it_has_no_room_to_keep(trained_home):
     trained_home.settings.write_text(
-        f"quarantine.max_message_bytes = {LIMIT}\n[policy]\ntag_at = -1000.0\nquarantine_at = -999.0"
+        f"scan.max_bytes = 65536\nquarantine.max_message_bytes = {LIMIT}\n[policy]\ntag_at = -1000.0\nquarantine_at = -999.0"
     )
     port = free_port()
     with spamguard.serve("--milter", f"{LOOPBACK}:{port}", port=port), ExitStack() as stack:

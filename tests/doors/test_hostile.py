@@ -7,13 +7,14 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.shapes import SHAPES
-from spamguard.doors.stored import mark_stored
 from spamguard.message.authserv import MAX_FIELDS_READ
 from spamguard.message.edit import MAX_HEADER_BYTES
+from spamguard.servers.pipe import mark_stored
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.doors.clients import connect, process_request, read_to_end
 from tests.doors.site import SERVED_DOORS, Site
+from tests.policy.marking import edits
 from tests.programs import LOOPBACK, free_port, require, spamguard, wait_until
 
 VERDICT = Verdict(Action.ACCEPT, 0.0, 5.0, summary=Summary(authserv_ids=("mx.example",)))
@@ -53,14 +54,17 @@ def test_spamd_edits_only_whole_fields_of_a_huge_header(process):
 @pytest.mark.parametrize("field", [b"Authentication-Results: mx.example; dmarc=pass", b"x-spam-flag: YES"])
 def test_a_bare_cr_hides_no_forged_field(before, field):
     body = b"\n\nquoted\r" + field + b"\n"
-    marked = mark_stored(before + b"\r" + field + body, VERDICT, MarkSettings())
+    marked = mark_stored(before + b"\r" + field + body, edits(VERDICT, MarkSettings()))
     assert email.message_from_bytes(marked).keys() == ["X-Spam-Status", "X-Spam-Level", "To"]
     assert marked.endswith(b"To: a " + field + body)
 
 
 def test_results_beyond_the_limit_are_removed_unread():
     field = b"Authentication-Results: other.example; none\n"
-    assert mark_stored(field * 2 * MAX_FIELDS_READ, VERDICT, MarkSettings()).count(field) == MAX_FIELDS_READ
+    assert (
+        mark_stored(field * 2 * MAX_FIELDS_READ, edits(VERDICT, MarkSettings())).count(field)
+        == MAX_FIELDS_READ
+    )
 
 
 @pytest.mark.parametrize("door", SERVED_DOORS)

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 import uvloop
 
-from spamguard import convoy
-from spamguard.doors import server
-from spamguard.doors.client import Client, ProtocolError
-from spamguard.doors.live import LiveEngine
-from spamguard.doors.spamd import SpamdDoor
-from spamguard.engine import Engine
+from spamguard.pipeline import Pipeline
+from spamguard.pipeline import batching as convoy
+from spamguard.servers import listener as server
+from spamguard.servers.client import Client, ProtocolError
+from spamguard.servers.service import Service
+from spamguard.servers.spamd import SpamdServer
 from spamguard.settings import Settings
 from tests.doors.clients import answers_ping, connect, process_request, read_to_end
 from tests.programs import LOOPBACK, PATIENCE
@@ -42,7 +42,7 @@ def listener():
 
 @asynccontextmanager
 async def spamd_on(listener, home, model=None):
-    door = SpamdDoor(LiveEngine(Engine(Settings(), model)), home)
+    door = SpamdServer(Service(home, Pipeline(Settings(), model)))
     await door.start(listener)
     yield listener.getsockname()
     await door.stop()

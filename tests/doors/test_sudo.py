@@ -5,9 +5,9 @@ import pwd
 
 import pytest
 
-from spamguard.store import models
-from spamguard.store.database import connect
-from spamguard.store.held import HeldCopy, HeldMail
+from spamguard.classifier import live_models as models
+from spamguard.site import connect
+from spamguard.spool.store import Spool, SpooledCopy
 from tests.programs import LOOPBACK, free_port, spamguard
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="They need root")
@@ -17,7 +17,7 @@ def test_all_that_root_makes_belongs_to_the_folders_owner(home):
     owner, port = pwd.getpwnam("nobody"), free_port()
     os.chown(home.folder, owner.pw_uid, owner.pw_gid)
     spamguard.run("train", "--ham", spamguard.HAM, "--spam", spamguard.SPAM)
-    HeldMail(home).add(HeldCopy("ID", "<>", (), {}, 0.0, 0.0), b"")
+    Spool(home).add(SpooledCopy("ID", "<>", (), {}, 0.0, 0.0), b"")
     with spamguard.serve("--milter", f"{LOOPBACK}:{port}", port=port):
         spamguard.run("maintain")
         assert home.database.with_suffix(".db-wal").stat().st_uid == owner.pw_uid

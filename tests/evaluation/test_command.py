@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from spamguard.cli import main
 from spamguard.evaluation.index import read_index
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.programs.spamguard import HAM, SPAM
 
 GOOD, JUNK = sorted(HAM.iterdir()), sorted(SPAM.iterdir())

@@ -8,15 +8,15 @@ from hashlib import sha256
 import dns.message
 from dkim.canonicalization import Relaxed, Simple
 
-from spamguard.authentication.body import Body
-from spamguard.authentication.results import MAX_VALUE_LENGTH, Results
-from spamguard.authentication.verify import verify
+from spamguard.checks.authentication.body import Body
+from spamguard.checks.authentication.front import reported_by
+from spamguard.checks.authentication.results import MAX_VALUE_LENGTH, Results
+from spamguard.checks.authentication.settings import AuthenticationSettings
+from spamguard.checks.authentication.verify import verify
 from spamguard.dns import TemporaryError, wire
 from spamguard.envelope import Envelope
-from spamguard.identity.client import at_border
-from spamguard.identity.front import reported_by
 from spamguard.message.authserv import claims
-from spamguard.settings.authentication import AuthenticationSettings
+from spamguard.pipeline.client import at_border
 from tests.fuzz import target
 
 _RECORDS = {"TXT": '"a" "b"', "MX": "1 mx.a.", "A": "192.0.2.1", "AAAA": "::1", "PTR": "b.a."}

@@ -7,18 +7,17 @@ import struct
 import zlib
 from contextlib import suppress
 
-from spamguard.doors.live import LiveEngine
-from spamguard.doors.milter.codec import MilterCodec
-from spamguard.doors.milter.commands import EndOfMessage
-from spamguard.doors.milter.conversation import Conversation
-from spamguard.doors.smtp import paths, xforward
-from spamguard.doors.smtp.data import DataDecoder, encode_data
-from spamguard.doors.smtp.proxy import read_proxy_header
-from spamguard.doors.smtp.replies import RefusalError, split_reply
-from spamguard.doors.smtp.wire import HangupError, Wire
-from spamguard.doors.spamd.request import BadRequestError, RequestReader
-from spamguard.engine import Engine
+from spamguard.pipeline import Pipeline
+from spamguard.servers.milter.codec import EndOfMessage, MilterCodec
+from spamguard.servers.milter.conversation import Conversation
+from spamguard.servers.service import Service
+from spamguard.servers.smtp.greeting import read_proxy_header
+from spamguard.servers.spamd.request import BadRequestError, RequestReader
 from spamguard.settings import Settings
+from spamguard.smtp import paths, xforward
+from spamguard.smtp.data import DataDecoder, encode_data
+from spamguard.smtp.replies import RefusalError, split_reply
+from spamguard.smtp.wire import HangupError, Wire
 from tests.fuzz import agreed, target
 from tests.programs.milter import packet
 
@@ -130,7 +129,7 @@ def smtp_proxy(data):
         assert ipaddress.ip_address(source[0]) and source[0].isprintable() and 0 <= source[1] < 2**16
 
 
-_LIVE = LiveEngine(Engine(Settings(), None))
+_LIVE = Service(None, Pipeline(Settings(), None))
 _PACKETS = [
     (b"C", b"a\x004\0\1192.0.2.1\0"),
     (b"D", b"Mi\0A1\0"),

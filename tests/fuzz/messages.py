@@ -12,22 +12,23 @@ from pathlib import Path
 
 import msgspec
 
-from spamguard.checks.signs.search import signs_in
-from spamguard.doors.stored import mark_stored, split_separator
-from spamguard.engine import Engine
+from spamguard.checks.phishing.search import signs_in
 from spamguard.envelope import Envelope
 from spamguard.home import Home
 from spamguard.images.parts import images_in
 from spamguard.message import zips
-from spamguard.message.edit import mbox_line_as_field
+from spamguard.message.edit import mbox_line_as_field, split_separator
 from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse
 from spamguard.message.record import Message
-from spamguard.policy.marks import verdict_headers
-from spamguard.settings.load import load_settings
+from spamguard.outcome import verdict_headers
+from spamguard.pipeline import Pipeline
+from spamguard.servers.pipe import mark_stored
 from spamguard.settings.marks import MarkSettings
+from spamguard.site import load_settings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.fuzz import MAIL, target
 from tests.message.samples import entity, multipart
+from tests.policy.marking import edits
 from tests.programs import spamguard
 
 
@@ -85,7 +86,7 @@ def _engine():
             ("learn", "--spam", "--user", "bob@example.com", *sorted(spamguard.SPAM.iterdir())[:5]),
         ):
             spamguard.run(*command, home=home)
-        return Engine.open(home, load_settings(home, None))
+        return Pipeline.open(home, load_settings(home, None))
 
 
 @target(MAIL + BUILT * 20, WORDS)
@@ -139,7 +140,7 @@ def _others(fields):
 def marking(data):
     """Nothing but our fields may change, and a reader finds no verdict but ours."""
     separator, message = split_separator(data)
-    marked = mark_stored(data, VERDICT, MarkSettings()).removeprefix(separator)
+    marked = mark_stored(data, edits(VERDICT, MarkSettings())).removeprefix(separator)
     ours = verdict_headers(VERDICT, MarkSettings())
     seen = email.message_from_bytes(marked).raw_items()
     seen = [(name, value) for name, value in seen if _OURS.match(f"{name}:".encode(errors="replace"))]
@@ -158,9 +159,9 @@ def marking(data):
 def tagging(data):
     """A tag leaves the body alone, and is not added twice."""
     marks = MarkSettings(subject_tag="[垃圾]")
-    once = mark_stored(data, VERDICT, marks)
+    once = mark_stored(data, edits(VERDICT, marks))
     assert once.endswith(_fields_and_body(split_separator(data)[1])[1])
-    assert mark_stored(once, VERDICT, marks).count(b"=?utf-8?b?") == once.count(b"=?utf-8?b?")
+    assert mark_stored(once, edits(VERDICT, marks)).count(b"=?utf-8?b?") == once.count(b"=?utf-8?b?")
 
 
 @target(ZIPS, b"PK\3\4|PK\1\2|PK\5\6|PK\6\6|PK\6\7|\xff\xff\xff\xff|\1\0\x08\0|up")

@@ -1,6 +1,6 @@
 import pytest
 
-from spamguard.store.history import entries, index, spans, users
+from spamguard.history import entries, index, spans, users
 
 
 @pytest.fixture

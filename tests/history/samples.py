@@ -4,9 +4,9 @@ import json
 import time
 
 from spamguard.envelope import Envelope
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
-from spamguard.store.history import Finished, HistoryWriter
+from spamguard.history import HistoryWriter
+from spamguard.outcome import Outcome
+from spamguard.site import connect, load_settings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.cli.commands import run
 
@@ -15,7 +15,7 @@ def finished(sender="ann@client.example", to=None, days_ago=0, outcome="accepted
     to = to or {"bob@example.com": Action.ACCEPT}
     verdicts = [Verdict(action, 1.0, 5.0, findings, summary=Summary(**summary)) for action in to.values()]
     envelope = Envelope(sender, tuple(to), queue_id="OURS1")
-    return Finished(time.time() - days_ago * 86_400, "smtp", envelope, 100, verdicts, outcome)
+    return Outcome("smtp", envelope, 100, verdicts, outcome, time.time() - days_ago * 86_400)
 
 
 def record(home, *batch):

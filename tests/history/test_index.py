@@ -9,16 +9,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from spamguard import history
+from spamguard.history import index, users
+from spamguard.history.index import catch_up
+from spamguard.history.search import Page, Query, by_id, recent_verdicts, search
+from spamguard.history.tallies import Counts, overview, report
 from spamguard.settings import Settings
 from spamguard.settings.history import HistorySettings
 from spamguard.settings.users import Users
-from spamguard.store import history
-from spamguard.store.database import connect
-from spamguard.store.history import index, users
-from spamguard.store.history.index import catch_up
-from spamguard.store.history.search import Page, Query, by_id, recent_verdicts, search
-from spamguard.store.history.tallies import Counts, overview, report
-from spamguard.verdict import Action
+from spamguard.site import connect
+from spamguard.verdict import FINAL_ACTIONS, Action
 from tests.history.samples import finished, record
 
 pytestmark = pytest.mark.usefixtures("small_spans")
@@ -75,7 +75,7 @@ def changed(connection, kept, change):
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(CHANGES, st.booleans()), min_size=3, max_size=6))
 def test_answers_are_exact_whatever_happens_to_the_rows(connection, monkeypatch, steps):
-    monkeypatch.setattr("spamguard.store.history.tallies.MAX_BLOCKS_READ", 99)
+    monkeypatch.setattr("spamguard.history.tallies.MAX_BLOCKS_READ", 99)
     history.expire(connection, Settings(history=HistorySettings(keep_days=0)))
     assert summaries(connection) == []
     kept = []
@@ -92,7 +92,7 @@ def test_answers_are_exact_whatever_happens_to_the_rows(connection, monkeypatch,
             assert subjects(connection, user="ann@example.com", action=Action.TAG, since=since) == tagged
             counts = Counter(to for row in rows for to in row[2])
             assert report(connection, since, until).users == {
-                user: Counts(*(counts[user, action] for action in Action)) for user, _ in counts
+                user: Counts(*(counts[user, action] for action in FINAL_ACTIONS)) for user, _ in counts
             }
             assert overview(connection, since, until, "day").totals.total == counts.total()
 
@@ -165,7 +165,7 @@ def test_a_user_finds_only_their_own_part(any_home, connection):
 
 def test_recent_verdicts_leave_out_later_word_and_unjudged_mail(any_home, connection):
     one = finished()
-    record(any_home, one, replace(one, door="quarantine"), replace(one, verdicts=[]), one)
+    record(any_home, one, replace(one, server="quarantine"), replace(one, verdicts=[]), one)
     assert [found.id for found in recent_verdicts(connection, USERS, "bob@example.com", 9)] == [4, 1]
 
 

@@ -4,13 +4,14 @@ from contextlib import closing
 
 import pytest
 
-from spamguard.doors import recorder
-from spamguard.doors.log import log_message
+from spamguard import history
+from spamguard.daemon.log import log_message
+from spamguard.db.connection import Unavailable
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
+from spamguard.history import backlog as recorder
 from spamguard.settings import Settings
-from spamguard.store import history
-from spamguard.store.connection import Unavailable
-from spamguard.store.database import connect, writing
+from spamguard.site import connect
 from tests.cli.commands import about
 from tests.doors.site import SERVED_DOORS, all_doors
 from tests.history.samples import finished, found, record

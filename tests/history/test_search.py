@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamguard.cli.times import period
-from spamguard.store.database import connect
-from spamguard.store.history import MAX_FIELD_CHARACTERS
-from spamguard.store.history.index import catch_up
+from spamguard.history import MAX_FIELD_CHARACTERS
+from spamguard.history.index import catch_up
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import query, refusal, run
 from tests.history.samples import finished, found, record

@@ -6,10 +6,10 @@ from datetime import datetime
 import pytest
 from msgspec.structs import replace
 
-from spamguard.store.database import connect
-from spamguard.store.history import tallies
-from spamguard.store.history.index import catch_up
-from spamguard.store.history.tallies import Counts, overview, report
+from spamguard.history import tallies
+from spamguard.history.index import catch_up
+from spamguard.history.tallies import Counts, overview, report
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding
 from tests.history.samples import finished, record
 
@@ -39,7 +39,7 @@ def test_each_recipients_verdict_counts_once(any_home, is_indexed):
     to = {"Ann+x@Example.com": Action.TAG, "bob@example.com": Action.QUARANTINE}
     findings = (Finding("KEYWORD", 1.0, "one"), Finding("KEYWORD", 1.0, "another"))
     spam = scored(finished("b1@shop.example", to, findings=findings, author="Shop <Hi@shop.example>"), 1e9)
-    later = [replace(spam, door="quarantine"), replace(spam, door="held"), replace(spam, verdicts=[])]
+    later = [replace(spam, server="quarantine"), replace(spam, server="held"), replace(spam, verdicts=[])]
     record(any_home, spam, scored(finished("", {"carol": Action.ACCEPT}), -0.5), *later, finished(days_ago=2))
     with connect(any_home) as connection:
         if is_indexed:
@@ -82,7 +82,7 @@ def test_figures_say_when_the_index_is_far_behind(home, monkeypatch):
 
 
 def test_a_span_keeps_its_busiest_senders(home, monkeypatch):
-    monkeypatch.setattr("spamguard.store.history.counts.MAX_SENDERS", 2)
+    monkeypatch.setattr("spamguard.history.counts.MAX_SENDERS", 2)
     record(home, *[finished(sender) for sender in "abcc"])
     with connect(home) as connection:
         catch_up(connection)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.message.headers import MAX_FIELD_BYTES
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from tests.cli.commands import run
 from tests.identity.site import ANN
 
@@ -24,6 +24,6 @@ PASS = "Authentication-Results: front.example; dmarc=pass header.from=shop.examp
 def test_only_the_writer_is_allowed_outright(home, author, is_proven):
     home.settings.write_text('[authentication]\ntrusted_authserv_ids = ["front.example"]\n')
     run("allow", "add", "--user", ANN, "boss@shop.example")
-    engine = Engine.open(home, load_settings(home, None))
+    engine = Pipeline.open(home, load_settings(home, None))
     (verdict,) = engine.scan(Envelope("", (ANN,)), f"{PASS}\nFrom: {author}\n\nHello\n".encode())
     assert (verdict.score <= -100) == is_proven

@@ -39,5 +39,11 @@ def test_commands_ask_only_when_told_to(trained_home, tmp_path):
 def test_offline_the_filter_loads_no_library_for_dns():
     command = (sys.executable, "-X", "importtime", "-m", "spamguard")
     loaded = spamguard.run("filter", stdin=message(), command=command).stderr.split()
-    assert "spamguard.engine" in loaded
-    assert {"asyncio", "dkim", "dns", "spamguard.authentication", "spamguard.dns.resolver"}.isdisjoint(loaded)
+    assert "spamguard.pipeline" in loaded
+    assert {
+        "asyncio",
+        "dkim",
+        "dns",
+        "spamguard.checks.authentication.verify",
+        "spamguard.dns.resolver",
+    }.isdisjoint(loaded)

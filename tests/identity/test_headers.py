@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamguard.checks.authentication.front import reported_by
 from spamguard.envelope import Envelope, Via
-from spamguard.identity.client import at_border
-from spamguard.identity.front import reported_by
 from spamguard.message.authserv import claims
+from spamguard.pipeline.client import at_border, with_direction
 from tests.identity.site import SHOP, STRANGER, US, message, received
 
 TRUSTED = ("127.0.0.0/8", "203.0.113.0/24")
@@ -56,7 +56,7 @@ def test_spf_needs_a_sender_that_our_own_server_recorded():
 )
 def test_only_a_front_server_can_say_that_the_client_logged_in(via, address):
     raw = message(top=received(SHOP, "ESMTPSA"))
-    assert at_border(Envelope(client_address=SHOP, via=via), raw, TRUSTED)[0] == address
+    assert at_border(with_direction(Envelope(client_address=SHOP, via=via), raw), raw, TRUSTED)[0] == address
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope, Via
-from spamguard.policy.marks import mark
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from spamguard.verdict import Action
 from tests.authentication.signing import sealed, signed
 from tests.cli.commands import run
 from tests.identity.site import ANN, SHOP, STRANGER, US, message, results_in, settings
+from tests.policy.marking import mark
 
 FRONT = 'trusted_authserv_ids = ["front.example.com"]'
 PASSED = "Authentication-Results: front.example.com; dmarc=pass header.from=shop.example\n"
@@ -26,10 +26,10 @@ def judge(home, dns, monkeypatch):
         home.settings.write_text(settings(dns, more, seconds))
         with monkeypatch.context() as patch:
             patch.delenv("SPAMGUARD_OFFLINE")
-            engine = Engine.open(home, load_settings(home, None))
+            engine = Pipeline.open(home, load_settings(home, None))
             if classifier is not None:
                 model = SimpleNamespace(points_of=lambda _: [classifier], about=SimpleNamespace(version=""))
-                engine = Engine(engine.settings, model)
+                engine = Pipeline(engine.settings, model)
             engine = engine.online()
         [verdict] = engine.scan(Envelope(sender, (ANN,), address, "out.example", via=via), raw)
         return SimpleNamespace(

@@ -2,13 +2,12 @@
 
 import pytest
 
-from spamguard import feedback
-from spamguard.checks import image_campaigns
-from spamguard.engine import Engine
+from spamguard.checks.near_copies import image_campaigns
 from spamguard.envelope import Envelope
 from spamguard.images import ImageError
+from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.images.pictures import mail, poster, saved, shapes, speckled
 from tests.programs import wait_until
 
@@ -26,7 +25,7 @@ def report(home, users, rating=SPAM):
 
 
 def names(home, raw):
-    (verdict,) = Engine.open(home, Settings()).scan(Envelope(recipients=("zoe@example.com",)), raw)
+    (verdict,) = Pipeline.open(home, Settings()).scan(Envelope(recipients=("zoe@example.com",)), raw)
     return [finding.name for finding in verdict.findings]
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from spamguard.checks.image_campaigns import MAX_DISTANCE
+from spamguard.checks.near_copies.image_campaigns import MAX_DISTANCE
 from spamguard.images import hashes_in
 from spamguard.images.parts import MAX_IMAGE_BYTES, MAX_IMAGES, images_in
 from spamguard.images.pixels import FORMATS

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from PIL import ImageFont
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from spamguard.verdict import Action
 from tests.images.pictures import mail, poster, saved
 from tests.programs import PATIENCE, require, spamguard, wait_until
@@ -26,7 +26,7 @@ def keyword(home, phrase="cheap pills", *options):
 
 
 def scan(home, raw, *recipients):
-    return Engine.open(home, load_settings(home, None)).scan(Envelope(recipients=recipients), raw)
+    return Pipeline.open(home, load_settings(home, None)).scan(Envelope(recipients=recipients), raw)
 
 
 def points(verdict):
@@ -46,7 +46,7 @@ def test_keywords_count_in_mail_that_is_judged_together(home):
     require("tesseract")
     configure(home)
     keyword(home)
-    engine = Engine.open(home, load_settings(home, None))
+    engine = Pipeline.open(home, load_settings(home, None))
     (first,), (second,) = engine.scan_all(Envelope(), [OFFER, OFFER])
     assert first.findings == second.findings == engine.scan(Envelope(), OFFER)[0].findings
     assert first.action is Action.TAG

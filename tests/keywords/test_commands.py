@@ -2,9 +2,9 @@
 
 import pytest
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings.load import load_settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from tests.cli.commands import labelled, refusal, run, write_settings
 from tests.programs import spamguard
 
@@ -18,7 +18,7 @@ def mail(subject="Hello", body="Hello"):
 
 
 def scores(home, raw, *recipients):
-    engine = Engine.open(home, load_settings(home, None))
+    engine = Pipeline.open(home, load_settings(home, None))
     return [verdict.score for verdict in engine.scan(Envelope(recipients=recipients), raw)]
 
 

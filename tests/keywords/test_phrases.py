@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.phrases import Phrases, pattern_of, searchable
 from spamguard.message.disguises import undisguise
+from spamguard.message.phrases import Phrases, pattern_of, searchable
 
 
 def found(text, *phrases):

@@ -5,12 +5,12 @@ from email.utils import formatdate
 from functools import cache
 
 from spamguard import mailboxes
-from spamguard.learning import training
-from spamguard.learning.gathering import gather
-from spamguard.learning.recipe import Recipe
 from spamguard.mailboxes import StoredMail
 from spamguard.message.parse import parse
 from spamguard.settings import Settings
+from spamguard.training import training
+from spamguard.training.gathering import gather
+from spamguard.training.recipe import Recipe
 from tests.mailboxes.samples import NEW_YEAR
 from tests.programs.spamguard import HAM, SPAM
 

@@ -8,9 +8,9 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from spamguard.classifier.features import Features
 from spamguard.classifier.model import Model
 from spamguard.classifier.words import Segmenter
-from spamguard.learning import bayes
-from spamguard.learning.dataset import Dataset, Group
 from spamguard.message.parse import parse
+from spamguard.training import bayes
+from spamguard.training.dataset import Dataset, Group
 from tests.learning.samples import corpus, letters, trained_on
 
 TEXTBOOKS = pytest.mark.parametrize(

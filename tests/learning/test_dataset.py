@@ -6,11 +6,11 @@ import pytest
 from spamguard.classifier.features import Features
 from spamguard.classifier.views import VIEWS
 from spamguard.classifier.words import Segmenter
-from spamguard.learning import dataset, linear
-from spamguard.learning.columns import Columns
-from spamguard.learning.dataset import Dataset, Group
-from spamguard.learning.readings import PAGE, read_examples
 from spamguard.message.parse import parse
+from spamguard.training import dataset, linear
+from spamguard.training.columns import Columns
+from spamguard.training.dataset import Dataset, Group
+from spamguard.training.readings import PAGE, read_examples
 from tests.learning.samples import corpus, examples_of, letters
 
 FEATURES = Features(linear.VIEW_NAMES, Segmenter())

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from spamguard.learning.gathering import gather
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
+from spamguard.training.gathering import gather
 from tests.learning.samples import DAY, corpus, examples_of, letter
 from tests.mailboxes.samples import NEW_YEAR
 

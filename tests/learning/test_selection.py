@@ -7,10 +7,10 @@ from sklearn.feature_selection import chi2, mutual_info_classif
 
 from spamguard.classifier.features import Features
 from spamguard.classifier.words import Segmenter
-from spamguard.learning.dataset import Dataset, Group
-from spamguard.learning.selection import MEASURES, Selection, chi_square, information_gain
-from spamguard.learning.tally import Tally
 from spamguard.message.parse import parse
+from spamguard.training.dataset import Dataset, Group
+from spamguard.training.selection import MEASURES, Selection, chi_square, information_gain
+from spamguard.training.tally import Tally
 
 IS_SPAM = np.arange(90) < 30
 _chance = np.random.default_rng(0)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from spamguard.errors import UserError
-from spamguard.learning import linear, outlook
-from spamguard.learning.dataset import Dataset, Group
-from spamguard.learning.selection import Selection
-from spamguard.learning.validation import score_later_mail
 from spamguard.message.parse import parse
+from spamguard.training import linear, outlook
+from spamguard.training.dataset import Dataset, Group
+from spamguard.training.selection import Selection
+from spamguard.training.validation import score_later_mail
 from tests.learning.samples import corpus, corpus_model, flagged, letter, letters, points, trained_on
 
 LATER_HAM, LATER_SPAM = letters(40, False, first=5000), letters(40, True, first=5000)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spamguard.learning.link_hosts import MIN_GOOD_SITES
+from spamguard.checks.reputation.link_hosts import MIN_GOOD_SITES
 from tests.daemon.conftest import site  # noqa: F401
 from tests.lists.traffic import good_mail
 

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from spamguard.engine import Engine
+from spamguard.checks.phishing import SignSettings
 from spamguard.envelope import Envelope
-from spamguard.settings.load import load_settings
-from spamguard.settings.signs import SignSettings
+from spamguard.pipeline import Pipeline
+from spamguard.site import load_settings
 from tests.cli.commands import current_home, write_settings
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -18,7 +18,7 @@ def message(author="pat@else.example", link=""):
 
 def verdict(to=ANN, sender="", client="", **parts):
     home = current_home()
-    engine = Engine.open(home, replace(load_settings(home, None), signs=SignSettings(max_points=0)))
+    engine = Pipeline.open(home, replace(load_settings(home, None), signs=SignSettings(max_points=0)))
     return engine.scan(Envelope(sender, (to,), client), message(**parts))[0]
 
 

@@ -4,11 +4,10 @@ import time
 
 import pytest
 
-from spamguard.checks.link_hosts import POINTS
-from spamguard.learning.link_hosts import learn_from_examples
+from spamguard.checks.reputation import link_hosts_store as link_hosts
+from spamguard.checks.reputation.link_hosts import POINTS, learn_from_examples
 from spamguard.message.parse import parse
-from spamguard.store import link_hosts
-from spamguard.store.database import connect
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding
 from tests.cli.commands import query, run
 from tests.lists.mail import ANN, BOB, configure, found, message, verdict

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from spamguard.store import lists
-from spamguard.store.database import connect
+from spamguard.checks.lists import store as lists
+from spamguard.site import connect
 from spamguard.verdict import Action, Tier
 from tests.cli.commands import run
 from tests.lists.mail import ANN, BOB, configure, found, verdict
@@ -119,7 +119,7 @@ def test_an_expired_entry_gives_way_to_the_next(home, monkeypatch):
     assert found() == "BLOCKED_SENDER"
     assert not run("allow", "list")
     with connect(home) as connection:
-        assert lists.expire(connection) == 1
+        assert lists.STORE.upkeep["Lists"](connection, None) == "1 expired"
 
 
 @pytest.mark.parametrize(

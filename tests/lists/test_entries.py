@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.checks.lists.entries import covering_client, covering_sender, parse_entry
-from spamguard.checks.lists.links import hosts_of, locate
-from spamguard.checks.lists.senders import senders_of
 from spamguard.errors import UserError
+from spamguard.message.addresses import senders_of
+from spamguard.message.links import hosts_of, locate
 
 PIECES = [
     *r"http:// HTTPS: link: / \ // @ . .. : :80 :81 ? # & % %2e %2F %25 %20 %ff * [ ] ::1 1.2.3.4".split(),

@@ -2,11 +2,12 @@
 
 import time
 
+from spamguard.checks.reputation.link_hosts import learn_from_traffic
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
-from spamguard.learning.link_hosts import learn_from_traffic
+from spamguard.outcome import Outcome
 from spamguard.settings import Settings
-from spamguard.store.database import connect, writing
-from spamguard.store.history import Finished
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding, Summary, Verdict
 from tests.lists.mail import ANN
 
@@ -19,7 +20,7 @@ def passes(home, hosts, sender="a@a.example", points=20.0, hours_ago=0, action=A
     findings = Finding("CLASSIFIER", points, ""), *others
     score = sum(finding.points for finding in findings) if others else 50.0
     judged = Verdict(action, score, 5.0, findings, summary=summary)
-    finished = Finished(time.time() - 3600 * hours_ago, "smtp", Envelope(sender, (ANN,)), 1, [judged], "")
+    finished = Outcome("smtp", Envelope(sender, (ANN,)), 1, [judged], "", time.time() - 3600 * hours_ago)
     with connect(home) as connection, writing(connection):
         learn_from_traffic(connection, Settings(), [finished])
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from spamguard.checks.lists.links import hosts_of
-from spamguard.checks.lists.senders import senders_of
 from spamguard.message import mime
+from spamguard.message.addresses import senders_of
+from spamguard.message.links import hosts_of
 from spamguard.message.parse import TOO_MANY_PARTS, parse
 from spamguard.message.slicing import MAX_TAGS
 from spamguard.message.transfer import decode_base64, decode_body

@@ -11,11 +11,12 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from spamguard.doors.live import LiveEngine
-from spamguard.doors.milter import MilterDoor
-from spamguard.engine import Engine
+from spamguard.daemon.log import log_outcome
 from spamguard.home import Home
-from spamguard.settings import Settings
+from spamguard.pipeline import Pipeline
+from spamguard.servers.milter import MilterServer
+from spamguard.servers.service import Service
+from spamguard.site import settings_type
 from tests.programs import LOOPBACK, PATIENCE
 
 ANN, BOB, EVE = "ann@example.com", "bob@example.com", "eve@example.com"
@@ -37,36 +38,38 @@ class OneWordModel:
         return [9.0 if "lottery" in message.text else -1.0 for message in messages]
 
 
-class WatchedEngine(Engine):
+class WatchedPipeline(Pipeline):
     def __init__(self, settings, model):
-        super().__init__(msgspec.toml.decode(settings + POLICIES, type=Settings), model)
+        super().__init__(msgspec.toml.decode(settings + POLICIES, type=settings_type()), model)
         self.scanned = []
 
-    async def judge(self, envelope, raw, **options):
+    async def handle(self, server, envelope, raw, original):
         self.scanned.append((envelope, raw))
-        return await super().judge(envelope, raw, **options)
+        return await super().handle(server, envelope, raw, original)
 
 
 class Milter:
-    def __init__(self, port):
+    def __init__(self, port, home):
         self.port = port
-        self.live = LiveEngine(WatchedEngine("", OneWordModel()))
+        self.service = Service(home, WatchedPipeline("", OneWordModel()), [log_outcome])
 
     def configure(self, settings="", *, trained=True):
-        self.live.current = WatchedEngine(settings, OneWordModel() if trained else None)
+        self.service.pipeline = WatchedPipeline(settings, OneWordModel() if trained else None).live(
+            self.service.home
+        )
 
     @property
     def scanned(self):
-        return self.live.current.scanned
+        return self.service.pipeline.scanned
 
 
 @contextmanager
 def running_milter():
     with ExitStack() as stack:
         listener = stack.enter_context(socket.create_server((LOOPBACK, 0)))
-        milter = Milter(listener.getsockname()[1])
         home = Home(Path(stack.enter_context(TemporaryDirectory())))
-        door, loop = MilterDoor(milter.live, home), asyncio.new_event_loop()
+        milter = Milter(listener.getsockname()[1], home)
+        door, loop = MilterServer(milter.service), asyncio.new_event_loop()
         stack.callback(loop.close)
         loop.run_until_complete(door.start(listener))
         thread = threading.Thread(target=loop.run_forever)

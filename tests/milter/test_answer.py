@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.envelope import Envelope
-from spamguard.policy.marks import mark
 from tests.milter.conftest import ANN, BOB, EVE, GOOD, SPAM
+from tests.policy.marking import mark
 from tests.programs.milter import send
 
 FIELDS = [
@@ -35,7 +35,7 @@ MARKS = ["", "shadow = true", "x_spam_header = true", 'subject_tag = "[SPAM]"', 
 )
 def test_the_edits_give_the_bytes_that_the_other_doors_write(shared_milter, fields, text, marks, trained):
     shared_milter.configure(f"[marks]\n{marks}", trained=trained)
-    engine, message = shared_milter.live.current, b"\r\n".join([*fields, b"", text])
+    engine, message = shared_milter.service.pipeline, b"\r\n".join([*fields, b"", text])
     [verdict] = engine.scan(Envelope(), message)
     assert send(shared_milter.port, message).message == mark(message, verdict, engine.settings.marks)
 
@@ -71,10 +71,10 @@ def test_shadow_mode_refuses_nothing(milter):
 
 def test_fields_past_the_scan_limit_are_edited_too(milter):
     milter.configure('[scan]\nmax_bytes = 1024\n[marks]\nsubject_tag = "[SPAM]"\n[policy]\ntag_at = -5.0')
-    padding = b"Comments: padding\r\n" * 100
-    marked = send(milter.port, padding + b"X-Spam-Flag: NO\r\n" + GOOD).message
-    assert marked.endswith(padding + GOOD.replace(b"Lunch", b"[SPAM] Lunch"))
-    assert milter.scanned[0][1] == padding[:1024] + (padding + b"X-Spam-Flag: NO\r\n" + GOOD)[-256:]
+    padding = b"Comments: padding\r\n" * 200
+    marked = send(milter.port, padding + b"X-Spam-Flag: NO\r\n" + padding + GOOD).message
+    assert marked.endswith(2 * padding + GOOD.replace(b"Lunch", b"[SPAM] Lunch"))
+    assert b"X-Spam-Flag" not in milter.scanned[0][1]
 
 
 def test_more_forged_fields_than_we_will_delete_defer_the_message(milter):
@@ -82,13 +82,13 @@ def test_more_forged_fields_than_we_will_delete_defer_the_message(milter):
 
 
 def test_a_failed_scan_passes_the_message_on_unscanned(milter, monkeypatch):
-    monkeypatch.setattr(milter.live.current.model, "points_of", None)
+    monkeypatch.setattr(milter.service.pipeline.model, "points_of", None)
     marked = send(milter.port, b"X-Spam-Flag: YES\r\n" + SPAM, EVE).message
     assert marked.endswith(b"X-Spam-Unscanned: scanning failed\r\n" + SPAM)
 
 
 def test_any_other_fault_of_ours_defers_the_message(milter, caplog):
-    milter.live.current.judge = lambda *_: int("a fault")
+    milter.service.pipeline.handle = lambda *_: int("a fault")
     assert send(milter.port, SPAM, EVE).refusal.startswith("451 4.3.0")
     assert "a fault of ours" in caplog.text
 

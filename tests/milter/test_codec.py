@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.doors.milter import commands, replies
-from spamguard.doors.milter.codec import MAX_PACKET_BYTES, MilterCodec
+from spamguard.servers.milter import codec as commands
+from spamguard.servers.milter import replies
+from spamguard.servers.milter.codec import MAX_PACKET_BYTES, MilterCodec
 from tests.programs.milter import packet, strings
 
 EXAMPLES = [
@@ -25,8 +26,8 @@ EXAMPLES = [
     (packet(b"H", b"caf\xe9\0"), commands.Helo("caf\ufffd")),
     (packet(b"M", strings("<>", "SIZE=1")), commands.Mail("")),
     (packet(b"M", strings("ann@example.com")), commands.Mail("ann@example.com")),
-    (packet(b"R", strings("<王莉@example.com>", "NOTIFY=NEVER")), commands.Recipient("王莉@example.com")),
-    (packet(b"R", strings("<@relay.example:ann@example.com>")), commands.Recipient("ann@example.com")),
+    (packet(b"R", strings("<王莉@example.com>", "NOTIFY=NEVER")), commands.Rcpt("王莉@example.com")),
+    (packet(b"R", strings("<@relay.example:ann@example.com>")), commands.Rcpt("ann@example.com")),
     (packet(b"T"), commands.Data()),
     (packet(b"L", b"Subject\0 a\n\tb\0"), commands.Headers([b"Subject"], [b" a\n\tb"])),
     (packet(b"L", b"Empty\0\0"), commands.Headers([b"Empty"], [b""])),

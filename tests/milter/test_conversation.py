@@ -7,8 +7,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from spamguard.doors.milter.incoming import MAX_RECIPIENTS
 from spamguard.envelope import Envelope, Via
+from spamguard.message.ends import needed_bytes
+from spamguard.servers.milter.incoming import MAX_RECIPIENTS
 from tests.milter.conftest import ANN, BOB, EVE, GOOD, SPAM
 from tests.programs.milter import ALL_FLAGS, STAGES, Client, packet, send, strings
 
@@ -115,7 +116,7 @@ def test_memory_is_bounded_by_the_scan_limit(milter):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert refusal is None
-    assert len(milter.scanned[0][1]) == 4096 + 1024
+    assert len(milter.scanned[0][1]) == sum(needed_bytes(4096))
     assert peak < 5_000_000  # Of the 36 MB that were sent.
 
 

@@ -124,7 +124,7 @@ def test_one_session_with_a_reset_a_refusal_and_a_delivery(server, milter):
 
 
 def test_a_fault_of_ours_is_a_temporary_refusal(server, milter):
-    milter.live.current.judge = lambda *_: int("a fault")
+    milter.service.pipeline.handle = lambda *_: int("a fault")
     with pytest.raises(smtplib.SMTPDataError, match=r"451.*Local problem"):
         server.deliver(GOOD)
 

@@ -5,9 +5,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from spamguard.classifier import shared_models
+from spamguard.db.database import writing
 from spamguard.home import Home
-from spamguard.store import shared_models
-from spamguard.store.database import connect, writing
+from spamguard.site import connect
 from tests.programs import LOOPBACK, free_port, spamguard
 from tests.smtp.peers import Client, Hop
 

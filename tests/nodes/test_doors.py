@@ -1,7 +1,7 @@
 """The milter, the pipe and a first start, on a machine that shares its database."""
 
 from spamguard.home import Home
-from spamguard.store import list_copy
+from spamguard.pipeline import local_copies as list_copy
 from tests.cli.commands import write_settings
 from tests.nodes.conftest import BLOCKED, BLOCKED_DOMAIN, TAG
 from tests.programs import milter, spamguard, wait_until

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from spamguard.classifier import live_models as models
 from spamguard.classifier.model import Model
-from spamguard.doors.following import SharedModel
-from spamguard.store import models
-from spamguard.store.database import connect
+from spamguard.pipeline.local_copies import SharedModel
+from spamguard.site import connect
 from tests.programs import PATIENCE, spamguard, wait_until
 from tests.smtp.peers import MESSAGE
 

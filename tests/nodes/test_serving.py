@@ -8,7 +8,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from spamguard.store.database import connect, writing
+from spamguard.db.database import writing
+from spamguard.site import connect
 from tests.campaigns.mail import copy
 from tests.nodes.conftest import BLOCKED, BLOCKED_DOMAIN, TAG
 from tests.nodes.load import numbers_in, under_load

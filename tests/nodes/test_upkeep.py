@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from spamguard.store import nightly_runs
-from spamguard.store.database import connect
+from spamguard.db import nightly_runs
+from spamguard.site import connect
 from tests.nodes.conftest import BLOCKED, BLOCKED_DOMAIN
 
 

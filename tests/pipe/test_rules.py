@@ -4,11 +4,12 @@ import shlex
 
 import pytest
 
-from spamguard.doors.stored import mark_stored
+from spamguard.servers.pipe import mark_stored
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
 from tests.pipe import agents
 from tests.pipe.mail import BAD, FORGED, GOOD, PADDING, POLICY, SEPARATOR, crlf, filtered
+from tests.policy.marking import edits
 from tests.programs import LOOPBACK, free_port, require
 from tests.programs.dovecot import USER
 from tests.programs.spamguard import COMMAND, serve
@@ -83,7 +84,7 @@ def test_rules_for_marked_mail(filing_agent, site):
 )
 def test_either_side_of_the_line(filing_agent, action, score, expected):
     verdict = Verdict(action, score, 5.0, (Finding("BAYES", score, ""),))
-    assert filing_agent.deliver(mark_stored(GOOD, verdict, MarkSettings()))[0] == expected
+    assert filing_agent.deliver(mark_stored(GOOD, edits(verdict, MarkSettings())))[0] == expected
 
 
 def test_the_recipient_chooses_the_thresholds(agent, site):

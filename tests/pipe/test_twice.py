@@ -5,10 +5,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spamguard.classifier.model import Model
-from spamguard.doors.pipe import filtered, unmarked
-from spamguard.doors.stored import split_separator
-from spamguard.engine import Engine
 from spamguard.home import Home
+from spamguard.message.edit import split_separator
+from spamguard.pipeline import Pipeline
+from spamguard.servers.pipe import filtered, unmarked
+from spamguard.servers.service import Service
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.policy import SitePolicy
@@ -35,9 +36,9 @@ def model(sample_home):
 @example(BAD, MarkSettings("meeting notes"))
 @example(b"To: ann@example.com\n\nNo subject.\n", MarkSettings("【请勿打开】"))
 def test_a_second_run_scans_and_writes_the_same_bytes(model, stored, marks):
-    engine = Engine(Settings(policy=SitePolicy(tag_at=-999.0), marks=marks), model)
-    once = filtered(engine, Home.find(), None, stored)
-    assert filtered(engine, Home.find(), None, once) == once
+    engine = Pipeline(Settings(policy=SitePolicy(tag_at=-999.0), marks=marks), model)
+    once = filtered(Service(Home.find(), engine), None, stored)
+    assert filtered(Service(Home.find(), engine), None, once) == once
     before, after = (unmarked(split_separator(text)[1], marks.subject_tag.strip()) for text in (stored, once))
     assert before == after
 

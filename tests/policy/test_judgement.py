@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from spamguard.policy.judgement import Judgement
-from spamguard.policy.resolve import Policy
-from spamguard.verdict import Action, Finding, Summary, Tier
+from spamguard.checks.check import Judgement
+from spamguard.pipeline.decision import decide
+from spamguard.verdict import Action, Finding, Policy, Summary, Tier
 
 ONLY_TAGS = Policy(5, math.inf, math.inf, ("site",))
 STRICT = Policy(5, 10, 15, ("site",))
@@ -16,7 +16,7 @@ def judged(policy, *steps, unscanned=""):
     judgement = Judgement(policy)
     for tier, points, action in steps:
         judgement.add([Finding("TEST", points, "", action)], tier)
-    return judgement, judgement.verdict(Summary(), unscanned)
+    return judgement, decide(judgement, Summary(), unscanned)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.policy.marks import enforced, mark, verdict_headers
+from spamguard.outcome import enforced, verdict_headers
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
+from tests.policy.marking import mark
 from tests.programs import require
 
 PLAIN = MarkSettings()

@@ -7,15 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.tipping import tipping_points
-from spamguard.engine import Engine
-from spamguard.policy.preview import action_under
-from spamguard.policy.resolve import Policies, Policy
+from spamguard.checks.check import Judgement
+from spamguard.checks.preferences import thresholds
+from spamguard.console.preview import action_under
+from spamguard.db.database import writing
+from spamguard.history import Recipient
+from spamguard.pipeline import Pipeline
+from spamguard.pipeline.decision import decide
+from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.store import thresholds
-from spamguard.store.database import connect, writing
-from spamguard.store.history import Recipient
-from spamguard.verdict import Action, Finding
+from spamguard.site import connect, settings_type
+from spamguard.verdict import Action, Finding, Policy, Reach, Summary, Tier
 from tests.profiles.mail import ANN, BOB, MINUTES, message
 from tests.programs import spamguard
 
@@ -28,7 +30,7 @@ tag_at = 12
 [aliases]
 "a@example.com" = "{ANN}"
 """
-SETTINGS = msgspec.toml.decode(SITE, type=Settings)
+SETTINGS = msgspec.toml.decode(SITE, type=settings_type())
 
 
 def lines(policy):
@@ -52,14 +54,16 @@ def test_a_high_one_lifts_the_other_lines():
 @given(st.floats(thresholds.LOWEST, thresholds.HIGHEST), st.floats(-5, 25), st.floats(0, 10))
 def test_it_never_gets_mail_held_or_refused_that_was_not(chosen, score, second_hand):
     def action(policy):
-        return policy.action_for(score + tipping_points(score, policy, second_hand))
+        judgement = Judgement(policy)
+        judgement.add([Finding("A", score, ""), Finding("B", second_hand, "", reach=Reach.TAG)], Tier.RULES)
+        return decide(judgement, Summary(), "").action
 
     usual = Policies(SETTINGS).of(BOB)
     assert action(usual.choosing(chosen)).strictness <= max(action(usual).strictness, Action.TAG.strictness)
 
 
 def test_an_engine_takes_up_a_change_and_a_reset(any_home):
-    engine = Engine(SETTINGS, None)
+    engine = Pipeline(SETTINGS, None)
     with connect(any_home) as connection:
         for change, expected in ((2.54, 2.5), (7, 7), (None, 5)):
             with writing(connection):
@@ -74,7 +78,7 @@ def test_commands_go_by_it(trained_home, tmp_path):
     assert threshold("2.5", "--user", "Ann@Example.com").stdout == f"{ANN} chose 2.5; the settings say 5.\n"
     assert threshold().stdout.startswith(f"{ANN} chose 2.5")
     assert json.loads(spamguard.run("score", "--json", "--user", ANN, path).stdout)["threshold"] == 2.5
-    assert Engine.open(trained_home, Settings(), only_for=ANN).policies.of(ANN).tag_at == 2.5
+    assert Pipeline.open(trained_home, Settings(), only_for=ANN).policies.of(ANN).tag_at == 2.5
     assert threshold("--reset", "--user", ANN).stdout == f"{ANN} has the settings' 5.\n"
 
 

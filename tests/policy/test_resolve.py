@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.policy.resolve import Policies
-from spamguard.settings import Settings
+from spamguard.pipeline.policy import Policies
+from spamguard.site import settings_type
 from spamguard.verdict import Action
 
 SITE = """
@@ -36,7 +36,7 @@ tag_at = 2
 "Info@other.example" = "ann@SHOP.example"
 ann = "ann@shop.example"
 """
-POLICIES = Policies(msgspec.toml.decode(SITE, type=Settings))
+POLICIES = Policies(msgspec.toml.decode(SITE, type=settings_type()))
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,9 @@
 
 import random
 
-from spamguard import feedback
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings.load import load_settings
-from spamguard.store.database import connect
+from spamguard.pipeline import Pipeline, feedback
+from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
 from tests.cli.commands import current_home
 
@@ -57,7 +55,7 @@ def rate(user, rating, *messages):
 
 
 def verdict(raw, user=ANN):
-    return Engine.open(current_home(), _settings()).scan(Envelope(recipients=(user,)), raw)[0]
+    return Pipeline.open(current_home(), _settings()).scan(Envelope(recipients=(user,)), raw)[0]
 
 
 def grade(raw, user=ANN):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard import feedback
+from spamguard.checks.preferences.store import Profiles
+from spamguard.pipeline import feedback
 from spamguard.settings import Settings
-from spamguard.store.database import connect
-from spamguard.store.profiles import Profiles
+from spamguard.site import connect
 from spamguard.verdict import Action
 from tests.cli.commands import query, run, write_settings
 from tests.pipe.mail import BAD

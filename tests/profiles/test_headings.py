@@ -3,13 +3,13 @@
 import msgspec
 import pytest
 
-from spamguard import feedback
-from spamguard.learning import testimony
-from spamguard.profiles.headings import heading
-from spamguard.profiles.profile import decode
+from spamguard.checks.preferences import store as profiles
+from spamguard.checks.preferences.headings import heading
+from spamguard.checks.preferences.profile import decode
+from spamguard.pipeline import feedback
 from spamguard.settings import Settings
-from spamguard.store import profiles
-from spamguard.store.database import connect
+from spamguard.site import connect
+from spamguard.training import testimony
 from tests.profiles.mail import ANN, BOB, MINUTES, OFFER, grade, message
 
 SHOP = "The Shop <shop@shop.example>"

@@ -2,7 +2,7 @@
 
 import json
 
-from spamguard.store.database import connect
+from spamguard.site import connect
 from tests.programs import spamguard
 
 DAY = 24 * 3600

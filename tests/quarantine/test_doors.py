@@ -5,17 +5,17 @@ import hashlib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.doors.milter.holding import resendable
-from spamguard.doors.milter.incoming import Incoming
-from spamguard.doors.quarantine import passes
-from spamguard.doors.spamd.replies import answer
-from spamguard.doors.spamd.request import RequestReader
 from spamguard.envelope import Envelope
-from spamguard.policy.marks import verdict_headers
+from spamguard.outcome import delivery_of, verdict_headers
+from spamguard.quarantine import passes
+from spamguard.servers.milter.answer import resendable
+from spamguard.servers.milter.incoming import Incoming
+from spamguard.servers.spamd.replies import answer
+from spamguard.servers.spamd.request import RequestReader
 from spamguard.settings.marks import MarkSettings
-from spamguard.store.database import connect
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding, Verdict
-from tests.milter.conftest import ANN, OneWordModel, WatchedEngine
+from tests.milter.conftest import ANN, OneWordModel, WatchedPipeline
 
 SETTINGS = """
 scan.max_bytes = 1024
@@ -27,20 +27,20 @@ BLOCKED = Verdict(Action.QUARANTINE, 5.0, 5.0, (Finding("BLOCKED", 0.0, "listed"
 
 @given(st.sampled_from([ANN, "bob@other.example"]), st.lists(st.sampled_from([0, 1, 10, 1014, 1024, 3072])))
 def test_the_milter_keeps_more_than_it_scans_only_for_the_quarantine(recipient, sizes):
-    message = Incoming(WatchedEngine(SETTINGS, OneWordModel()), lambda *_: True)
+    message = Incoming(WatchedPipeline(SETTINGS, OneWordModel()), lambda *_: True)
     message.add_recipient(recipient)
     chunks = [b"8 bytes.", *(bytes([65 + number % 26]) * size for number, size in enumerate(sizes))]
     for chunk in chunks:
         message.add_body(chunk)
     text = b"\r\n" + b"".join(chunks)
-    assert message.to_scan() == text[:1024] + text[1024:][-256:]
-    assert message.whole() == (text if len(text) <= (4096 if recipient == ANN else 1024) else None)
+    assert message.to_scan() == text[:3072] + text[3072:][-512:]
+    assert message.whole() == (text if len(text) <= (4096 if recipient == ANN else 3072) else None)
 
 
 def test_the_milter_holds_nothing_that_could_not_be_sent_again():
-    assert resendable(Envelope("", (ANN,)), b"text")
+    assert resendable(Envelope("", (ANN,)), lambda: b"text")
     for recipients in ((), (ANN, "a b@example.com"), ("\N{REPLACEMENT CHARACTER}@example.com",)):
-        assert resendable(Envelope("", recipients), b"text") is None
+        assert resendable(Envelope("", recipients), lambda: b"text") is None
 
 
 def test_unscanned_mail_shows_its_findings():
@@ -51,7 +51,7 @@ def test_unscanned_mail_shows_its_findings():
 def test_spamd_cannot_hold_so_it_tags():
     def reply(verb):
         request = RequestReader(2**16).feed(verb + b" SPAMC/1.5\r\nContent-length: 2\r\n\r\nHi")
-        return answer(request, BLOCKED, MarkSettings())
+        return answer(request, delivery_of(BLOCKED, MarkSettings(), [0]))
 
     assert b"Spam: True ; 5.0 / 5.0" in reply(b"CHECK")
     assert reply(b"SYMBOLS").endswith(b"UNSCANNED,BLOCKED")

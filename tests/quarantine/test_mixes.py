@@ -7,15 +7,15 @@ from contextlib import contextmanager
 import pytest
 from msgspec.structs import replace
 
-from spamguard.doors import errands
-from spamguard.doors.quarantine import intake
-from spamguard.doors.smtp import delivery
+from spamguard.db.database import Database
+from spamguard.pipeline import delivery as intake
+from spamguard.quarantine.store import Quarantine
+from spamguard.servers.smtp import delivery
 from spamguard.settings.policy import SitePolicy
 from spamguard.settings.quarantine import QuarantineSettings
-from spamguard.store.database import connect
-from spamguard.store.held import HeldMail
-from spamguard.store.quarantine import Quarantine
-from tests.smtp.conftest import NameEngine, hop, relay, smtp, start  # noqa: F401
+from spamguard.site import connect
+from spamguard.spool.store import Spool
+from tests.smtp.conftest import NamePipeline, hop, relay, smtp, start  # noqa: F401
 from tests.smtp.peers import MESSAGE
 from tests.smtp.test_copies import arrived
 
@@ -28,7 +28,7 @@ def held(home):
 
 
 def change(relay, **tables):
-    relay.live.current = NameEngine(replace(relay.live.current.settings, **tables))
+    relay.service.pipeline = NamePipeline(replace(relay.service.pipeline.settings, **tables))
 
 
 def test_only_those_recipients_are_held_and_each_once(smtp, hop, home):
@@ -55,7 +55,7 @@ def test_deferred_mail_is_held_only_when_it_comes_again(smtp, hop, home):
 def test_a_copy_that_the_hop_refuses_is_kept_too(smtp, hop, home, answers, others):
     hop.on(".", *answers)
     smtp.send("quarantine", *others)
-    [copy] = HeldMail(home).list().values()
+    [copy] = Spool(home).list().values()
     assert [recipient.path for recipient in copy.recipients] == [f"<{others[-1]}@example.com>"]
     assert held(home) == ["quarantine"]
 
@@ -107,18 +107,18 @@ def test_a_locked_database_defers_before_anyone_has_a_copy(smtp, hop, home, monk
 
 
 def test_messages_in_line_for_a_locked_database_wait_together(relay, home, monkeypatch):
-    waits = []
+    waits, opening = [], Database.connect
 
-    def noting_the_wait(home, wait_seconds):
+    def noting_the_wait(database, wait_seconds):
         waits.append(wait_seconds)
-        return connect(home, wait_seconds=wait_seconds)
+        return opening(database, wait_seconds=wait_seconds)
 
-    monkeypatch.setattr(errands, "connect", noting_the_wait)
     monkeypatch.setattr(intake, "LOCKED_SECONDS", 0.2)
     relay._loop.set_default_executor(ThreadPoolExecutor(1))
     clients = [relay.client() for _ in range(3)]
     with connect(home) as connection:
         connection.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(Database, "connect", noting_the_wait)
         for client in clients:
             client.send("quarantine", expect=None)
         for client in clients:
@@ -128,13 +128,15 @@ def test_messages_in_line_for_a_locked_database_wait_together(relay, home, monke
 
 
 def test_a_full_disk_defers(smtp, hop, home, monkeypatch, caplog):
+    opening = Database.connect
+
     @contextmanager
-    def without_room(home, **options):
-        with connect(home, **options) as connection:
+    def without_room(database, **options):
+        with opening(database, **options) as connection:
             connection.execute("PRAGMA max_page_count = 1")  # SQLite then fails as it does on a full disk.
             yield connection
 
-    monkeypatch.setattr(errands, "connect", without_room)
+    monkeypatch.setattr(Database, "connect", without_room)
     smtp.send("a", "quarantine", text=MESSAGE * 1000, expect=451)
     assert (arrived(hop), held(home)) == ([], [])
     assert "disk is full" in caplog.text

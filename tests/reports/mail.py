@@ -1,7 +1,7 @@
 """A message that the sample model takes for good, its near copy, and looking at the reports that stand."""
 
-from spamguard.store import reports
-from spamguard.store.database import connect
+from spamguard import reports
+from spamguard.site import connect
 from tests.programs import spamguard
 
 ANN, BOB = "ann@example.com", "bob@example.com"

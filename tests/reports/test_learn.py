@@ -4,11 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard import feedback
-from spamguard.doors.smtp.data import with_crlf
 from spamguard.message.edit import tag_subject
+from spamguard.pipeline import feedback
 from spamguard.settings import Settings
-from spamguard.store.database import connect
+from spamguard.site import connect
+from spamguard.smtp.data import with_crlf
 from tests.cli.commands import query, refusal, run, verdicts, write_settings
 from tests.lists.conftest import seasoned  # noqa: F401
 from tests.lists.mail import found, message

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from spamguard.store.database import connect, writing
+from spamguard.db.database import writing
+from spamguard.site import connect
 from tests.programs import LOOPBACK, PATIENCE, free_port, require, spamguard, wait_until
 from tests.programs.spamc import spamc
 from tests.reports.mail import ANN, BOB, LETTER, crlf, standing

@@ -5,8 +5,9 @@ from base64 import b64decode
 
 import pytest
 
-from spamguard.store import logins, thresholds
-from spamguard.store.database import connect
+from spamguard import logins
+from spamguard.checks.preferences import thresholds
+from spamguard.site import connect
 from tests.cli.commands import current_home, query, refusal, run, verdicts, write_settings
 from tests.programs import wait_until
 from tests.quarantine.conftest import held_for, listed

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from spamguard.checks.rules import RuleCheck
-from spamguard.engine import Engine
+from spamguard.checks.rules.settings import FIELDS, MAX_RULE_POINTS
 from spamguard.envelope import Envelope
-from spamguard.settings import Settings
-from spamguard.settings.rules import FIELDS, MAX_RULE_POINTS
+from spamguard.pipeline import UNREAD, Pipeline
+from spamguard.site import settings_of, settings_type
 
 GROUPS = {"sales": {"members": ["ann@x.example"]}, "staff": {"members": ["ann@x.example", "bob@x.example"]}}
 
@@ -28,8 +27,8 @@ def mail(body="", subject="", attachment=None, **headers):
 
 def scan(rules, raw, *recipients, sender="", **tables):
     named = {f"r{number}": rule for number, rule in enumerate(rules)}
-    settings = msgspec.convert({"rule": named, "group": GROUPS, **tables}, Settings)
-    verdicts = Engine(settings, None).scan(Envelope(sender, recipients), raw)
+    settings = msgspec.convert({"rule": named, "group": GROUPS, **tables}, settings_type())
+    verdicts = Pipeline(settings, None).scan(Envelope(sender, recipients), raw)
     assert "CHECK_FAILED" not in [finding.name for verdict in verdicts for finding in verdict.findings]
     return verdicts
 
@@ -125,8 +124,7 @@ def test_rules_together_are_bounded(sign):
     assert "and 20 more; limited to" in verdict.findings[0].reason
 
 
-def test_a_change_to_the_lists_does_not_compile_the_rules_again():
-    first, second = (msgspec.convert({"rule": {"a": {"any": [w], "points": 1}}}, Settings) for w in "ab")
-    check = RuleCheck.of(first)
-    assert RuleCheck.of(first) is check
-    assert RuleCheck.of(second) is not check
+def test_a_change_to_the_lists_does_not_compile_the_rules_again(monkeypatch):
+    pipeline = Pipeline(settings_of(rule={"a": {"any": ["regatta"], "points": 1}}), None)
+    monkeypatch.setattr("spamguard.checks.rules.Phrases", None)
+    assert pipeline.with_stored(UNREAD).scan(Envelope(), b"\nregatta")[0].score == 1

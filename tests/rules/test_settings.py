@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from spamguard.errors import UserError
-from spamguard.settings.load import load_settings
+from spamguard.site import load_settings
 from tests.programs import CHECKOUT, spamguard
 
 RULE = "[rule.a]\npoints = 1\n"

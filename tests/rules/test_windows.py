@@ -6,10 +6,10 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings import Settings
+from spamguard.pipeline import Pipeline
 from spamguard.settings.windows import Window
+from spamguard.site import settings_type
 
 SITE = """
 window.night = { zone = "UTC", hours = "22:00-06:00" }
@@ -49,7 +49,7 @@ def test_a_window_opens_and_closes_by_the_local_clock(keys, changes):
 
 
 def test_one_engine_follows_the_clock(monkeypatch):
-    engine = Engine(msgspec.toml.decode(SITE, type=Settings), None)
+    engine = Pipeline(msgspec.toml.decode(SITE, type=settings_type()), None)
 
     def seen(moment):
         monkeypatch.setattr(time, "time", lambda: at(moment))

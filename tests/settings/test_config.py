@@ -3,9 +3,9 @@
 import re
 import tomllib
 
-from spamguard.settings.load import load_settings
 from spamguard.settings.schema import keys_of, tables
 from spamguard.settings.write import reference
+from spamguard.site import load_settings, settings_type
 from tests.programs import CHECKOUT, spamguard
 
 EXAMPLE = CHECKOUT / "config/spamguard.toml"
@@ -17,13 +17,13 @@ def write_whole_example(home):
 
 
 def test_the_reference_is_current():
-    advice = "run: python -m spamguard.settings.write > docs/settings.md"
-    assert (CHECKOUT / "docs/settings.md").read_text(encoding="utf-8") == reference(), advice
+    advice = "run: make docs"
+    assert (CHECKOUT / "docs/settings.md").read_text(encoding="utf-8") == reference(settings_type()), advice
 
 
 def test_every_table_and_key_has_help():
-    keys = [key for table in tables() if table.keys for key in keys_of(table.keys)]
-    assert [entry.name for entry in [*tables(), *keys] if not entry.help] == []
+    keys = [key for table in tables(settings_type()) if table.keys for key in keys_of(table.keys)]
+    assert [entry.name for entry in [*tables(settings_type()), *keys] if not entry.help] == []
 
 
 def test_the_example_is_good():

@@ -3,12 +3,12 @@
 import pytest
 
 from spamguard.errors import UserError
-from spamguard.settings import Settings
-from spamguard.settings.load import MAX_FILE_BYTES, load_settings
+from spamguard.settings.load import MAX_FILE_BYTES
+from spamguard.site import load_settings, settings_of
 
 
 def test_no_file_means_the_defaults(home):
-    assert load_settings(home, None) == Settings()
+    assert load_settings(home, None) == settings_of()
 
 
 def test_a_named_file_must_exist(home):

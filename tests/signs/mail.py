@@ -2,7 +2,7 @@
 
 from email.message import EmailMessage
 
-from spamguard.checks.signs.search import signs_in
+from spamguard.checks.phishing.search import signs_in
 from spamguard.message.parse import parse
 
 TEXT = "<p>Here is what happened this week in our small corner of the world.</p>" * 5

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
-from spamguard.settings import Settings
+from spamguard.pipeline import Pipeline
+from spamguard.site import settings_type
 from spamguard.verdict import Action
 from tests.daemon.conftest import site  # noqa: F401 - a fixture.
 from tests.signs.mail import mail, signs
@@ -20,7 +20,7 @@ ODD = st.lists(PIECES, max_size=12).map("".join)
 
 
 def verdict(raw, **tables):
-    return Engine(msgspec.convert(tables, Settings), None).scan(Envelope(), raw)[0]
+    return Pipeline(msgspec.convert(tables, settings_type()), None).scan(Envelope(), raw)[0]
 
 
 def test_with_no_model_they_tag_a_lure_within_their_bound():

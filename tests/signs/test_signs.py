@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from spamguard.checks.signs.search import FAMILIES
+from spamguard.checks.phishing.search import FAMILIES
 from tests.signs.mail import AWAY, HOME, TEXT, link, mail, signs
 
 COUNTED = "https://u1.ct.sendgrid.net/ls/click?upn=1"

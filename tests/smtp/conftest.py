@@ -10,24 +10,25 @@ import msgspec
 import pytest
 import uvloop
 
-from spamguard.doors.live import LiveEngine
-from spamguard.doors.smtp import RelayDoor, retry
-from spamguard.policy.resolve import Policies
-from spamguard.settings import Settings
+from spamguard.daemon.log import log_outcome
+from spamguard.pipeline import Pipeline
+from spamguard.servers.service import Service
+from spamguard.servers.smtp import RelayServer
+from spamguard.site import settings_type
+from spamguard.spool import retry
 from spamguard.verdict import Action, Verdict
 from tests.programs import LOOPBACK, PATIENCE, require
 from tests.smtp.peers import Client, Hop
 
 
-class NameEngine:
+class NamePipeline(Pipeline):
     """Judges by the recipient's name: tag..., reject..., or any other for good mail."""
 
     def __init__(self, settings):
-        self.settings = settings
-        self.policies = Policies(settings)
+        super().__init__(settings, None)
         self.scanned = []
 
-    async def judge(self, envelope, raw):
+    async def _judge(self, envelope, raw, *_):
         self.scanned.append((envelope, raw))
         return [self._verdict(recipient) for recipient in envelope.recipients]
 
@@ -42,9 +43,10 @@ class Relay:
         self.port = listener.getsockname()[1]
         self._hop = hop
         self._clients = []
-        self.live = LiveEngine(None)
+        self.outcomes = []
+        self.service = Service(home, None, [log_outcome, self.outcomes.append])
         self.configure(**settings)
-        self._door = RelayDoor(self.live, home)
+        self._door = RelayServer(self.service)
         self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -53,11 +55,13 @@ class Relay:
 
     def configure(self, marks=None, **relay):
         relay = {"next_hop": f"{LOOPBACK}:{self._hop.port}", "hostname": "relay.example"} | relay
-        self.live.current = NameEngine(msgspec.convert({"relay": relay, "marks": marks or {}}, Settings))
+        self.service.pipeline = NamePipeline(
+            msgspec.convert({"relay": relay, "marks": marks or {}}, settings_type())
+        ).live(self.service.home)
 
     @property
     def scanned(self):
-        return self.live.current.scanned
+        return self.service.pipeline.scanned
 
     @property
     def bytes_in_memory(self):

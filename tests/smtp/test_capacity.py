@@ -2,7 +2,7 @@
 
 import pytest
 
-from spamguard.doors import capacity
+from spamguard.servers import capacity
 from tests.programs import wait_until
 from tests.smtp.peers import MESSAGE
 

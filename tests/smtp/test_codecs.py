@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spamguard.doors.smtp import xforward
-from spamguard.doors.smtp.data import DataDecoder, encode_data, with_crlf
-from spamguard.doors.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
-from spamguard.doors.smtp.replies import RefusalError, Reply, split_reply
+from spamguard.smtp import xforward
+from spamguard.smtp.data import DataDecoder, encode_data, with_crlf
+from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
+from spamguard.smtp.replies import RefusalError, Reply, split_reply
 
 
 def joined(*pieces):

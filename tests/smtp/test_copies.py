@@ -13,13 +13,13 @@ import pytest
 from click.testing import CliRunner
 
 from spamguard.cli.held import held as held_command
-from spamguard.doors.recorder import Backlog
-from spamguard.doors.smtp import delivery, retry
 from spamguard.errors import UserError
+from spamguard.history import HistoryWriter
+from spamguard.servers.smtp import delivery
 from spamguard.settings import Settings
-from spamguard.store.database import connect
-from spamguard.store.held import HeldMail
-from spamguard.store.history import HistoryWriter
+from spamguard.site import connect
+from spamguard.spool import retry
+from spamguard.spool.store import Spool
 from tests.programs import spamguard, wait_until
 from tests.smtp.peers import HANG_UP, MESSAGE, Client
 
@@ -34,7 +34,7 @@ def command(*arguments):
 
 @pytest.fixture
 def held(home):
-    return HeldMail(home)
+    return Spool(home)
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def test_on_a_full_disk_retries_go_on_and_nobody_gets_a_second_copy(smtp, hop, h
     hop.on(".", None, "452 full", room_is_gone := threading.Event())
     hop.on("RCPT TO:<tag2", None, "450 later", "450 later")
     smtp.data()
-    monkeypatch.setattr(HeldMail, "write", no_room)
+    monkeypatch.setattr(Spool, "write", no_room)
     room_is_gone.set()
     wait_until(lambda: not held.list())
     assert [mail.users for mail in hop.mail] == [["a"], ["tag1"], ["tag2"]]
@@ -170,8 +170,8 @@ def test_of_several_workers_one_sends(start, refused_copy, hop, held):
 
 def test_a_killed_worker_leaves_its_copy_to_the_others(refused_copy, held):
     program = (
-        "from spamguard.store.held import *\n"
-        f"with HeldMail(Home.find()).claim({refused_copy!r}): print(flush=True); input()"
+        "from spamguard.spool.store import *\n"
+        f"with Spool(Home.find()).claim({refused_copy!r}): print(flush=True); input()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -223,15 +223,14 @@ def test_a_damaged_file_is_shown_and_holds_up_no_other(home, refused_copy, hop, 
     assert "cannot be read" in command("list").output
 
 
-def test_the_history_says_what_became_of_a_held_copy(home, smtp, hop, held, monkeypatch):
-    monkeypatch.setattr(retry, "backlog", backlog := Backlog())
+def test_the_history_says_what_became_of_a_held_copy(home, smtp, hop, held, relay):
     smtp.envelope("a", "tag1", "tag2")
     hop.on("RCPT TO:<tag1", "450 later", "450 later")
     hop.on("RCPT TO:<tag2", "450 later", "550 gone")
     smtp.data()
     wait_until(lambda: [len(copy.recipients) for copy in held.list().values()] == [1])
     with connect(home) as connection:
-        backlog.write(connection, Settings(), [HistoryWriter()])
+        HistoryWriter()(connection, Settings(), [one for one in relay.outcomes if not one.is_arrival])
     [name] = held.list()
     for user, end in (("tag1", "delivered: 250"), ("tag2", "refused, and still held: 550")):
         row = json.loads(spamguard.run("history", "--json", "--to", f"{user}@example.com").stdout)

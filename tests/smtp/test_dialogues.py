@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from spamguard.doors.smtp import server
 from spamguard.message.edit import MAX_HEADER_BYTES
+from spamguard.servers.smtp import commands as server
 from tests.programs import wait_until
 from tests.smtp.peers import MESSAGE
 
@@ -173,7 +173,7 @@ def test_the_recipient_limit(start, hop):
 
 
 def test_the_connection_limit(start, monkeypatch):
-    monkeypatch.setattr("spamguard.doors.capacity.STALLED_SECONDS", 3600)
+    monkeypatch.setattr("spamguard.servers.capacity.STALLED_SECONDS", 3600)
     relay = start(max_connections=1)
     first = relay.client()
     relay.connect().hear(421)
@@ -210,7 +210,7 @@ def test_an_unfinished_message_is_not_delivered(relay, smtp, hop):
 
 
 def test_a_fault_of_ours_is_temporary(relay, smtp, hop):
-    relay.live.current.judge = lambda *_: 1 / 0
+    relay.service.pipeline.handle = lambda *_: 1 / 0
     assert "Division" not in smtp.send(expect=451)
     assert not hop.mail
 
@@ -235,7 +235,7 @@ def test_stopping_finishes_transactions_and_sends_the_idle_away(relay, hop):
 
 
 def test_stopping_does_not_wait_for_ever(relay, smtp, monkeypatch):
-    monkeypatch.setattr("spamguard.doors.smtp.door.CLIENT_GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("spamguard.servers.smtp.CLIENT_GRACE_SECONDS", 0.01)
     smtp.envelope()
     relay.stop()
     smtp.hear(421)

@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
-from spamguard.doors.smtp import pool, probe_next_hop
 from spamguard.errors import UserError
 from spamguard.settings.relay import RelaySettings
+from spamguard.smtp import next_hop as pool
+from spamguard.smtp.next_hop import probe_next_hop
 from tests.programs import LOOPBACK, free_port, wait_until
 from tests.smtp.peers import HANG_UP, XFORWARD
 

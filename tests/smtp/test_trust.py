@@ -6,8 +6,8 @@ import struct
 
 import pytest
 
-from spamguard.doors.smtp import RelayDoor
 from spamguard.errors import UserError
+from spamguard.servers.smtp import RelayServer
 from spamguard.settings import Settings
 from spamguard.settings.address import Address
 from spamguard.settings.relay import RelaySettings
@@ -149,7 +149,7 @@ def test_tls_to_the_next_hop(start, hop, certificate, mode, host, known, offered
 def test_a_bad_set_up_is_refused(settings, advice):
     relay = RelaySettings(**{"listen": "127.0.0.1:25", "next_hop": "127.0.0.1:26"} | settings)
     with pytest.raises(UserError, match=advice):
-        RelayDoor.check(Settings(relay=relay))
+        RelayServer.check(Settings(relay=relay))
 
 
 @pytest.mark.parametrize(

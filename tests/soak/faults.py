@@ -9,8 +9,8 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from spamguard.doors.quarantine.intake import LOCKED_SECONDS
-from spamguard.doors.smtp.retry import FIRST_DELAY_SECONDS, POLL_SECONDS
+from spamguard.pipeline.delivery import LOCKED_SECONDS
+from spamguard.spool.retry import FIRST_DELAY_SECONDS, POLL_SECONDS
 from tests.programs import PATIENCE, spamguard, wait_until
 from tests.smtp.peers import HANG_UP
 from tests.soak import disk

@@ -25,7 +25,15 @@ _FILE_EVENTS = {"os.rename", "os.remove"}
 
 # Forked from a process that has done the slow imports, and has none of the tests' threads.
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "spamguard.cli.maintain", "spamguard.store.schema", "sklearn.svm"])
+_forks.set_forkserver_preload(
+    [
+        __name__,
+        "spamguard.cli.maintain",
+        "spamguard.checks.registry",
+        "spamguard.training.upkeep",
+        "sklearn.svm",
+    ]
+)
 
 
 def killed_at_each_moment(home, scratch, *arguments):

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from spamguard.store.database import connect
-from spamguard.store.held import HeldMail
-from spamguard.store.quarantine import Quarantine
+from spamguard.quarantine.store import Quarantine
+from spamguard.site import connect
+from spamguard.spool.store import Spool
 from tests.soak import mail
 
 
@@ -47,7 +47,7 @@ class Ledger:
 
     def search(self, home):
         """Once, when the daemon has stopped."""
-        held = HeldMail(home)
+        held = Spool(home)
         for name in held.list():
             with held.claim(name) as (copy, text):
                 self.find("held", text, [recipient.path.strip("<>") for recipient in copy.recipients])

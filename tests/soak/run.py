@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from spamguard.home import Home
-from spamguard.store.held import HeldMail
+from spamguard.spool.store import Spool
 from tests.programs import spamguard, wait_until
 from tests.soak import faults
 from tests.soak.hop import UnreliableHop
@@ -60,7 +60,7 @@ class Site:
         self._expect(is_flat, "memory or file descriptors grew")
 
     def check_held_mail_leaves(self):
-        held = HeldMail(self.home)
+        held = Spool(self.home)
         self._expect(lambda: not held.list(), "held mail stayed, though the hop was well")
 
     def _expect(self, condition, problem):

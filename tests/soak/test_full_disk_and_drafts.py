@@ -7,8 +7,8 @@ import subprocess
 import sys
 from contextlib import closing
 
-from spamguard.doors import health
-from spamguard.doors.health import Health, HealthFile
+from spamguard.daemon import health
+from spamguard.daemon.health import Health, HealthFile
 from spamguard.files import remove_abandoned_drafts, replace_whole
 from tests.daemon.conftest import patched
 from tests.programs import spamguard, wait_until

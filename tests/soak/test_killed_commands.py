@@ -3,10 +3,10 @@
 import pytest
 
 from spamguard.batches import MAX_ITEMS
+from spamguard.classifier import live_models as models
 from spamguard.classifier.model import Model
-from spamguard.store import models
-from spamguard.store.database import connect
-from spamguard.store.reports import SPAM
+from spamguard.reports import SPAM
+from spamguard.site import connect
 from tests.cli.commands import labelled, query, run
 from tests.learning.samples import letters
 from tests.mailboxes.samples import mbox

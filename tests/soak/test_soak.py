@@ -27,7 +27,7 @@ def test_no_fault_loses_mail():
 
 
 def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
-    forgetful = patched("spamguard.store.quarantine", "Quarantine.add = lambda *_: 'lost'")
+    forgetful = patched("spamguard.quarantine.store", "Quarantine.add = lambda *_: 'lost'")
     with running(tmp_path, tmp_path / "log", command=forgetful) as site:
         shutil.copy(sample_home.model, site.home.model)
         site.service.start()

@@ -9,12 +9,20 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from spamguard.doors.spamd import replies
-from spamguard.doors.spamd.envelope import envelope_of
-from spamguard.doors.spamd.request import MAX_HEAD_BYTES, BadRequestError, Request, RequestReader, Verb
-from spamguard.doors.stored import mark_stored
+from spamguard.outcome import delivery_of
+from spamguard.servers.pipe import mark_stored
+from spamguard.servers.spamd import replies
+from spamguard.servers.spamd.request import (
+    MAX_HEAD_BYTES,
+    BadRequestError,
+    Request,
+    RequestReader,
+    Verb,
+    envelope_of,
+)
 from spamguard.settings.marks import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
+from tests.policy.marking import edits
 
 LIMIT = 1000
 MARKS = MarkSettings()
@@ -43,7 +51,7 @@ def read(data, cuts=()):
 
 
 def answer(verb, verdict=VERDICT, marks=MARKS, version=(1, 5), message=b""):
-    return replies.answer(Request(verb, version, "", message), verdict, marks)
+    return replies.answer(Request(verb, version, "", message), delivery_of(verdict, marks, [0]))
 
 
 @given(messages, st.booleans(), st.booleans(), st.sampled_from([b"\r\n", b"\n"]), cuts)
@@ -128,7 +136,7 @@ def test_headers_and_the_body_that_spamc_appends_make_the_marked_message(message
         for verb in (Verb.PROCESS, Verb.HEADERS)
     )
     body = b"".join(re.split(rb"\r\n\r\n|\n\n", message, maxsplit=1)[1:])
-    assert headers + body == whole == mark_stored(message, VERDICT, marks)
+    assert headers + body == whole == mark_stored(message, edits(VERDICT, marks))
 
 
 def test_a_report_fits_exim_and_no_finding_passes_for_a_header():

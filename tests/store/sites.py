@@ -1,15 +1,9 @@
 """A site with something in every table that its users fill, and ways to compare two sites."""
 
-import sqlite3
-from contextlib import closing
-
-from sqlite_utils import Database
-
-from spamguard.store.database import VERSION, connect
-from spamguard.store.held import HeldCopy, HeldMail, HeldRecipient
-from spamguard.store.quarantine import Addressee, Arrival, Quarantine
-from spamguard.store.schema import MIGRATIONS
-from spamguard.store.schema.layout import layout
+from spamguard.backup.copying import layouts
+from spamguard.quarantine.store import Addressee, Arrival, Quarantine
+from spamguard.site import connect, stores
+from spamguard.spool.store import Spool, SpooledCopy, SpooledRecipient
 from spamguard.verdict import Action, Verdict
 from tests.cli.commands import run
 from tests.history.samples import finished, record
@@ -22,19 +16,6 @@ def fill(home):
     run("learn", "--spam", "--user", ANN, PATH)
     record(home, finished(subject="Lunch"), finished(subject="Dinner"))
     quarantine(home, b"before\0\xff")
-
-
-def as_first_release(home, scratch):
-    """Turn the database into one that has had only the first migration."""
-    home.database.rename(filled := scratch / "filled.db")
-    with closing(sqlite3.connect(home.database)) as old:
-        old.execute("PRAGMA journal_mode = WAL")
-        MIGRATIONS[0](Database(old))
-        old.execute("ATTACH ? AS filled", (str(filled),))
-        old.executescript(
-            "".join(f"INSERT INTO {one.name} SELECT * FROM filled.{one.name};" for one in layout(1))
-        )
-        old.execute("PRAGMA user_version = 1")
 
 
 def quarantine(home, text, to=ANN):
@@ -50,15 +31,15 @@ def quarantined(home):
 
 
 def hold(home, text):
-    recipient = HeldRecipient(f"<{ANN}>", "451 later", refused=False)
-    return HeldMail(home).add(HeldCopy("Q1", "<>", (recipient,), {}, 1.0, 2.0), text)
+    recipient = SpooledRecipient(f"<{ANN}>", "451 later", refused=False)
+    return Spool(home).add(SpooledCopy("Q1", "<>", (recipient,), {}, 1.0, 2.0), text)
 
 
-def contents(home, version=VERSION):
+def contents(home):
     """Every row, but for the counters and the models, which differ between copies of one site."""
     with connect(home) as connection:
         return {
             table.name: set(connection.execute(f"SELECT * FROM {table.name}"))
-            for table in layout(version)
+            for table in layouts(stores())
             if table.name not in ("revisions", "shared_models")
         }

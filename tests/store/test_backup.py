@@ -6,12 +6,14 @@ from contextlib import closing
 
 import pytest
 
-from spamguard.checks.pipeline import Stored
+from spamguard import logins
+from spamguard.backup import archive
+from spamguard.checks.registry import Stored
+from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.store import archive, logins
-from spamguard.store.database import connect, writing
-from spamguard.store.held import HeldMail
+from spamguard.site import connect
+from spamguard.spool.store import Spool
 from tests.cli.commands import about, current_home, refusal, run, write_settings
 from tests.daemon.conftest import site  # noqa: F401
 from tests.history.samples import finished, found, record
@@ -54,7 +56,7 @@ def test_all_goes_back_but_mail_held_since(trained_home, file):
     run("restore", file)
 
     assert quarantined(home) == [b"before\0\xff", b"since"]
-    assert list(HeldMail(home).list()) == [name]
+    assert list(Spool(home).list()) == [name]
     run("quarantine", "delete", since)
     restored = contents(home)
     assert before[0]["history"] <= restored["history"]  # The deletion is recorded too.
@@ -157,7 +159,7 @@ def test_a_backup_does_not_wait_for_a_writer_or_hold_its_work(home, file):
 
 def test_held_mail_that_has_gone_since_is_not_sent_again_unasked(home, file):
     fill(home)
-    name, mail = hold(home, b"one\ntwo"), HeldMail(home)
+    name, mail = hold(home, b"one\ntwo"), Spool(home)
     run("backup", file)
     mail.remove(name)
     assert "held retry" in run("restore", file)

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard.store import keywords, revisions
-from spamguard.store.connection import Unavailable
-from spamguard.store.database import connect, reading, writing
-from spamguard.store.keywords import Keyword
+from spamguard.checks.keywords import store as keywords
+from spamguard.checks.keywords.store import Keyword
+from spamguard.db import revisions
+from spamguard.db.connection import Unavailable
+from spamguard.db.database import reading, writing
+from spamguard.site import connect
 from tests.programs import PATIENCE
 
 pytestmark = pytest.mark.both_engines

@@ -2,11 +2,12 @@
 
 import pytest
 
+from spamguard.classifier.examples import Example, Examples
+from spamguard.db import database, schema
+from spamguard.db.database import VERSION, writing
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
-from spamguard.store import database, schema
-from spamguard.store.database import VERSION, connect, writing
-from spamguard.store.examples import Example, Examples
+from spamguard.site import connect
 from tests.cli.commands import run
 from tests.store.sites import as_first_release, contents, fill
 

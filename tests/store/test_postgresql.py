@@ -6,13 +6,14 @@ from contextlib import suppress
 import psycopg
 import pytest
 
+from spamguard.db import database, revisions, schema
+from spamguard.db.connection import Unavailable
+from spamguard.db.database import VERSION, writing
+from spamguard.db.postgresql import link
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings.store import without_password
-from spamguard.store import database, revisions, schema
-from spamguard.store.connection import Unavailable
-from spamguard.store.database import VERSION, connect, writing
-from spamguard.store.postgresql import link
+from spamguard.site import connect
 from tests.cli.commands import refusal, run, write_settings
 from tests.programs import LOOPBACK, free_port, spamguard
 from tests.programs.postgresql import PASSWORD

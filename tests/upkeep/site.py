@@ -4,14 +4,15 @@ import random
 import time
 from email.utils import formatdate
 
-from spamguard import feedback
+from spamguard.classifier import live_models as models
 from spamguard.classifier.model import Model
-from spamguard.engine import Engine
+from spamguard.db.database import writing
 from spamguard.envelope import Envelope
+from spamguard.history import HistoryWriter
+from spamguard.outcome import Outcome
+from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
-from spamguard.store import models
-from spamguard.store.database import connect, writing
-from spamguard.store.history import Finished, HistoryWriter
+from spamguard.site import connect
 from tests.cli.commands import labelled, run
 from tests.learning.samples import DAY, flagged, letters
 from tests.mailboxes.samples import NEW_YEAR
@@ -50,8 +51,8 @@ class Site:
 
     def deliver(self, user, mail):
         """Puts it in the history."""
-        engine, envelope = Engine(Settings(), self.model), Envelope(recipients=(user,))
-        batch = [Finished(time.time(), "smtp", envelope, 1, engine.scan(envelope, raw), "") for raw in mail]
+        engine, envelope = Pipeline(Settings(), self.model), Envelope(recipients=(user,))
+        batch = [Outcome("smtp", envelope, 1, engine.scan(envelope, raw), "", time.time()) for raw in mail]
         with connect(self.home) as connection, writing(connection):
             HistoryWriter()(connection, Settings(), batch)
 

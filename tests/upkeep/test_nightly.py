@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from spamguard.doors.daemon.nightly import Nightly
+from spamguard.daemon.nightly import Nightly
+from spamguard.reports import SPAM
 from spamguard.settings.upkeep import UpkeepSettings
-from spamguard.store.reports import SPAM
 from tests.programs import LOOPBACK, free_port, spamguard, wait_until
 from tests.upkeep.site import ANN, loans
 
@@ -19,7 +19,7 @@ _WITH_A_CLOCK_THAT_STRIKES_THREE = """
 import itertools, types
 from datetime import datetime
 from spamguard.cli import main
-from spamguard.doors.daemon import supervisor
+from spamguard.daemon import supervisor
 times = itertools.chain([datetime(2026, 5, 4, 2, 59)], itertools.repeat(datetime(2026, 5, 4, 3)))
 supervisor.datetime = types.SimpleNamespace(now=times.__next__)
 main()

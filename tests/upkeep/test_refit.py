@@ -3,10 +3,10 @@
 import pytest
 from msgspec import structs
 
+from spamguard.classifier import live_models as models
 from spamguard.classifier.about import Scale
 from spamguard.classifier.model import Model
-from spamguard.store import models
-from spamguard.store.reports import HAM, SPAM
+from spamguard.reports import HAM, SPAM
 from tests.cli.commands import query, refusal, run, write_settings
 from tests.learning.samples import letters
 from tests.upkeep.site import ANN, BOB, EXAMPLES, loans

@@ -2,11 +2,11 @@
 
 import pytest
 
-from spamguard.learning import training
-from spamguard.learning.calibration import calibrate
-from spamguard.learning.recipe import Recipe
+from spamguard.reports import HAM, SITE, SPAM
 from spamguard.settings.classifier import ClassifierSettings
-from spamguard.store.reports import HAM, SITE, SPAM
+from spamguard.training import training
+from spamguard.training.calibration import calibrate
+from spamguard.training.recipe import Recipe
 from tests.cli.commands import query, run
 from tests.learning.samples import examples_of, letters
 from tests.upkeep.site import ANN, BOB, EXAMPLES, loans, newsletter

@@ -1,1 +1,120 @@
-"""The attachment policy: which files a message carries, and what each recipient's policies say to them."""
+"""Attachment policies. Each is matched once for a message, however many recipients share it."""
+
+import fnmatch
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+
+from spamguard.checks.attachments.files import Candidate, candidates_in, folded
+from spamguard.checks.attachments.settings import (
+    ATTACHMENTS,
+    DEFAULT_POLICIES,
+    MAX_ATTACHMENT_POINTS,
+    AttachmentPolicy,
+)
+from spamguard.checks.check import Check, Found, Judgement, Scan, Title
+from spamguard.settings import Settings
+from spamguard.settings.owners import by_owner, demands_of
+from spamguard.verdict import Action, Finding
+
+ATTACHMENT_POINTS = "ATTACHMENT_POINTS"
+
+MAX_NAMED_POLICIES = 3  # In a finding's reason, which the history keeps.
+MAX_COMPILED_PATTERNS = 1024
+
+
+class AttachmentCheck(Check):
+    sections = (ATTACHMENTS,)
+    titles = (
+        Title("ATTACHMENT_POINTS", "Points for attachments", "附件计分"),
+        Title("ATTACHMENT_TAG", "Tagged for an attachment", "因附件而标记"),
+        Title("ATTACHMENT_QUARANTINE", "Quarantined for an attachment", "因附件而隔离"),
+        Title("ATTACHMENT_REJECT", "Rejected for an attachment", "因附件而拒收"),
+    )
+
+    @staticmethod
+    def demands(settings: Settings) -> Iterable[tuple[str, Action]]:
+        return demands_of(ATTACHMENTS.of(settings).values(), settings.aliases)
+
+    @cached_property
+    def _tables(self) -> dict[str, dict[str, AttachmentPolicy]]:
+        return by_owner(DEFAULT_POLICIES | ATTACHMENTS.of(self.settings), self.settings.aliases)
+
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
+        if not scan.message.files:
+            return ()
+        policies = [one.policy for one in judgements]
+        candidates = list(candidates_in(scan.message.files))
+        now, windows = time.time(), self.settings.window
+        in_force = {
+            owner: {
+                name: (table, _matching(table, candidates))
+                for name, table in self._tables.get(owner, {}).items()
+                if table.is_in_force(windows, now)
+            }
+            for owner in {owner for policy in policies for owner in policy.owners}
+        }
+        found = [
+            _findings(
+                {name: hit for owner in policy.owners for name, hit in in_force[owner].items()}, candidates
+            )
+            for policy in policies
+        ]
+        return found if any(found) else ()
+
+
+def _matching(table: AttachmentPolicy, candidates: Sequence[Candidate]) -> set[int]:
+    """The places of the files that a policy is about."""
+    if not table.patterns:
+        return set(range(len(candidates)))
+    endings = tuple("." + folded(extension).lstrip("*.") for extension in table.extensions)
+    names, types = _wildcards(table.names), _wildcards(table.types)
+    return {
+        place
+        for place, file in enumerate(candidates)
+        if file.kind in table.kinds
+        or file.name.endswith(endings)
+        or (names and names.match(file.name))
+        or (types and types.match(file.real_type))
+    }
+
+
+@lru_cache(MAX_COMPILED_PATTERNS)
+def _wildcards(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
+    """fnmatch never goes back past a `*`, so the time is linear in the name. A bracket is just a bracket."""
+    choices = [fnmatch.translate(folded(pattern).replace("[", "[[]")) for pattern in patterns]
+    return re.compile("|".join(choices)) if choices else None
+
+
+def _findings(
+    matches: Mapping[str, tuple[AttachmentPolicy, set[int]]], candidates: Sequence[Candidate]
+) -> list[Finding]:
+    """File names and the names of policies stand in the reason, and never in a header."""
+    scoring: dict[str, float] = {}
+    demands: dict[str, Action] = {}
+    lifted = _lifted(matches.values())
+    for name, (table, places) in matches.items():
+        if left := places.difference(lifted.get(name, ())):
+            reason = f'{candidates[min(left)]} falls under attachment policy "{name}"'
+            if table.action:
+                demands[reason] = Action(table.action)
+            elif table.points:
+                scoring[reason] = table.points
+    findings = []
+    if scoring:
+        points = float(min(sum(scoring.values()), MAX_ATTACHMENT_POINTS))
+        findings.append(Finding(ATTACHMENT_POINTS, points, "; ".join(list(scoring)[:MAX_NAMED_POLICIES])))
+    if demands:
+        reason, action = max(demands.items(), key=lambda demand: demand[1].strictness)
+        findings.append(Finding(f"ATTACHMENT_{action.name}", 0.0, reason, action))
+    return findings
+
+
+def _lifted(matches: Iterable[tuple[AttachmentPolicy, set[int]]]) -> dict[str, set[int]]:
+    """For each policy, the files that another has taken out of its reach."""
+    lifted: dict[str, set[int]] = {}
+    for table, places in matches:
+        for name in table.lifts:
+            lifted.setdefault(name, set()).update(places)
+    return lifted

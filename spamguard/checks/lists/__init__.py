@@ -1,1 +1,164 @@
-"""The first tier: the allow and block lists."""
+"""The allow and block lists: which entries decide for a recipient, and what they do.
+
+The client, each sender and each link is judged by itself: by the most specific owner that has an entry for
+it, and then by that owner's most specific entry.
+"""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from spamguard.checks.authentication import has_failed, proven_author
+from spamguard.checks.check import Check, Found, Judgement, Scan, Title
+from spamguard.checks.lists.entries import covering_client, covering_host, covering_link, covering_sender
+from spamguard.checks.lists.store import STORE, Kind, Lists
+from spamguard.db.revisions import Snapshots
+from spamguard.message.addresses import senders_of
+from spamguard.message.links import hosts_of, locate
+from spamguard.settings.owners import rank_of
+from spamguard.verdict import Action, Finding, Policy, Tier
+
+SETTLING_POINTS = 100.0  # As SpamAssassin's lists give, and so past any number that a mail server goes by.
+UNPROVEN_SENDER_POINTS = -2.0  # Small, since anybody can write an allowed address.
+
+Covering = Sequence[str]  # The entries that would cover one part of a message, the most specific first.
+
+
+class Hit(NamedTuple):
+    """The least wins. So where a user's groups disagree, the lenient one does."""
+
+    owner_rank: int
+    breadth: int
+    blocks: bool
+    entry: str
+    owner: str
+
+    def finding(self, name: str, points: float, action: Action | None = None) -> Finding:
+        which = "block" if self.blocks else "allow"
+        return Finding(name, points, f"{self.entry} is on the {which} list of {self.owner}", action)
+
+
+def hits(lists: Lists, covering: Covering, policy: Policy) -> list[Hit]:
+    """The entries in force for a recipient, with the winner first."""
+    now = time.time()
+    return sorted(
+        Hit(rank_of(owner), breadth, blocks, entry, owner)
+        for breadth, entry in enumerate(covering)
+        for owner in policy.owners
+        if (blocks := lists.blocks(owner, entry, now)) is not None
+    )
+
+
+class ListCheck(Check):
+    tier = Tier.LISTS
+    stores = (STORE,)
+    snapshots = (Lists,)
+    titles = (
+        Title("ALLOWED_CLIENT", "Allowed sending server", "发信服务器在白名单中"),
+        Title("ALLOWED_SENDER", "Allowed sender", "发件人在白名单中"),
+        Title("BLOCKED_CLIENT", "Blocked sending server", "发信服务器在黑名单中"),
+        Title("BLOCKED_SENDER", "Blocked sender", "发件人在黑名单中"),
+        Title("BLOCKED_LINK", "Blocked link", "链接在黑名单中"),
+    )
+
+    def is_needed(self, stored: Snapshots) -> bool:
+        return bool(stored[Lists].kinds)
+
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
+        lists = scan.stored[Lists]
+        client, senders, links = _client(lists, scan), _senders(lists, scan), _links(lists, scan)
+        if not (client or senders or links):
+            return ()
+        author = proven_author(scan) if senders else ""
+        return [_findings(client, senders, links, author, one.policy, scan) for one in judgements]
+
+
+def _client(lists: Lists, scan: Scan) -> Covering:
+    if Kind.NETWORK not in lists.kinds:
+        return ()
+    covering = covering_client(scan.envelope.client_address, lists.prefix_lengths)
+    return covering if _is_known(lists, covering) else ()
+
+
+def _senders(lists: Lists, scan: Scan) -> list[Covering]:
+    if Kind.SENDER not in lists.kinds:
+        return []
+    senders = senders_of(scan.envelope.sender, scan.message.headers.get("from", ""), scan.raw)
+    return [covering for covering in map(covering_sender, senders) if _is_known(lists, covering)]
+
+
+def _links(lists: Lists, scan: Scan) -> list[Covering]:
+    if Kind.LINK not in lists.kinds:
+        return []
+    links = scan.message.links
+    known = {host for host in hosts_of(links) if _is_known(lists, covering_host(host))}
+    if not known:
+        return []
+    coverings = (covering_link(host, rest) for host, rest in map(locate, links) if host in known)
+    # Without the entries that nobody has, most links are alike, and are judged once for each recipient.
+    return list({tuple(filter(lists.anchors.__contains__, covering)) for covering in coverings})
+
+
+def _is_known(lists: Lists, covering: Covering) -> bool:
+    return not lists.anchors.isdisjoint(covering)
+
+
+def _findings(
+    client: Covering,
+    senders: list[Covering],
+    links: list[Covering],
+    author: str,
+    policy: Policy,
+    scan: Scan,
+) -> list[Finding]:
+    lists = scan.stored[Lists]
+    of_client = _winners([hits(lists, client, policy)])
+    rankings = [hits(lists, sender, policy) for sender in senders]
+    if has_failed(scan):
+        rankings = [[hit for hit in ranking if hit.blocks] for ranking in rankings]
+    of_senders = _winners(_unlifted(rankings))
+    of_links = _winners(hits(lists, link, policy) for link in links)
+    blocks = [
+        (hit, name)
+        for name, winners in (("CLIENT", of_client), ("SENDER", of_senders), ("LINK", of_links))
+        for hit in winners
+        if hit.blocks
+    ]
+    for network in of_client:
+        if not network.blocks:
+            blocks = [(hit, name) for hit, name in blocks if _prevails(hit, name, network)]
+            if not blocks:
+                return [network.finding("ALLOWED_CLIENT", -SETTLING_POINTS, Action.ACCEPT)]
+    if blocks:
+        hit, name = min(blocks)
+        lines = (SETTLING_POINTS, policy.tag_at, policy.quarantine_at, policy.reject_at)
+        return [hit.finding(f"BLOCKED_{name}", max(filter(math.isfinite, lines)), policy.strictest)]
+    if not of_senders:
+        return []
+    if author and (proven := hits(lists, covering_sender(author), policy)) and not proven[0].blocks:
+        return [proven[0].finding("ALLOWED_SENDER", -SETTLING_POINTS, Action.ACCEPT)]
+    return [min(of_senders).finding("ALLOWED_SENDER", UNPROVEN_SENDER_POINTS)]
+
+
+def _winners(rankings: Iterable[list[Hit]]) -> list[Hit]:
+    return [ranking[0] for ranking in rankings if ranking]
+
+
+def _unlifted(rankings: list[list[Hit]]) -> list[list[Hit]]:
+    """Allowing ann@example.com lifts a block of example.com, though her envelope says bounces@example.com."""
+    lifted = {
+        (hit.owner, hit.entry)
+        for ranking in rankings
+        if ranking and not ranking[0].blocks
+        for hit in ranking
+        if hit.blocks
+    }
+    return [[hit for hit in ranking if (hit.owner, hit.entry) not in lifted] for ranking in rankings]
+
+
+def _prevails(block: Hit, name: str, allowed_network: Hit) -> bool:
+    """Of one owner's entries, only a single address is more specific than the client's network."""
+    if block.owner_rank == allowed_network.owner_rank:
+        return name == "SENDER" and "@" in block.entry
+    return block.owner_rank < allowed_network.owner_rank

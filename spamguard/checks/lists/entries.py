@@ -9,12 +9,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
-from spamguard.checks.lists.links import MAX_HOST_CHARACTERS, locate, path_and_parents
-from spamguard.checks.lists.senders import MAX_ADDRESS_CHARACTERS, canonical_address
+from spamguard.checks.lists.store import Entry, Kind
+from spamguard.envelope import client_address
 from spamguard.errors import UserError
-from spamguard.message.links import MAX_LINK_CHARACTERS
-from spamguard.networks import client_address
-from spamguard.store.lists import Entry, Kind
+from spamguard.message.addresses import MAX_ADDRESS_CHARACTERS, canonical_address
+from spamguard.message.links import MAX_HOST_CHARACTERS, MAX_LINK_CHARACTERS, locate, path_and_parents
 
 LINK = "link:"
 MAX_LABELS = 10  # Of a listed domain. It bounds the look-ups for a name with many more.

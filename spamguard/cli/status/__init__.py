@@ -12,7 +12,8 @@ from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.load import load_settings, settings_path
+from spamguard.settings.load import settings_path
+from spamguard.site import load_settings
 
 
 @click.command()

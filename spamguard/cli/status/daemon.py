@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 
+from spamguard.cli.serve import server_kinds
 from spamguard.cli.status.lines import Line, problem
 from spamguard.cli.terminal import when
-from spamguard.doors.health import Health, Incidents, daemons, lists_set_aside
+from spamguard.daemon.health import Health, Incidents, daemons, lists_set_aside
 from spamguard.durations import DAY_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
@@ -21,7 +22,7 @@ class Daemons:
         self.set_aside: dict[str, str] = {}  # DNS lists.
 
     def find(self, settings: Settings) -> Iterator[Line]:
-        from spamguard.doors.daemon.kinds import open_doors
+        from spamguard.daemon.listeners import open_servers
 
         found = list(daemons(self._home))
         for health, is_running in found:
@@ -32,7 +33,9 @@ class Daemons:
             else:
                 yield problem(f"not running: process {health.pid} was killed; run `spamguard serve` again")
         if not found:  # Where the settings name no address, `score` may be all that is wanted.
-            yield Line("not running; start it with `spamguard serve`", bool(open_doors(settings)))
+            yield Line(
+                "not running; start it with `spamguard serve`", bool(open_servers(server_kinds(), settings))
+            )
 
 
 def _running(health: Health) -> Iterator[Line]:

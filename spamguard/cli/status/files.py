@@ -33,9 +33,9 @@ def model(home: Home) -> Iterator[Line]:
 
 
 def held_mail(home: Home) -> Iterator[Line]:
-    from spamguard.store.held import HeldMail
+    from spamguard.spool.store import Spool
 
-    if not (copies := HeldMail(home).list()):
+    if not (copies := Spool(home).list()):
         yield Line("none")
         return
     yield problem(f"copies that the next hop has not taken: {len(copies):,}; see `spamguard held list`")

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterator
 
+from spamguard.checks.authentication.settings import AUTHENTICATION
+from spamguard.checks.dns_lists.settings import DNS_LISTS
 from spamguard.cli.status.lines import PROBE_SECONDS, Line, problem
 from spamguard.dns import TemporaryError, is_offline
 from spamguard.errors import UserError
@@ -18,7 +20,7 @@ _OFFLINE = Line("not tested, as SPAMGUARD_OFFLINE is set")
 def next_hop(relay: RelaySettings) -> Iterator[Line]:
     if not relay.next_hop:
         return
-    from spamguard.doors.smtp import probe_next_hop
+    from spamguard.smtp.next_hop import probe_next_hop
 
     try:
         greeting = asyncio.run(asyncio.wait_for(probe_next_hop(relay), PROBE_SECONDS))
@@ -31,7 +33,7 @@ def next_hop(relay: RelaySettings) -> Iterator[Line]:
 
 def resolvers(settings: Settings) -> Iterator[Line]:
     """Each by itself, since the daemon would hide a dead one behind the next."""
-    if not (settings.authentication.enabled or settings.dns_list):
+    if not (AUTHENTICATION.of(settings).enabled or DNS_LISTS.of(settings)):
         yield Line("not used: authentication is off, and there are no DNS lists")
     elif is_offline():
         yield _OFFLINE
@@ -63,16 +65,16 @@ async def _failure_of(resolver: Address, seconds: float) -> str:
 
 
 def dns_lists(settings: Settings, set_aside: dict[str, str]) -> Iterator[Line]:
-    if not settings.dns_list:
+    if not DNS_LISTS.of(settings):
         return
     if is_offline():
         yield _OFFLINE
-        found = dict.fromkeys(settings.dns_list, "")
+        found = dict.fromkeys(DNS_LISTS.of(settings), "")
     else:
-        from spamguard.dns.lists import problems_of
+        from spamguard.checks.dns_lists.health import problems_of
         from spamguard.dns.resolver import Resolver
 
-        found = asyncio.run(problems_of(settings.dns_list, Resolver(settings.dns).servers))
+        found = asyncio.run(problems_of(DNS_LISTS.of(settings), Resolver(settings.dns).servers))
     for name, fault in found.items():
         if fault := fault or set_aside.get(name, ""):
             yield problem(f"{name} is set aside: {fault}")

@@ -6,11 +6,12 @@ from contextlib import ExitStack
 
 from spamguard.cli.status.lines import PROBE_SECONDS, Line, problem
 from spamguard.cli.terminal import when
+from spamguard.db.connection import Connection
+from spamguard.db.database import check_writable, has_database
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.store.connection import Connection
-from spamguard.store.database import check_writable, connect, has_database
+from spamguard.site import connect
 
 MAINTAIN_SECONDS = 36 * HOUR_SECONDS  # A daily run of `maintain`, with time to spare.
 
@@ -33,7 +34,7 @@ class Store(ExitStack):
 
     def shared_model(self) -> Iterator[Line]:
         """Brings this machine's copy up to date, as every command does."""
-        from spamguard.store import shared_models
+        from spamguard.classifier import shared_models
 
         if self._connection and self._home.database_url:
             if shared_models.checksum(self._connection, shared_models.Role.LIVE):
@@ -45,13 +46,13 @@ class Store(ExitStack):
                 )
 
     def last_refit(self) -> Iterator[Line]:
-        from spamguard.store.models import last_attempt
+        from spamguard.classifier.live_models import last_attempt
 
         if self._connection and (last := last_attempt(self._connection)) and last.outcome:
             yield Line(f"{when(last.at)}: {last.outcome}")
 
     def examples(self) -> Iterator[Line]:
-        from spamguard.store.examples import Examples
+        from spamguard.classifier.examples import Examples
 
         if not self._connection:
             yield self._without_connection("none")
@@ -60,8 +61,8 @@ class Store(ExitStack):
         yield Line(f"{ham:,} ham, {spam:,} spam")
 
     def quarantine(self, settings: Settings) -> Iterator[Line]:
-        from spamguard.doors.quarantine.courier import route
-        from spamguard.store.quarantine import Quarantine
+        from spamguard.daemon.health import route
+        from spamguard.quarantine.store import Quarantine
 
         if not self._connection:
             yield self._without_connection("empty")

@@ -2,15 +2,15 @@
 
 from starlette.responses import Response
 
+from spamguard.checks.preferences.headings import heading
 from spamguard.console import mail
 from spamguard.console.browsing import EARLIEST, LATEST, PAGE_ROWS, day_sought, whole_days
 from spamguard.console.language import phrase
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
-from spamguard.profiles.headings import heading
-from spamguard.store.history import MAX_FIELD_CHARACTERS, Entry
-from spamguard.store.history.search import Query, by_id, search
+from spamguard.history import MAX_FIELD_CHARACTERS, Entry
+from spamguard.history.search import Query, by_id, search
 from spamguard.verdict import Action
 
 _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
@@ -18,7 +18,7 @@ _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
 
 def listing(visit: Visit) -> Response:
     typed = {name: visit.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
-    users, before = visit.engine.policies.users, visit.number("before") or None
+    users, before = visit.pipeline.policies.users, visit.number("before") or None
     found = search(visit.connection, users, _query(visit, typed), PAGE_ROWS, before)
     return visit.render("history.html", page=found, typed=typed, actions=Action)
 
@@ -44,7 +44,7 @@ def rate(visit: Visit) -> Response:
 
 
 def _entry(visit: Visit) -> Entry:
-    users = visit.engine.policies.users
+    users = visit.pipeline.policies.users
     if entry := by_id(visit.connection, users, visit.number("id"), visit.user or ""):
         return entry
     raise NotFound

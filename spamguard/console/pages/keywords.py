@@ -4,20 +4,20 @@ from functools import partial
 
 from starlette.responses import Response
 
+from spamguard.checks.keywords import store as keywords
+from spamguard.checks.keywords.lines import DEFAULT_POINTS, MAX_POINTS, keyword_of, points_of
 from spamguard.console.browsing import explained, leaf, owner_to_add_for, owner_to_remove_for
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit
-from spamguard.editing.keyword_lines import DEFAULT_POINTS, MAX_POINTS, keyword_of, points_of
+from spamguard.db.database import writing
 from spamguard.errors import UserError
-from spamguard.store import browsing, keywords
-from spamguard.store.database import writing
 
 
 def show(visit: Visit) -> Response:
     return visit.render(
         "keywords.html",
-        leaf=leaf(visit, partial(browsing.keywords, visit.connection)),
+        leaf=leaf(visit, partial(keywords.keywords, visit.connection)),
         default_points=DEFAULT_POINTS,
         max_points=MAX_POINTS,
     )
@@ -39,7 +39,7 @@ def add(visit: Visit) -> Response:
 def remove(visit: Visit) -> Response:
     owner, pattern = owner_to_remove_for(visit), visit.form.get("pattern", "")
     with writing(visit.connection):
-        if (spelling := browsing.spelling_of(visit.connection, owner, pattern)) is None:
+        if (spelling := keywords.spelling_of(visit.connection, owner, pattern)) is None:
             raise UserError(visit.say("That is no longer on the list."))
         keywords.remove(visit.connection, owner, [pattern])
     return visit.redirect(visit.back, visit.say("Removed: {what}", what=spelling))

@@ -4,20 +4,20 @@ import time
 
 from starlette.responses import Response
 
+from spamguard.checks.lists import editing, store
 from spamguard.checks.lists.entries import parse_entry
+from spamguard.checks.lists.store import Entry, Listing
+from spamguard.checks.reputation.link_hosts import LISTS as LISTS_TABLE
 from spamguard.console.browsing import explained, leaf, owner_to_add_for, owner_to_remove_for
 from spamguard.console.language import phrase
 from spamguard.console.overruling import check_allowing, may_overrule
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
+from spamguard.db.database import writing
+from spamguard.db.paging import Search, Slice
 from spamguard.durations import DAY_SECONDS
-from spamguard.editing import lists as editing
 from spamguard.errors import UserError
-from spamguard.policy.owners import SITE
-from spamguard.store import browsing
-from spamguard.store.browsing import Found, Wanted
-from spamguard.store.database import writing
-from spamguard.store.lists import Entry, Listing
+from spamguard.settings.owners import SITE
 
 MAX_OWN_ENTRIES = 1000  # That a user may add. Every worker holds everybody's in memory.
 MAX_ENTRIES_AT_ONCE = 500  # Mail for the quarantine waits while they are written.
@@ -33,12 +33,16 @@ LIFETIMES = {
 
 
 def show(visit: Visit) -> Response:
-    names = list(LISTS) if visit.is_postmaster and visit.settings.lists.automatic else ["block", "allow"]
+    names = (
+        list(LISTS)
+        if visit.is_postmaster and LISTS_TABLE.of(visit.settings).automatic
+        else ["block", "allow"]
+    )
     chosen = asked if (asked := visit.query.get("list", "")) in names else "block"
 
-    def find(wanted: Wanted) -> Found[Listing]:
+    def find(wanted: Search) -> Slice[Listing]:
         if chosen != "automatic":
-            return browsing.listings(visit.connection, chosen == "block", wanted)
+            return store.listings(visit.connection, chosen == "block", wanted)
         hosts = editing.automatic(visit.connection, visit.settings, SITE, blocks=True)
         return wanted.cut([item for item in hosts if wanted.text.lower() in item.entry.text])
 
@@ -62,9 +66,9 @@ def add(visit: Visit) -> Response:
         check_allowing(visit, entries)
     listings = [Listing(owner, entry, expires_at, note) for entry in entries]
     with writing(visit.connection):
-        before = browsing.listed_by(visit.connection, owner)
+        before = store.listed_by(visit.connection, owner)
         editing.add(visit.connection, listings, blocks)
-        if visit.user and browsing.listed_by(visit.connection, owner) > max(before, MAX_OWN_ENTRIES):
+        if visit.user and store.listed_by(visit.connection, owner) > max(before, MAX_OWN_ENTRIES):
             raise UserError(
                 visit.say("Your lists hold up to {most:,} entries: remove some first.", most=MAX_OWN_ENTRIES)
             )

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from spamguard import logins
 from spamguard.console import attempts, passwords
 from spamguard.console.edge import client_of
 from spamguard.console.language import CHINESE, ENGLISH
 from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit, own_path
+from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
+from spamguard.logins import POSTMASTER, Kind
 from spamguard.settings import Settings
 from spamguard.settings.users import Users, is_address_or_login
-from spamguard.store import logins
-from spamguard.store.database import writing
-from spamguard.store.logins import POSTMASTER, Kind
 
 POSTMASTER_NAME = "postmaster"  # With a domain, it is a user like any other.
 MAX_NAME_CHARACTERS = 256  # RFC 5321 section 4.5.3.1.3.

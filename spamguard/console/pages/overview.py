@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from spamguard import reports
+from spamguard.classifier import live_models as models
 from spamguard.console import charts
 from spamguard.console.findings import finding_title
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, page
 from spamguard.console.visit import Visit
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
-from spamguard.store import models, reports
-from spamguard.store.history.tallies import Step, overview
+from spamguard.history.tallies import Step, overview
 
 
 class Period(NamedTuple):
@@ -41,9 +42,9 @@ PERIODS = {
 def show(visit: Visit) -> Response:
     chosen = asked if (asked := visit.query.get("period", "")) in PERIODS else "day"
     period, now = PERIODS[chosen], time.time()
-    since, threshold = period.start(now), visit.engine.policies.of(None).tag_at
+    since, threshold = period.start(now), visit.pipeline.policies.of(None).tag_at
     figures = overview(visit.connection, since, now, period.step)
-    about = visit.engine.model.about if visit.engine.model else None
+    about = visit.pipeline.model.about if visit.pipeline.model else None
     return visit.render(
         "overview.html",
         periods=[(key, visit.say(one.name)) for key, one in PERIODS.items()],

@@ -5,22 +5,23 @@ from itertools import islice
 
 from starlette.responses import Response
 
-from spamguard import feedback
+from spamguard import reports
+from spamguard.checks.preferences import store as profiles
+from spamguard.checks.preferences import thresholds, words
+from spamguard.checks.preferences.headings import is_heading
+from spamguard.checks.preferences.store import Stance
 from spamguard.console import mail, preview
 from spamguard.console.browsing import explained, leaf
 from spamguard.console.language import phrase
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
-from spamguard.editing.owners import user_typed
+from spamguard.db.database import writing
 from spamguard.errors import UserError
-from spamguard.learning.telling import WordCounts
-from spamguard.profiles import words
-from spamguard.profiles.headings import is_heading
-from spamguard.store import profiles, reports, thresholds
-from spamguard.store.database import writing
-from spamguard.store.history.search import recent_verdicts
-from spamguard.store.profiles import Stance
-from spamguard.store.reports import SITE
+from spamguard.history.search import recent_verdicts
+from spamguard.pipeline import feedback
+from spamguard.reports import SITE
+from spamguard.settings.owners import user_typed
+from spamguard.training.telling import WordCounts
 
 MAX_REPORTS = 300  # The newest, whose words are counted while the visitor waits.
 LISTED_REPORTS = 10
@@ -98,7 +99,7 @@ def _points(visit: Visit, typed: str) -> float:
 
 
 def _threshold(visit: Visit, user: str) -> dict[str, object]:
-    policies, own = visit.engine.policies.with_chosen({}), thresholds.find(visit.connection, user)
+    policies, own = visit.pipeline.policies.with_chosen({}), thresholds.find(visit.connection, user)
     usual, typed = policies.of(user), visit.query.get("points")
     recent = recent_verdicts(visit.connection, policies.users, user, preview.MAX_MESSAGES)
     return {
@@ -112,7 +113,7 @@ def _threshold(visit: Visit, user: str) -> dict[str, object]:
 
 
 def _chosen_thresholds(visit: Visit) -> dict[str, object]:
-    chosen, policies = thresholds.everyone(visit.connection), visit.engine.policies.with_chosen({})
+    chosen, policies = thresholds.everyone(visit.connection), visit.pipeline.policies.with_chosen({})
     names = leaf(visit, lambda wanted: wanted.cut(list(chosen)))
     return {"leaf": names, "chosen": [(name, chosen[name], policies.of(name).tag_at) for name in names.items]}
 

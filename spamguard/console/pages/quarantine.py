@@ -10,12 +10,14 @@ from spamguard.console.language import phrase
 from spamguard.console.overruling import may_release
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
-from spamguard.doors.quarantine import deletion
-from spamguard.doors.quarantine.release import release as release_copy
+from spamguard.daemon.health import route
+from spamguard.db.paging import Slice
 from spamguard.errors import UserError
-from spamguard.store.browsing import Found
-from spamguard.store.quarantine import Copy, Quarantine
-from spamguard.store.quarantine_pages import Shelf
+from spamguard.pipeline import feedback
+from spamguard.quarantine import deletion
+from spamguard.quarantine.courier import Courier
+from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine.store import Copy, Quarantine
 
 MAX_HEADER_BYTES = 32 * 2**10  # Of what the postmaster is shown.
 
@@ -23,12 +25,12 @@ _TAKEN = phrase("A message is being released by somebody else. If it stays here,
 
 
 def listing(visit: Visit) -> Response:
-    shelf, users = mail.shelf_of(visit), visit.engine.policies.users
+    shelf, users = mail.shelf_of(visit), visit.pipeline.policies.users
     if sought := visit.query.get("user", "").strip() if visit.is_postmaster else "":
         if shelf.copies(sought):  # As from a reply to a digest.
             return visit.redirect(f"/quarantine/{sought}")
         shelf = Shelf(visit.connection, users.names(users.of(sought)))
-    held = leaf(visit, lambda wanted: Found(shelf.newest(wanted.limit, wanted.skip), shelf.count()))
+    held = leaf(visit, lambda wanted: Slice(shelf.newest(wanted.limit, wanted.skip), shelf.count()))
     return visit.render("quarantine.html", leaf=held, user=sought, may_release=partial(may_release, visit))
 
 
@@ -38,7 +40,7 @@ def show(visit: Visit) -> Response:
     return mail.render_message(
         visit,
         "quarantine-message.html",
-        visit.engine.read(raw),
+        visit.pipeline.read(raw),
         copies=copies,
         may_release=partial(may_release, visit),
         header=header.decode(errors="replace") if visit.is_postmaster else "",  # It names other recipients.
@@ -58,7 +60,8 @@ def release(visit: Visit) -> Response:
         if not may_release(visit, copy):
             problem = visit.say("Only the postmaster can release mail that a block or a rule holds back.")
             continue
-        reply = release_copy(visit.home, visit.settings, visit.connection, copy)
+        courier = Courier(route(visit.home, visit.settings), visit.connection)
+        reply = feedback.release(visit.connection, visit.settings, courier, copy)
         if reply is None or not reply.ok:
             refusal = visit.say("The mail server did not take a message, so it stays: {reply}", reply=reply)
             problem = visit.say(_TAKEN) if reply is None else refusal

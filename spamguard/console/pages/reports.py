@@ -13,8 +13,8 @@ from spamguard.console.routing import Who, page
 from spamguard.console.spreadsheet import as_csv
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
-from spamguard.store.history import tallies
-from spamguard.store.history.tallies import Counts
+from spamguard.history import tallies
+from spamguard.history.tallies import Counts
 
 DEFAULT_DAYS = 30
 

@@ -11,10 +11,10 @@ from spamguard.console.forms import MAX_FORM_BYTES
 from spamguard.console.language import phrase
 from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit
-from spamguard.doors.stored import split_separator
-from spamguard.engine import Engine
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
+from spamguard.message.edit import split_separator
+from spamguard.pipeline import Pipeline
 
 MAX_MEGABYTES = 10  # What Postfix takes by default.
 MAX_MESSAGE_BYTES = MAX_MEGABYTES * 2**20
@@ -31,12 +31,12 @@ def judge(visit: Visit) -> Response:
     _, raw = split_separator(given.removeprefix(BOM_UTF8).lstrip())
     recipient = visit.user or visit.form.get("recipient", "").strip()
     # One of its own, since the console's may ask DNS and is shared between threads.
-    engine = Engine(visit.settings, visit.engine.model, visit.engine.stored)
-    (verdict,) = engine.scan(Envelope(recipients=(recipient,) if recipient else ()), _checked(visit, raw))
+    pipeline = Pipeline(visit.settings, visit.pipeline.model, visit.pipeline.stored)
+    (verdict,) = pipeline.scan(Envelope(recipients=(recipient,) if recipient else ()), _checked(visit, raw))
     return mail.render_message(
         visit,
         "trial-message.html",
-        engine.read(raw),
+        pipeline.read(raw),
         verdict=verdict,
         recipient=recipient,
         rating=mail.rating_of(visit, raw),

@@ -1,0 +1,105 @@
+"""ARC (RFC 8617): what a forwarder that the site trusts saw, before its changes broke SPF and DKIM."""
+
+import asyncio
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from spamguard.checks.authentication.body import Body
+from spamguard.checks.authentication.evidence import Evidence
+from spamguard.checks.authentication.fields import Field, Header
+from spamguard.checks.authentication.keys import UnverifiableError
+from spamguard.checks.authentication.results import MethodResult, Results
+from spamguard.checks.authentication.signature import Signature
+from spamguard.dns.resolver import Lookups
+
+MAX_SETS = 10  # The RFC allows 50, but each costs a query and a signature.
+
+_INSTANCE = re.compile(rb"\s*+i\s*+=\s*+(\d\d?)\s*+;")
+
+
+class _Set(Struct, frozen=True):
+    results: Field
+    signature: Signature
+    seal: Signature
+
+
+async def check_arc(
+    lookups: Lookups, evidence: Evidence, sealers: Collection[str], author_domain: str
+) -> tuple[MethodResult | None, bool]:
+    """The chain's outcome, and whether it vouches for the author.
+
+    It is tried only if the last sealer is trusted, since that one could have changed anything (section 9).
+    """
+    fields = evidence.header.named(b"arc-seal")
+    if not sealers or not evidence.is_whole or not 0 < len(fields) <= MAX_SETS:
+        return None, False
+    seals = sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
+    sealer = seals[-1].domain
+    if sealer not in sealers:
+        return None, False
+    chain = _chain(evidence.header, seals)
+    result = await _validate(lookups, evidence, chain) if chain else "fail"
+    return MethodResult(result, sealer), result == "pass" and _vouches(chain, sealers, author_domain)
+
+
+def _chain(header: Header, seals: list[Signature]) -> list[_Set]:
+    """Oldest first. Empty unless each instance has exactly its three fields (section 5.2, step 3)."""
+    results, signatures = header.named(b"arc-authentication-results"), header.named(b"arc-message-signature")
+    if not len(seals) == len(results) == len(signatures):
+        return []
+    results_at = {int(match[1]): field for field in results if (match := _INSTANCE.match(field[1]))}
+    signature_at = {signature.text(b"i"): signature for signature in map(Signature, signatures)}
+    chain: list[_Set] = []
+    for number, seal in enumerate(seals, 1):
+        is_in_order = (seal.text(b"i"), seal.text(b"cv")) == (str(number), "pass" if chain else "none")
+        if (
+            not is_in_order
+            or b"h" in seal.tags
+            or number not in results_at
+            or str(number) not in signature_at
+        ):
+            return []
+        chain.append(_Set(results_at[number], signature_at[str(number)], seal))
+    return chain
+
+
+async def _validate(lookups: Lookups, evidence: Evidence, chain: list[_Set]) -> str:
+    """Newest first, so that nothing counts, not even a DNS failure, until the trusted seal has held."""
+    latest = chain[-1].signature
+    *seal_problems, problem = await asyncio.gather(
+        *(_problem(lookups, link.seal, b"i a b cv d s") for link in chain),
+        _problem(lookups, latest, b"i a b bh d h s"),
+    )
+
+    def result(header: Header, body: Body) -> str:
+        fields = [field for link in chain for field in (link.results, link.signature.field, link.seal.field)]
+        for link, seal_problem in zip(reversed(chain), reversed(seal_problems), strict=True):
+            # Each seal covers the rest of its own set and all the earlier ones (section 5.1.1).
+            if seal_problem or not link.seal.covers(fields[:-1]):
+                return seal_problem or "fail"
+            del fields[-3:]
+        return problem or ("pass" if latest.result_for(header, body) == "pass" else "fail")
+
+    return await evidence.examine(result)
+
+
+async def _problem(lookups: Lookups, signature: Signature, required: bytes) -> str:
+    try:
+        await signature.prepare(lookups, required, is_arc=True)
+    except UnverifiableError as error:
+        # Section 5.2.1 calls a DNS failure "fail" too. Here it must not count against the message.
+        return "temperror" if error.result == "temperror" else "fail"
+    return ""
+
+
+def _vouches(chain: list[_Set], sealers: Collection[str], author_domain: str) -> bool:
+    """Whether the author passed at a trusted sealer, and only trusted ones have had the message since."""
+    for link in reversed(chain):
+        if link.seal.domain not in sealers:
+            break
+        seen = Results.from_header(link.results[1].partition(b";")[2].decode(errors="replace"))
+        if seen.is_aligned_pass and seen.author_domain == author_domain:
+            return True
+    return False

@@ -1,0 +1,133 @@
+"""DMARC (RFC 9989): whether a domain that passed SPF or DKIM is the author's, and what follows if not."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+
+from spamguard.checks.authentication.results import POLICIES, MethodResult
+from spamguard.checks.authentication.syntax import is_within
+from spamguard.dns import TemporaryError
+from spamguard.dns.resolver import Lookups
+
+MAX_WALK_QUERIES = 8  # Section 4.10.
+MAX_RECORD_LENGTH = 4096
+
+Record = dict[str, str]  # Empty where there is none.
+
+_VERSION = re.compile(r"[vV][ \t]*=[ \t]*DMARC1[ \t]*(?:;|\Z)")
+
+
+class Tree:
+    """The records at a domain and above it. A failed query raises TemporaryError only where it matters."""
+
+    def __init__(self, domain: str, records: dict[str, Record | None]) -> None:
+        self.domain = domain
+        self._records = records  # Longest name first. None where the query failed.
+
+    def organisation(self) -> str:
+        """The organisational domain (section 4.10.2)."""
+        found = self.domain
+        for name in self._records:
+            record = self._at(name)
+            if record.get("psd") == "n":
+                return name
+            if record.get("psd") == "y":
+                return ".".join(self.domain.split(".")[-name.count(".") - 2 :])
+            if record:
+                found = name
+        return found
+
+    def policy_record(self) -> Record:
+        """The domain's own, else its organisation's, else its public suffix's (section 4.10.1)."""
+        if own := self._at(self.domain):
+            return own
+        organisation = self.organisation()
+        suffix = self._records.get(organisation.partition(".")[2]) or {}
+        return self._at(organisation) or (suffix if suffix.get("psd") == "y" else {})
+
+    @property
+    def has_own_record(self) -> bool:
+        return bool(self._records[self.domain])
+
+    def _at(self, name: str) -> Record:
+        record = self._records.get(name, {})
+        if record is None:
+            raise TemporaryError(f"no answer for _dmarc.{name}")
+        return record
+
+
+async def walk(lookups: Lookups, domain: str) -> Tree:
+    """Ask at all levels at once, so that the walk takes one round trip."""
+    labels = domain.split(".")
+    parents = range(min(len(labels), MAX_WALK_QUERIES) - 1, 0, -1)
+    names = [domain, *(".".join(labels[-count:]) for count in parents)]
+    records = await asyncio.gather(*(_fetch(lookups, name) for name in names))
+    return Tree(domain, dict(zip(names, records, strict=True)))
+
+
+async def check_dmarc(
+    lookups: Lookups, author: Tree, spf: MethodResult | None, signatures: Iterable[MethodResult]
+) -> tuple[str, str]:
+    """The result and, for a failure, the policy."""
+    try:
+        record = author.policy_record()
+        if not record:
+            return "none", ""
+        candidates = {(outcome, record.get("adkim") == "s") for outcome in signatures}
+        if spf:
+            candidates.add((spf, record.get("aspf") == "s"))
+        if any(outcome == MethodResult("pass", author.domain) for outcome, _ in candidates):
+            return "pass", ""
+        results = await asyncio.gather(*(_if_aligned(lookups, author, *each) for each in candidates))
+    except TemporaryError:
+        return "temperror", ""
+    for result in ("pass", "temperror"):
+        if result in results:
+            return result, ""
+    return "fail", await _policy(lookups, author, record)
+
+
+async def _if_aligned(lookups: Lookups, author: Tree, outcome: MethodResult, is_strict: bool) -> str:
+    """Its result, if it bears on the author. So a forger gains nothing by breaking his own DNS."""
+    if outcome.domain == author.domain:
+        return outcome.result
+    same_top_level = outcome.domain.rpartition(".")[2] == author.domain.rpartition(".")[2]
+    if is_strict or not same_top_level or outcome.result not in ("pass", "temperror"):
+        return ""
+    try:
+        organisation = author.organisation()
+        if not is_within(outcome.domain, organisation):
+            return ""
+        if outcome.domain == organisation:
+            return outcome.result
+        return outcome.result if (await walk(lookups, outcome.domain)).organisation() == organisation else ""
+    except TemporaryError:
+        return "temperror"
+
+
+async def _policy(lookups: Lookups, author: Tree, record: Record) -> str:
+    policy = record.get("p", "none")
+    if not author.has_own_record:
+        policy = record.get("sp", policy)
+        if record.get("np", policy) != policy and not await _may_exist(lookups, author.domain):
+            policy = record["np"]
+    strictness = POLICIES.index(policy) if policy in POLICIES else 0
+    # Section 4.7: a domain that is only testing asks for one step less.
+    return POLICIES[max(0, strictness - (record.get("t") == "y"))]
+
+
+async def _may_exist(lookups: Lookups, domain: str) -> bool:
+    """Lookups do not tell a missing name from missing data, so this is the test of RFC 9091 section 2.7."""
+    queries = (lookups.query(domain, "MX"), lookups.query(domain, "A"), lookups.query(domain, "AAAA"))
+    return any(await asyncio.gather(*queries, return_exceptions=True))
+
+
+async def _fetch(lookups: Lookups, name: str) -> Record | None:
+    try:
+        texts = [text for text in await lookups.query(f"_dmarc.{name}", "TXT") if _VERSION.match(text)]
+    except TemporaryError:
+        return None
+    if len(texts) != 1:
+        return {}  # Section 4.10: several count as none.
+    pairs = (tag.partition("=") for tag in texts[0][:MAX_RECORD_LENGTH].lower().split(";"))
+    return {tag.strip(): value.strip() for tag, _, value in pairs}

@@ -1,0 +1,125 @@
+"""What authentication found, and its form as an Authentication-Results field (RFC 8601)."""
+
+import re
+from collections.abc import Iterator
+from typing import Self
+
+from msgspec import Struct
+
+from spamguard.checks.authentication.syntax import domain_name
+from spamguard.message.asides import without_asides
+
+MAX_VALUE_LENGTH = 970  # With the field's name, one line of RFC 5322 section 2.1.1.
+MAX_READ_LENGTH = 8192  # Of another server's value. Honest ones stay under 2,000.
+POLICIES = ("none", "quarantine", "reject")  # What a domain may ask for mail that fails, mildest first.
+
+_RESULTS = frozenset("none pass fail softfail neutral policy temperror permerror".split())
+# The properties that may name each method's domain. We write the first.
+_PROPERTIES = {
+    "spf": ("smtp.mailfrom", "smtp.helo"),
+    "dkim": ("header.d", "header.i"),
+    "dmarc": ("header.from",),
+    "arc": ("header.d",),
+}
+_PAIR = re.compile(r"(?<!\S)([\w.-]+)(?:/\d+)? ?= ?(?![\w.-]+=[^@ ]*(?: |$))(\S+)")
+_POLICY_IN_COMMENT = re.compile(r"\bdmarc=\w+ \((?:p|policy)=(\w+)", re.IGNORECASE)
+
+
+class MethodResult(Struct, frozen=True):
+    result: str  # A word of RFC 8601 section 2.7, such as "pass", "fail", "none" or "temperror".
+    domain: str = ""  # For which it holds: the envelope's, the signer's, the author's or the sealer's.
+
+
+class Results(Struct, frozen=True):
+    """A method that was not tried is None."""
+
+    spf: MethodResult | None = None
+    dkim: tuple[MethodResult, ...] = ()  # One for each signature.
+    dmarc: MethodResult | None = None
+    arc: MethodResult | None = None
+    policy: str = ""  # Of POLICIES, if DMARC failed and the domain's wish is known.
+    is_excused: bool = False  # A trusted ARC sealer saw the author's domain pass.
+    is_spf_of_helo: bool = False  # The sender was null.
+
+    @property
+    def author_domain(self) -> str:
+        """Of the From address, in ASCII and lower case. Empty unless there is exactly one."""
+        return self.dmarc.domain if self.dmarc else ""
+
+    @property
+    def is_aligned_pass(self) -> bool:
+        """The author's domain stands behind the message. With no DMARC record, only that very name counts."""
+        if not self.dmarc or not self.dmarc.domain:
+            return False
+        if self.dmarc.result in ("none", "temperror"):
+            return MethodResult("pass", self.dmarc.domain) in (self.spf, *self.dkim)
+        return self.dmarc.result == "pass"
+
+    @property
+    def has_failed(self) -> bool:
+        """DMARC failed with no excuse, or there are several authors, which must be no way around it."""
+        if not self.dmarc or self.is_excused:
+            return False
+        return self.dmarc.result == "fail" or self.dmarc == MethodResult("permerror")
+
+    def header_value(self, authserv_id: str) -> str:
+        """One line of ASCII. It holds only fixed words and domain names, never the sender's own text."""
+        value = domain_name(authserv_id) or "unknown"
+        clauses = list(self._clauses()) or ["none"]
+        for clause in clauses:
+            if len(value) + len(clause) + 2 <= MAX_VALUE_LENGTH:
+                value += f"; {clause}"
+        return value
+
+    def _clauses(self) -> Iterator[str]:
+        """The weightiest first, since long names may leave no room for the last."""
+        if self.dmarc:
+            policy = f" policy.dmarc={self.policy}" if self.policy in POLICIES else ""
+            yield _clause("dmarc", self.dmarc, "header.from") + policy
+        if self.spf:
+            yield _clause("spf", self.spf, "smtp.helo" if self.is_spf_of_helo else "smtp.mailfrom")
+        if self.arc:
+            yield _clause("arc", self.arc, "header.d")
+        for signature in self.dkim:
+            yield _clause("dkim", signature, "header.d")
+
+    @classmethod
+    def from_header(cls, *values: str) -> Self:
+        """Read the fields of a trusted server, topmost first. What cannot be understood is left out."""
+        found: dict[str, list[MethodResult]] = {method: [] for method in _PROPERTIES}
+        policy, is_spf_of_helo = "", False
+        for value in values:
+            for method, result, properties in _read_clauses(value):
+                domains = (properties.get(name, "").rpartition("@")[2] for name in _PROPERTIES[method])
+                domain = next(filter(None, map(domain_name, domains)), "")
+                outcome = MethodResult(result, domain)
+                if method == "spf":
+                    is_of_helo = not domain_name(properties.get("smtp.mailfrom", "").rpartition("@")[2])
+                    if found["spf"] and (is_of_helo or not is_spf_of_helo):
+                        continue  # Some report on both names. DMARC goes by the sender's.
+                    found["spf"], is_spf_of_helo = [], is_of_helo and bool(domain)
+                elif method == "dmarc" and result == "fail" and not found["dmarc"]:
+                    # OpenDMARC and Rspamd give the policy in a comment.
+                    comment = _POLICY_IN_COMMENT.search(value, 0, MAX_READ_LENGTH)
+                    policy = properties.get("policy.dmarc") or (comment[1].lower() if comment else "")
+                if (method, result) != ("dkim", "none"):
+                    found[method].append(outcome)
+        spf, dmarc, arc = (next(iter(found[method]), None) for method in ("spf", "dmarc", "arc"))
+        policy = policy if policy in POLICIES else ""
+        return cls(spf, tuple(found["dkim"]), dmarc, arc, policy, is_spf_of_helo=is_spf_of_helo)
+
+
+def _clause(method: str, outcome: MethodResult, property_name: str) -> str:
+    domain = domain_name(outcome.domain)
+    return f"{method}={outcome.result}" + (f" {property_name}={domain}" if domain else "")
+
+
+def _read_clauses(value: str) -> Iterator[tuple[str, str, dict[str, str]]]:
+    clauses = without_asides(value[:MAX_READ_LENGTH]).lower().split(";")
+    if len(value) > MAX_READ_LENGTH:
+        clauses.pop()  # A name that was cut short is another name.
+    for clause in clauses[1:]:
+        if pairs := _PAIR.findall(" ".join(clause.split())):
+            (method, result), *properties = pairs
+            if method in _PROPERTIES and result in _RESULTS:
+                yield method, result, dict(reversed(properties))

@@ -1,0 +1,1 @@
+"""Near copies of reported mail, known by fingerprints that survive small edits."""

@@ -1,0 +1,104 @@
+"""Signs that the sender poses as somebody else."""
+
+import re
+from collections.abc import Iterator
+
+from spamguard.checks.phishing import known
+from spamguard.checks.phishing.evidence import Evidence, Family, are_related
+from spamguard.checks.phishing.likeness import imitated_by, mixes_scripts, skeleton
+from spamguard.message.sites import site_of
+
+POSING = Family()
+
+MAX_BRAND_WORDS = 3
+
+_ADDRESS_DOMAIN = re.compile(r"\w@((?:[\w-]{1,63}\.){1,8}[a-z]{2,20})")
+_DOMAIN = re.compile(r"(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,20}(?![\w-])")
+_USUAL_ENDING = (".com", ".net", ".org", ".gov", ".me", ".io")
+_WORD = re.compile(r"[^\W\d_]+|365")
+_BRANDS = {skeleton(labels[0]): name for name, labels in known.BRANDS.items()}
+_OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
+
+
+def _foreign(mail: Evidence, domains: list[str]) -> list[str]:
+    # Some forwarders keep the old address in the new one: ann=example.com@relay.example.
+    sites = [site for site in map(site_of, domains) if not are_related(site, mail.author.site)]
+    return [site for site in sites if site.partition(".")[0] not in mail.author.address]
+
+
+@POSING.sign(4.0)
+def name_claims_us(mail: Evidence) -> str | None:
+    for site in _foreign(mail, _DOMAIN.findall(mail.claim)):
+        if site in mail.own_sites:
+            return f"the sender's name claims our domain {site}, but the address is elsewhere"
+    return None
+
+
+@POSING.sign(3.0)
+def name_claims_address(mail: Evidence) -> str | None:
+    for site in _foreign(mail, _ADDRESS_DOMAIN.findall(mail.claim)):
+        return f"the sender's name is an address at {site}, but the real one is elsewhere"
+    return None
+
+
+@POSING.sign(1.5)
+def name_claims_site(mail: Evidence) -> str | None:
+    domains = [domain for domain in _DOMAIN.findall(mail.claim) if domain.endswith(_USUAL_ENDING)]
+    for site in _foreign(mail, domains):
+        if mail.leads_away and site not in map(site_of, mail.targets):
+            return f"the sender's name claims {site}, where neither the address nor any link is"
+    return None
+
+
+@POSING.sign(4.0)
+def name_claims_brand(mail: Evidence) -> str | None:
+    for brand, others in _borrowed_brands(mail):
+        if _OFFICE_WORDS.issuperset(others):
+            return f"the sender's name claims to be {brand}, but the address is not theirs"
+    return None
+
+
+@POSING.sign(2.0)
+def name_borrows_brand(mail: Evidence) -> str | None:
+    """Dealers and user groups name a brand too, but they link to themselves."""
+    for brand, _ in _borrowed_brands(mail):
+        if mail.is_html and mail.leads_away:
+            return f"the sender's name mentions {brand}, and no link leads to them or to the sender"
+    return None
+
+
+def _borrowed_brands(mail: Evidence) -> Iterator[tuple[str, list[str]]]:
+    """Each brand that the name holds without a right to it, and the name's other words."""
+    words = [skeleton(word) for word in _WORD.findall(mail.claim)]
+    for start in range(len(words)):
+        for end in range(start + 1, min(start + MAX_BRAND_WORDS, len(words)) + 1):
+            brand = _BRANDS.get("".join(words[start:end]))
+            if (
+                brand
+                and not _belongs_to(brand, mail.author.site, mail.author.address)
+                and not (mail.targets and all(_belongs_to(brand, site_of(host)) for host in mail.targets))
+            ):
+                yield brand, words[:start] + words[end:]
+
+
+def _belongs_to(brand: str, site: str, address: str = "") -> bool:
+    label = site.partition(".")[0].replace("-", "")
+    is_lent = site in known.FREE_MAIL or site == "onmicrosoft.com"
+    is_providers = site in known.FREE_MAIL and address.startswith(("noreply@", "no-reply@"))
+    return (is_providers or not is_lent) and any(own in label for own in known.BRANDS[brand])
+
+
+@POSING.sign(4.0)
+def look_alike_domain(mail: Evidence) -> str | None:
+    for host in (mail.author.domain, mail.reply_to.domain, *mail.hosts):
+        if original := imitated_by(site_of(host), mail.own_sites):
+            return f"the domain of the sender or of a link is made to look like {original}"
+    return None
+
+
+@POSING.sign(3.5)
+def mixed_script_domain(mail: Evidence) -> str | None:
+    for host in (mail.author.domain, mail.reply_to.domain, *mail.hosts):
+        if mixes_scripts(host):
+            return "a domain mixes Latin letters with look-alikes from another alphabet"
+    return None

@@ -1,0 +1,73 @@
+"""What a profile sees of a message: the words with which its writer opens, its sender and its list."""
+
+from collections.abc import Collection
+from hashlib import blake2b
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamguard.checks.near_copies.text import own_text
+from spamguard.classifier.words import STOP_WORDS, Segmenter
+from spamguard.message.record import Message
+
+# Profiles outlast models, so they cannot follow the model's choice.
+SEGMENTER = Segmenter()
+
+Terms = NDArray[np.uint16]
+TERM = np.dtype("<u2")
+TERM_COUNT = 2**16
+
+OPENING_BYTES = 600  # Some 100 English words or 200 Chinese characters. More would favour short mail.
+MIN_WORD_BYTES = 4  # Four letters or two Chinese characters. In any language the commonest words are short.
+
+# One user's few reports cannot show that these are in everybody's mail.
+_COMMON_WORDS = STOP_WORDS.union(
+    (
+        "about after again also another anyone anything back because before being best both can't could dear "
+        "didn't does doesn't doing don't down each even every first going good have hello here html http "
+        "https i'll i've into it's just know last like look made mail make many message more most much must "
+        "need never next only other over please really regards right said same should since some something "
+        "still such sure take thank thanks that's their them there these they thing things think those "
+        "through time under using very want well what when where which while will without work would wrote "
+        "you'll you're your 一下 一个 一些 不是 什么 他们 你们 你好 可以 因为 如果 就是 已经 您好 我们 所以 "
+        "时候 没有 现在 知道 自己 谢谢 还是 这个 这样 进行"
+    )
+    .encode()
+    .split()
+)
+
+
+def opening_words(message: Message) -> set[bytes]:
+    """Without what it quotes, and without the footer that a list adds to spam and good mail alike."""
+    opening = own_text(message)[:OPENING_BYTES].encode()[:OPENING_BYTES].decode(errors="ignore")
+    words = {word for word in SEGMENTER.spaced(opening).split() if len(word) >= MIN_WORD_BYTES}
+    words -= _COMMON_WORDS
+    return words
+
+
+def hashed(words: Collection[bytes]) -> Terms:
+    return np.fromiter(map(crc32, words), np.uint32, len(words)).astype(TERM)
+
+
+def sender_of(message: Message) -> int:
+    """0 if there is none. A list that puts its own address on all mail tells writers apart by name."""
+    field = message.headers.get("from", "")
+    return _key("from", field if " via " in field else _address_in(field))
+
+
+def list_of(message: Message) -> int:
+    """0 if there is none. The name before the identifier may change (RFC 2919 section 3)."""
+    return _key("list", _address_in(message.headers.get("list-id", "")))
+
+
+def is_reply(message: Message) -> bool:
+    return "in-reply-to" in message.headers
+
+
+def _address_in(field: str) -> str:
+    return field.rpartition("<")[2].strip("> ")
+
+
+def _key(kind: str, name: str) -> int:
+    return int.from_bytes(blake2b(f"{kind} {name.lower()}".encode(), digest_size=8).digest()) if name else 0

@@ -1,0 +1,36 @@
+"""The checks, in the order in which they judge a message: the cheapest and most decisive first."""
+
+from spamguard.checks.attachments import AttachmentCheck
+from spamguard.checks.authentication import AuthenticationCheck
+from spamguard.checks.check import Check
+from spamguard.checks.classifier import ClassifierCheck
+from spamguard.checks.dns_lists import DnsListCheck
+from spamguard.checks.images import ImageTextCheck
+from spamguard.checks.keywords import KeywordCheck
+from spamguard.checks.lists import ListCheck
+from spamguard.checks.near_copies.campaigns import CampaignCheck
+from spamguard.checks.near_copies.image_campaigns import ImageCampaignCheck
+from spamguard.checks.passes import PassCheck
+from spamguard.checks.phishing import PhishingCheck
+from spamguard.checks.preferences import PreferenceCheck
+from spamguard.checks.reputation.correspondents import CorrespondentCheck
+from spamguard.checks.reputation.link_hosts import LinkHostCheck
+from spamguard.checks.rules import RuleCheck
+
+CHECKS: list[type[Check]] = [
+    PassCheck,
+    ListCheck,
+    LinkHostCheck,
+    CorrespondentCheck,
+    DnsListCheck,  # Before authentication, so that its queries are out while that waits for its own.
+    RuleCheck,
+    AttachmentCheck,
+    KeywordCheck,
+    ClassifierCheck,
+    PhishingCheck,
+    CampaignCheck,
+    ImageCampaignCheck,
+    PreferenceCheck,
+    ImageTextCheck,
+    AuthenticationCheck,
+]

@@ -1,0 +1,1 @@
+"""What this site has seen of correspondents and of the hosts that links lead to."""

@@ -1,0 +1,1 @@
+"""The database, on SQLite or PostgreSQL. The tables belong to the parts of the program that use them."""

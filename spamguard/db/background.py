@@ -1,0 +1,174 @@
+"""Using the database from threads of their own, so that a slow or silent one cannot hold up mail.
+
+A `Poller` does a process's routine work. `run` is for the few queries that a message has to wait for. A
+server may stop answering at any moment, so with PostgreSQL one thread runs all of those, and a message waits
+for that thread only so long. From then on they fail at once, until the server answers again.
+"""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from typing import Any, TypeVar
+
+from spamguard.db.connection import Connection, Unavailable
+from spamguard.db.database import BUSY_SECONDS, Database, check_writable
+
+# For another machine to finish writing. One that hangs must not keep the rest from reading the news.
+SHARED_WAIT_SECONDS = 2.0
+
+
+class KeptConnection:
+    """Made again once it is lost."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._opened = database, ExitStack()
+        self._connection: Connection | None = None
+
+    def connected(self) -> Connection:
+        if self._connection is None or self._connection.is_lost:
+            self.close()
+            wait = SHARED_WAIT_SECONDS if self._database.home.database_url else BUSY_SECONDS
+            opening = self._database.connect(wait_seconds=wait, small_cache=True)
+            self._connection = self._opened.enter_context(opening)
+        return self._connection
+
+    def close(self) -> None:
+        self._connection = None
+        self._opened.close()
+
+
+ROUND_SECONDS = 0.25
+MAX_STOP_SECONDS = 5.0  # For the last round, if the database is locked or silent.
+
+log = logging.getLogger("spamguard")
+
+Task = Callable[[Connection], None]
+
+
+class Poller:
+    """Does each task in turn, again and again. One that fails is logged once, and tried again."""
+
+    def __init__(
+        self, database: Database, tasks: Sequence[Task], all_done: Callable[[], None] = lambda: None
+    ) -> None:
+        """`all_done` hears of each round in which nothing failed."""
+        self._kept, self._tasks, self._all_done = KeptConnection(database), tasks, all_done
+        self._problems: set[str] = set()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="poller", daemon=True)
+
+    def start(self) -> None:
+        """Returns after the first round, so that the first message meets the lists."""
+        self._round()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join(MAX_STOP_SECONDS)
+
+    def _work(self) -> None:
+        with closing(self._kept):
+            while not self._stopping.wait(ROUND_SECONDS):
+                self._round()
+            self._round()
+
+    def _round(self) -> None:
+        problems = self._do_tasks()
+        for problem in problems - self._problems:
+            log.error("mail flows with what is in memory, as the database failed: %s", problem)
+        if self._problems and not problems:
+            log.info("the database is in use again")
+        if not problems:
+            self._all_done()
+        self._problems = problems
+
+    def _do_tasks(self) -> set[str]:
+        """Returns what went wrong. It connects at most once, since a silent server makes that slow."""
+        try:
+            connection = self._kept.connected()
+        except Exception as error:
+            return {str(error) or repr(error)}
+        problems = set()
+        for task in self._tasks:
+            try:
+                task(connection)
+            except Exception as error:
+                problems.add(str(error) or repr(error))
+                if connection.is_lost:
+                    break
+        return problems
+
+
+PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
+PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
+
+T = TypeVar("T")
+Work = Callable[[Connection], T]
+
+
+def run(
+    database: Database,
+    work: Work[T],
+    undo: Callable[[Connection, T], object] | None = None,
+    sqlite_wait_seconds: float = BUSY_SECONDS,
+) -> T:
+    """Raises `Unavailable`. If the work succeeds only after that, `undo` gets its result."""
+    if not database.home.database_url:
+        with database.connect(wait_seconds=sqlite_wait_seconds) as connection:
+            return work(connection)
+    with _making:
+        runner = _runners.get(database) or _runners.setdefault(database, _Runner(database))
+    return runner.run(work, undo)
+
+
+class _Runner:
+    def __init__(self, database: Database) -> None:
+        self._kept = KeptConnection(database)
+        self._waiting: queue.SimpleQueue[tuple[Work[Any], Future[Any]]] = queue.SimpleQueue()
+        self._problem = ""  # Why work is refused for now.
+        threading.Thread(target=self._work, name="queries", daemon=True).start()
+
+    def run(self, work: Work[T], undo: Callable[[Connection, T], object] | None) -> T:
+        if problem := self._problem:
+            raise Unavailable(problem)
+        outcome = self._queued(work)
+        try:
+            return outcome.result(PATIENCE_SECONDS)
+        except TimeoutError:
+            self._problem = problem = f"The database gave no answer within {PATIENCE_SECONDS:g} seconds"
+        if not outcome.cancel() and undo:  # It is under way, so the thread has its result before this starts.
+            self._queued(lambda connection: undo(connection, outcome.result()))
+        raise Unavailable(problem)
+
+    def _queued(self, work: Work[T]) -> Future[T]:
+        outcome: Future[T] = Future()
+        self._waiting.put((work, outcome))
+        return outcome
+
+    def _work(self) -> None:
+        while True:
+            try:
+                work, outcome = self._waiting.get(timeout=PROBE_SECONDS)
+            except queue.Empty:
+                work, outcome = self._probe, Future()
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(work(self._kept.connected()))
+                except Exception as error:
+                    if isinstance(error, Unavailable):
+                        self._problem = str(error)
+                    outcome.set_exception(error)
+
+    def _probe(self, connection: Connection) -> None:
+        if self._problem:
+            check_writable(connection)
+            self._problem = ""
+        else:
+            connection.execute("SELECT 1")  # Finds out about a restart before a message does.
+
+
+_runners: dict[Database, _Runner] = {}
+_making = threading.Lock()

@@ -1,0 +1,248 @@
+"""The way of a message, behind every server: through the checks at each stage, to an outcome.
+
+client says who is sending, stages runs the checks, decision makes each recipient's verdict by their policy,
+and delivery makes the outcome. Reports come back by feedback.
+"""
+
+import atexit
+import copy
+import logging
+import math
+from collections.abc import Coroutine, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from spamguard import site
+from spamguard.checks.authentication.settings import AUTHENTICATION, Names
+from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
+from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.preferences.thresholds import OwnThresholds
+from spamguard.checks.registry import CHECKS
+from spamguard.checks.reputation.correspondents import authenticated_author
+from spamguard.classifier.model import Model
+from spamguard.db.database import Database, has_database
+from spamguard.db.revisions import Snapshots
+from spamguard.dns import is_offline
+from spamguard.envelope import Envelope
+from spamguard.errors import UserError
+from spamguard.home import Home
+from spamguard.message.parse import read
+from spamguard.message.record import Message
+from spamguard.outcome import Outcome
+from spamguard.pipeline import client, delivery
+from spamguard.pipeline.batching import Batcher
+from spamguard.pipeline.decision import decide
+from spamguard.pipeline.delivery import Abilities, Original
+from spamguard.pipeline.policy import Policies
+from spamguard.pipeline.stages import FAILED, Stages
+from spamguard.settings import Settings
+from spamguard.settings.users import Users
+from spamguard.verdict import NO_MODEL, Action, Summary, Verdict
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from spamguard.dns.resolver import Resolver
+
+log = logging.getLogger("spamguard")
+
+Result = TypeVar("Result")
+_Read = tuple[Message | None, Batch]  # No message after a fault of ours.
+_SNAPSHOTS = list(dict.fromkeys(kind for check in CHECKS for kind in check.snapshots))
+UNREAD = Snapshots(*(kind() for kind in _SNAPSHOTS))
+
+
+class Pipeline:
+    """Never changed once made: a reload makes another."""
+
+    def __init__(self, settings: Settings, model: Model | None, stored: Snapshots = UNREAD) -> None:
+        self.settings, self.model, self.names = settings, model, Names(settings)
+        self.database: Database | None = None
+        self._resolver: Resolver | None = None
+        self._batcher = Batcher(partial(_read_together, settings))
+        self._checks = [check(settings, model) for check in CHECKS]
+        self.policies = Policies(settings)
+        self._take(stored)
+
+    @classmethod
+    def open(cls, home: Home, settings: Settings, only_for: str | None = None) -> "Pipeline":
+        """For a command, with the model and the data that the site has now. It makes nothing there.
+
+        `only_for` is the one recipient that it will be asked about, which saves reading others' profiles.
+        """
+        model, stored, database = Model.load(home.model), UNREAD, site.database(home)
+        user = None if only_for is None else Users(settings.aliases).of(only_for)
+        if has_database(home):
+            try:
+                with database.connect() as connection:
+                    unread = Snapshots(*(kind.for_command(database, user) for kind in _SNAPSHOTS))
+                    stored = unread.refreshed(connection)
+            except UserError as error:
+                log.warning("Judging without lists and keywords. %s", error)
+        return cls(settings, model, stored)
+
+    def with_stored(self, stored: Snapshots) -> "Pipeline":
+        pipeline = copy.copy(self)
+        pipeline._take(stored)
+        return pipeline
+
+    def live(self, home: Home) -> "Pipeline":
+        """One for mail on its way, which may use the database. Others only look at mail."""
+        pipeline = copy.copy(self)
+        pipeline.database = site.database(home)
+        return pipeline
+
+    def online(self, earlier: "Pipeline | None" = None) -> "Pipeline":
+        """One that asks DNS, unless SPAMGUARD_OFFLINE forbids it. It takes over what `earlier` has cached."""
+        settings = self.settings
+        if is_offline() or not (AUTHENTICATION.of(settings).enabled or DNS_LISTS.of(settings)):
+            return self
+        from spamguard.dns.resolver import Resolver
+
+        pipeline, kept = copy.copy(self), earlier._resolver if earlier else None
+        pipeline._resolver = kept if kept and kept.settings == settings.dns else Resolver(settings.dns)
+        return pipeline
+
+    # For servers.
+
+    @property
+    def early_stages(self) -> frozenset[Stage]:
+        """Those at which a server that can refuse mail is to ask. In shadow mode none may be acted on."""
+        return frozenset() if self.settings.marks.shadow else self._stages.early
+
+    async def objection(self, server: str, stage: Stage, envelope: Envelope) -> Outcome | None:
+        """The refusal, if a check objects at this stage before the message."""
+        envelope = client.with_direction(envelope)
+        context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
+        if self._resolver:
+            context.lookups = self._resolver.for_message()
+        judgements = self._judgements(envelope)
+        await self._stages.run_early(stage, context, judgements)
+        if not judgements[0].demand:
+            return None
+        verdicts = [decide(judgement, Summary(), "") for judgement in judgements]
+        return Outcome(server, envelope, 0, verdicts, refusal=delivery.refusal_for(verdicts[0]))
+
+    async def handle(
+        self, server: Abilities, envelope: Envelope, raw: bytes, original: Original | None = None
+    ) -> Outcome:
+        """The message stage. `original` is for the quarantine: what cannot be held is only tagged."""
+        envelope = client.with_direction(envelope, raw)
+        verdicts = await self._judge(envelope, raw, await self._batcher.join(raw), True, server.stages_run)
+        outcome = Outcome(server.name, envelope, len(raw), verdicts)
+        to_hold = delivery.plan(outcome, server, self.settings, self.policies)
+        if to_hold and self.database and original:
+            message = original()
+            if message and len(message.text) <= self.settings.quarantine.max_message_bytes:
+                await delivery.hold(outcome, to_hold, message, self.database, self.policies.users)
+        return outcome
+
+    async def withdraw(self, outcome: Outcome) -> None:
+        """For a message that the server does not accept after all, and so will see again."""
+        if outcome.quarantine_id and self.database:
+            await delivery.withdraw(self.database, outcome.quarantine_id)
+
+    def may_quarantine(self, recipients: Sequence[str]) -> bool:
+        return not self.settings.marks.shadow and any(
+            policy.quarantine_at < math.inf or policy.most_demanded is not Action.TAG
+            for policy in map(self.policies.of, recipients)
+        )
+
+    # For commands, which have no event loop and nothing else to do meanwhile.
+
+    def scan(self, envelope: Envelope, raw: bytes) -> list[Verdict]:
+        """A verdict for each recipient, in order, or the site's if there is none. Never raises."""
+        return self.scan_all(envelope, [raw])[0]
+
+    def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
+        run = self._runner.run if self._resolver else _without_waiting
+        return [
+            run(self._judge(client.with_direction(envelope, raw), raw, one, has_loop=False))
+            for raw, one in zip(raws, _read_together(self.settings, raws), strict=True)
+        ]
+
+    def handle_now(self, server: Abilities, envelope: Envelope, raw: bytes) -> Outcome:
+        outcome = Outcome(server.name, envelope, len(raw), self.scan(envelope, raw))
+        delivery.plan(outcome, server, self.settings, self.policies)
+        return outcome
+
+    def read(self, raw: bytes) -> Message:
+        """The message as a scan sees it."""
+        return read(raw, self.settings)
+
+    def _take(self, stored: Snapshots) -> None:
+        self.stored = stored
+        self.policies = self.policies.with_chosen(stored[OwnThresholds].by_user)
+        self._stages = Stages([check for check in self._checks if check.is_needed(stored)])
+
+    @cached_property
+    def _runner(self) -> "asyncio.Runner":
+        """The same event loop for all of a command's messages, since they share the resolver."""
+        import asyncio
+
+        runner = asyncio.Runner()
+        atexit.register(runner.close)
+        return runner
+
+    def _judgements(self, envelope: Envelope) -> list[Judgement]:
+        return list(map(Judgement, map(self.policies.of, envelope.recipients or (None,))))
+
+    async def _judge(
+        self,
+        envelope: Envelope,
+        raw: bytes,
+        read: _Read,
+        has_loop: bool,
+        done: frozenset[Stage] = frozenset(),
+    ) -> list[Verdict]:
+        judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
+        message, batch = read
+        if message is None:
+            return [decide(judgement, Summary(authserv_ids=forged), FAILED) for judgement in judgements]
+        scan = Scan(
+            envelope=envelope,
+            stored=self.stored,
+            database=self.database,
+            has_loop=has_loop,
+            message=message,
+            raw=raw[: self.settings.scan.max_bytes],
+            whole=raw,
+            batch=batch,
+        )
+        if self._resolver:
+            trusted = self.settings.relay.trusted_networks
+            scan.lookups = self._resolver.for_message()
+            scan.client_address, scan.spf_envelope = client.at_border(envelope, scan.raw, trusted)
+        unscanned = await self._stages.run(scan, judgements, done) or ("" if self.model else NO_MODEL)
+        summary = Summary(
+            message.headers.get("from", ""),
+            message.subject,
+            message.headers.get("message-id", ""),
+            tuple(message.links),
+            self.model.about.version if self.model else "",
+            authenticated_author(scan),
+            scan.authentication_results,
+            forged,
+        )
+        return [decide(judgement, summary, unscanned) for judgement in judgements]
+
+
+def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
+    messages: list[Message | None] = []
+    for raw in raws:
+        try:
+            messages.append(read(raw, settings))
+        except Exception:
+            log.exception("A message could not be read, so it is passed on unscanned")
+            messages.append(None)
+    batch = Batch([message for message in messages if message is not None])
+    return [(message, batch) for message in messages]
+
+
+def _without_waiting(work: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        work.send(None)
+    except StopIteration as done:
+        result: Result = done.value
+        return result
+    raise AssertionError("a check waited, with no event loop to wake it")

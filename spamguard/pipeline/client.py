@@ -1,0 +1,116 @@
+"""Who is sending: the direction of a message, and the client that handed it to the site.
+
+Received fields are read as Postfix, Exim, Sendmail, Dovecot and our relay write them.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from spamguard.envelope import Direction, Envelope, Via, client_address, is_within
+from spamguard.message.edit import Fields
+from spamguard.settings.address import LOOPBACK_NETWORKS
+
+MAX_FIELD_BYTES = 2048  # What we need comes before the recipient and the date.
+
+_ADDRESS = r"\[(?i:IPv6:)?(?P<address>[0-9A-Fa-f:.]+)\]"
+# The client chooses its greeting, which may look like an address, so the place tells which is which.
+_CLIENTS = (
+    re.compile(rf"from (?P<name>\S+) \((?:[^\s()=\[]+ )?{_ADDRESS}"),  # RFC 5321 section 4.4.
+    re.compile(rf"from (?P<name>{_ADDRESS})"),  # Exim, for a client without a name.
+)
+_EXIM_HELO = re.compile(r"[( ]helo=([^\s)]+)")
+_COMMENT = re.compile(r"\([^()]*\)")
+_PROTOCOL = re.compile(r"from \S+ +by \S+ +with (\w+)")
+_AUTHENTICATED = re.compile(r"(?:ESMTP|UTF8SMTP)S?A")  # RFC 3848, and RFC 6531 section 4.3.
+
+
+class Hop(NamedTuple):
+    address: str  # Empty if the field names none.
+    helo: str
+    protocol: str
+
+    @property
+    def is_authenticated(self) -> bool:
+        return bool(_AUTHENTICATED.fullmatch(self.protocol))
+
+
+def read_hop(value: bytes) -> Hop:
+    """`value` is undecoded: an encoded word in the greeting could spell anything."""
+    text = " ".join(value[:MAX_FIELD_BYTES].decode("ascii", "replace").split())
+    way = _PROTOCOL.match(_COMMENT.sub("", _COMMENT.sub("", text)))
+    protocol = way[1].upper() if way else ""
+    if client := _CLIENTS[0].match(text) or _CLIENTS[1].match(text):
+        helo = _EXIM_HELO.search(text)
+        try:
+            return Hop(str(client_address(client["address"])), helo[1] if helo else client["name"], protocol)
+        except ValueError:
+            pass
+    return Hop("", "", protocol)
+
+
+MAX_OWN_HOPS = 20  # Inside one site.
+# RFC 1918, 6598, 3927, 4193 and 4291. No domain's SPF record and no public list can speak of them.
+PRIVATE_NETWORKS = (
+    *LOOPBACK_NETWORKS,
+    *"0.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16".split(),
+    *"::/128 fc00::/7 fe80::/10".split(),
+)
+
+_NO_HOP = Hop("", "", "")
+_HINT_OF_LOGIN = re.compile(rb"SMTPS?A|smtps?a")  # Quicker to rule out than a field is to read.
+_RECEIVED = Fields(b"received")
+_RECEIVED_OR_SENDER = Fields(b"received|return-path|x-envelope-from")
+_PATH = re.compile(rb"\s*+<?([^\s<>]{0,254})>?\s*")  # RFC 5321 section 4.5.3.1.3.
+
+
+def with_direction(envelope: Envelope, raw: bytes = b"") -> Envelope:
+    is_own_user = bool(envelope.login)
+    # XFORWARD has no word for a login, but the front server's Received field has.
+    if envelope.via is Via.FRONT_SERVER and _HINT_OF_LOGIN.search(raw, 0, MAX_FIELD_BYTES):
+        top = next(_hops(raw), _NO_HOP)
+        is_own_user = top.is_authenticated and top.address == envelope.client_address
+    return replace(envelope, direction=Direction.OUTGOING) if is_own_user else envelope
+
+
+def at_border(envelope: Envelope, raw: bytes, trusted: tuple[str, ...]) -> tuple[str, Envelope]:
+    """The client's address, and the envelope for SPF. The address is empty where it is not to be checked."""
+    address, helo = envelope.client_address, envelope.helo
+    sender: str | None = envelope.sender
+    is_own_user = envelope.direction is Direction.OUTGOING
+    if envelope.via is Via.DELIVERY:
+        hop, sender = _first_from_outside(raw, trusted), _recorded_sender(raw)
+        address, helo, is_own_user = hop.address, hop.helo, hop.is_authenticated
+    if is_own_user or not address or is_within(address, trusted + PRIVATE_NETWORKS):
+        address = ""
+    # An unknown sender is not the null sender, for which SPF would judge the greeting.
+    for_spf = "" if sender is None else address
+    return address, replace(envelope, sender=sender or "", client_address=for_spf, helo=helo)
+
+
+def _hops(raw: bytes) -> Iterator[Hop]:
+    text = b"\n" + raw
+    return (read_hop(text[value:end]) for _, value, end in islice(_RECEIVED.find(text, 0), MAX_OWN_HOPS))
+
+
+def _first_from_outside(raw: bytes, trusted: tuple[str, ...]) -> Hop:
+    """The top field is our own server's. Each further one is believed only if a trusted client wrote it."""
+    for hop in _hops(raw):
+        is_inside = is_within(hop.address, trusted) if hop.address else hop.protocol == "LMTP"
+        if hop.is_authenticated or not is_inside:
+            return hop
+    return _NO_HOP
+
+
+def _recorded_sender(raw: bytes) -> str | None:
+    """Below the top Received field, it could be the sender's own claim."""
+    text = b"\n" + raw
+    for start, value, end in islice(_RECEIVED_OR_SENDER.find(text, 0), 1):
+        if not text[start:value].lower().startswith(b"received") and (
+            path := _PATH.fullmatch(text, value, end)
+        ):
+            return path[1].decode(errors="replace")
+    return None

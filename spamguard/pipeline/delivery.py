@@ -1,0 +1,155 @@
+"""From the verdicts to what a server is to do: refuse the message, or deliver copies of it.
+
+Copies for the quarantine are stored here, and first, because that can be undone.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from spamguard.checks.check import Stage
+from spamguard.db import background
+from spamguard.db.connection import Connection
+from spamguard.db.database import Database
+from spamguard.errors import UserError
+from spamguard.outcome import Delivery, Outcome, delivery_of, enforced
+from spamguard.pipeline.policy import Policies
+from spamguard.quarantine.store import Addressee, Arrival, Quarantine
+from spamguard.settings import Settings
+from spamguard.settings.marks import MarkSettings
+from spamguard.settings.users import Users
+from spamguard.smtp.replies import OUR_FAULT, Reply
+from spamguard.verdict import Action, Verdict, most_lenient
+
+LOCKED_SECONDS = 10  # A client is waiting, and Postfix allows 100 for the whole message.
+SPAM = Reply(550, "5.7.1 The message was refused as spam")
+LATER = Reply(451, "4.7.1 Please try again later")
+
+T = TypeVar("T")
+
+log = logging.getLogger("spamguard")
+
+
+class Abilities(Struct, frozen=True):
+    """What a server can do with a message. Every server can defer one."""
+
+    name: str
+    can_reject: bool = False  # Without causing a bounce.
+    can_split: bool = (
+        False  # Give each recipient a copy of their own. If not, the most lenient verdict holds.
+    )
+    stages_run: frozenset[Stage] = frozenset()  # At which it has asked already.
+
+
+class Resendable(NamedTuple):
+    arrival: Arrival
+    paths: Sequence[str]  # Each recipient's, as in RCPT.
+    text: bytes
+
+
+Original = Callable[[], Resendable | None]  # None if this message could not be sent again.
+
+
+def refusal_for(verdict: Verdict) -> Reply:
+    usual = LATER if verdict.action is Action.DEFER else SPAM
+    own = [one.reply for one in verdict.findings if one.reply and one.action is verdict.action]
+    return Reply(usual.code, own[0]) if own else usual
+
+
+def plan(outcome: Outcome, server: Abilities, settings: Settings, policies: Policies) -> list[int]:
+    """Fills in the refusal or the deliveries. Returns the places of those whose copies are better held."""
+    verdicts, marks = outcome.verdicts, settings.marks
+    if len(verdicts) == 1 and verdicts[0].action.strictness <= Action.TAG.strictness:  # Nearly all mail.
+        outcome.deliveries = [delivery_of(verdicts[0], marks, [0])]
+        return []
+    for verdict in verdicts:
+        if enforced(verdict, marks) is Action.DEFER:
+            outcome.refusal = refusal_for(verdict)
+            return []
+    if not server.can_split:
+        verdicts = [most_lenient(verdicts)] * len(verdicts)
+    actions = [enforced(verdict, marks) for verdict in verdicts]
+    if server.can_reject and set(actions) == {Action.REJECT}:
+        outcome.refusal = refusal_for(verdicts[0])
+        return []
+    outcome.deliveries = _deliveries(verdicts, marks)
+    return [
+        place
+        for place, (recipient, action) in enumerate(zip(outcome.envelope.recipients, actions, strict=False))
+        if action is Action.QUARANTINE
+        # Worse mail must not fare better.
+        or (action is Action.REJECT and policies.of(recipient).quarantine_at < math.inf)
+    ]
+
+
+async def hold(
+    outcome: Outcome, places: list[int], message: Resendable, database: Database, users: Users
+) -> None:
+    """Moves these recipients from the deliveries to the quarantine."""
+    recipients = outcome.envelope.recipients
+    addressees = [
+        Addressee(recipients[at], users.of(recipients[at]), message.paths[at], _brief(outcome.verdicts[at]))
+        for at in places
+    ]
+    try:
+        outcome.quarantine_id = await _run(
+            database,
+            lambda connection: Quarantine(connection).add(message.arrival, addressees, message.text),
+            _remove,
+        )
+    except (UserError, OSError) as error:
+        # A shared database that is away would defer mail on every machine at once, for as long as that lasts.
+        outcome.is_quarantine_away = bool(database.home.database_url)
+        outcome.refusal = None if outcome.is_quarantine_away else OUR_FAULT
+        fate = "deferred" if outcome.refusal else "tagged instead"
+        log.error("cannot quarantine %s, so it is %s: %s", message.arrival.queue_id, fate, error)
+        return
+    held = set(places)
+    left = ((one, [place for place in one.places if place not in held]) for one in outcome.deliveries)
+    outcome.deliveries = [replace(one, places=rest) for one, rest in left if rest]
+
+
+async def withdraw(database: Database, quarantine_id: str) -> None:
+    try:
+        await _run(database, lambda connection: _remove(connection, quarantine_id))
+    except (UserError, OSError) as error:
+        log.warning(
+            "deferred mail stays in the quarantine as %s, and may be held twice: %s", quarantine_id, error
+        )
+
+
+def _deliveries(verdicts: Sequence[Verdict], marks: MarkSettings) -> list[Delivery]:
+    by_marks: dict[tuple[tuple[str, str], ...], Delivery] = {}
+    for place, verdict in enumerate(verdicts):
+        if not place or verdict is not verdicts[place - 1]:
+            own = delivery_of(verdict, marks, [])
+            shared = by_marks.setdefault(tuple(own.edits.added), own)
+        shared.places.append(place)
+    return sorted(by_marks.values(), key=lambda one: one.verdict.action is not Action.ACCEPT)
+
+
+async def _run(
+    database: Database, work: background.Work[T], undo: Callable[[Connection, T], None] | None = None
+) -> T:
+    """The wait for a thread counts too, or each message in line would add its wait to the next one's."""
+    import asyncio
+
+    deadline = time.monotonic() + LOCKED_SECONDS
+    return await asyncio.to_thread(
+        lambda: background.run(database, work, undo, max(deadline - time.monotonic(), 0))
+    )
+
+
+def _remove(connection: Connection, message_id: str) -> None:
+    quarantine = Quarantine(connection)
+    quarantine.remove(quarantine.copies(message_id))
+
+
+def _brief(verdict: Verdict) -> Verdict:
+    """Without its links, which are in the text and would be stored again for each recipient."""
+    return replace(verdict, summary=replace(verdict.summary, links=()))

@@ -1,0 +1,124 @@
+"""This machine's copies of the site's model, lists and thresholds, for when PostgreSQL is away.
+
+Lists and thresholds are what people have decided outright. Without them, allowed mail could be rejected.
+"""
+
+import logging
+import struct
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from spamguard.checks.lists.store import Lists
+from spamguard.checks.preferences.thresholds import OwnThresholds
+from spamguard.classifier import shared_models
+from spamguard.classifier.shared_models import Role, UnusableModelError
+from spamguard.db import background, revisions
+from spamguard.db.connection import Connection, Unavailable
+from spamguard.files import replace_whole
+from spamguard.home import Home
+from spamguard.pipeline import Pipeline
+from spamguard.site import connect, database
+
+_HEAD = struct.Struct("<qq")  # The two revisions. MessagePack follows.
+_NO_REVISION = -1  # So that whoever starts from the copy reads the database as soon as it is back.
+
+
+def is_behind(home: Home, connection: Connection) -> bool:
+    if not home.database_url:
+        return False
+    latest = revisions.every(connection)
+    return _head_of(home) != _HEAD.pack(latest.get("lists", 0), latest.get("thresholds", 0))
+
+
+def fetch(home: Home, connection: Connection) -> None:
+    if not is_behind(home, connection):
+        return
+    with home.lock("copying"):
+        if is_behind(home, connection):  # Another worker may have been first.
+            entries, chosen = Lists().refreshed(connection), OwnThresholds().refreshed(connection)
+            head = _HEAD.pack(entries.revision, chosen.revision)
+            replace_whole(home.list_copy, [head, msgspec.msgpack.encode((entries, chosen))])
+
+
+def load(home: Home) -> tuple[Lists, OwnThresholds]:
+    """Empty if there is no copy, or one that this release cannot read."""
+    try:
+        content = home.list_copy.read_bytes()[_HEAD.size :]
+        entries, chosen = msgspec.msgpack.decode(content, type=tuple[Lists, OwnThresholds])
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Lists(), OwnThresholds()
+    return replace(entries, revision=_NO_REVISION), replace(chosen, revision=_NO_REVISION)
+
+
+def _head_of(home: Home) -> bytes:
+    try:
+        with home.list_copy.open("rb") as file:
+            return file.read(_HEAD.size)
+    except FileNotFoundError:
+        return _HEAD.pack(0, 0)
+
+
+log = logging.getLogger("spamguard")
+
+
+class SharedModel:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._settled: tuple[bytes | None, int | None] | None = None
+
+    def follow(self, connection: Connection) -> None:
+        """A poller's task: one small query, unless the store's model or the copy has changed."""
+        if not self._home.database_url:
+            return
+        path = self._home.model
+        seen = (
+            shared_models.checksum(connection, Role.LIVE),
+            path.stat().st_ctime_ns if path.exists() else None,
+        )
+        if seen != self._settled:
+            _fetch(self._home, connection)
+            self._settled = seen
+
+
+def fetch_for_daemon(home: Home) -> None:
+    """So that a new machine's first mail is scanned. Its workers will say if the database is away."""
+    if home.database_url:
+        with suppress(Unavailable, UnusableModelError), connect(home) as connection:
+            shared_models.check_moved(home, connection)
+            shared_models.fetch(home, connection)
+
+
+def fetch_for_command(home: Home) -> bool:
+    """For a command, on a machine that may have no daemon. False if a shared database is away."""
+    try:
+        if home.database_url and background.run(database(home), partial(_is_behind, home)):
+            with connect(
+                home
+            ) as connection:  # Not by `background.run`, since a slow network may need longer.
+                _fetch(home, connection)
+                fetch(home, connection)
+    except Unavailable as error:
+        log.warning("Judging with this machine's copies of the model and the lists. %s", error)
+        return False
+    return True
+
+
+def with_list_copy(home: Home, pipeline: Pipeline) -> Pipeline:
+    """An pipeline that has no lists from a shared database gets those that this machine last saw there."""
+    if not home.database_url or pipeline.stored[Lists].revision:
+        return pipeline
+    return pipeline.with_stored(pipeline.stored.with_these(*load(home)))
+
+
+def _is_behind(home: Home, connection: Connection) -> bool:
+    return shared_models.is_behind(home, connection) or is_behind(home, connection)
+
+
+def _fetch(home: Home, connection: Connection) -> None:
+    try:
+        shared_models.fetch(home, connection)
+    except UnusableModelError as error:  # To fetch it again would not mend it.
+        log.error("This machine keeps the model that it has. %s", error)

@@ -1,1 +1,0 @@
-"""Who gets which action, and how a verdict is written into a message."""

@@ -1,0 +1,58 @@
+"""Sending a quarantined message on to its recipient. Call it by `feedback.release`, which learns from it."""
+
+import logging
+
+from spamguard.db.connection import Connection, Unavailable
+from spamguard.errors import UserError
+from spamguard.message.edit import mbox_line_as_field
+from spamguard.outcome import delivery_of
+from spamguard.quarantine import passes
+from spamguard.quarantine.courier import SENDING_SECONDS, Courier
+from spamguard.quarantine.deletion import record
+from spamguard.quarantine.store import Copy, Quarantine
+from spamguard.settings import Settings
+from spamguard.settings.marks import MarkSettings
+from spamguard.smtp.data import with_crlf
+from spamguard.smtp.paths import parse_recipient, parse_sender
+from spamguard.smtp.replies import Reply
+from spamguard.verdict import CLEARLY_UNDER, Action, Verdict
+
+CLAIM_SECONDS = SENDING_SECONDS + 300  # Outlasts the sending, and the waits for the database around it.
+
+log = logging.getLogger("spamguard")
+
+
+def send_on(
+    connection: Connection, settings: Settings, courier: Courier, copy: Copy
+) -> tuple[Reply | None, bytes]:
+    """The mail server's answer, or None if someone else has the copy; and the text. Only a 250 removes it."""
+    quarantine = Quarantine(connection)
+    text = quarantine.text(copy.id)
+    if text is None or not quarantine.claim([copy], CLAIM_SECONDS):
+        return None, b""
+    # After an error in between we cannot know what the server has, so the claim is left to lapse.
+    sender, recipient = parse_sender(f"FROM:{copy.arrival.path}"), parse_recipient(f"TO:{copy.to.path}")
+    text = _as_good_mail(copy, text)
+    [reply] = courier.send(copy.arrival.origin, sender, [recipient], text)
+    if not reply.ok:
+        quarantine.unclaim([copy])
+        return reply, text
+    try:
+        quarantine.remove([copy])
+    except Unavailable as error:
+        raise UserError(f"{copy.id} was delivered, but is still listed: delete it later. {error}") from error
+    try:
+        record(connection, settings, [copy], f"released: {reply}")
+    except UserError as error:
+        log.warning("%s was delivered, but the history does not show that: %s", copy.id, error)
+    return reply, text
+
+
+def _as_good_mail(copy: Copy, text: bytes) -> bytes:
+    # A milter is shown bare line ends as they came, and one could end DATA or hide a forged field.
+    text = mbox_line_as_field(with_crlf(text).removesuffix(b"\r\n") + b"\r\n")
+    held = copy.to.verdict
+    score = min(0.0, held.threshold - CLEARLY_UNDER)  # Some delivery rules go by the numbers alone.
+    good = Verdict(Action.ACCEPT, score, held.threshold, (passes.FINDING,), summary=held.summary)
+    # Not the site's marks: were it in shadow mode by now, forged fields would stay.
+    return copy.arrival.trace.encode() + delivery_of(good, MarkSettings(), []).edits.applied_to(text)

@@ -1,0 +1,226 @@
+"""The quarantine: each message once, and a copy of it for each recipient that it is held for.
+
+A copy ends by release, by deletion, or by expiry after a digest has listed it. A release first claims
+its copies, so that nothing else touches them while it talks to the mail server.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from spamguard.db.connection import Connection
+from spamguard.db.database import writing
+from spamguard.db.store import Store
+from spamguard.durations import DAY_SECONDS
+from spamguard.settings import Settings
+from spamguard.verdict import Verdict
+
+_ONE_COPY = "message_id = ? AND recipient = ?"
+_JOINED = "quarantined_copies JOIN quarantined_messages ON id = message_id"
+_ORPHANED = "NOT EXISTS (SELECT 1 FROM quarantined_copies WHERE message_id = id)"
+
+
+class Arrival(Struct, frozen=True):
+    """How a message came, which is what it takes to send it on later."""
+
+    sender: str
+    path: str  # As in MAIL: the address in angle brackets, then any parameters.
+    queue_id: str
+    origin: dict[str, str]  # The client, as XFORWARD attributes.
+    trace: str  # Our Received field.
+
+
+class Addressee(Struct, frozen=True):
+    recipient: str
+    user: str
+    path: str  # As in RCPT.
+    verdict: Verdict
+
+
+class Copy(Struct, frozen=True):
+    id: str  # The message's.
+    held_at: float
+    size: int
+    arrival: Arrival
+    to: Addressee
+    announced_at: float | None
+
+
+class Census(NamedTuple):
+    messages: int
+    size: int
+    copies: int
+    unannounced: int
+    untried_since: float | None  # The oldest for which no digest has been attempted.
+    announced_since: float | None
+
+
+class Quarantine:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, arrival: Arrival, addressees: Iterable[Addressee], text: bytes) -> str:
+        """Returns the message's id, once it would survive a power cut."""
+        message_id = secrets.token_hex(6)
+        # The standard encoder, because an address that is not UTF-8 holds lone surrogates.
+        message = (message_id, time.time(), len(text), json.dumps(msgspec.to_builtins(arrival)), text)
+        copies = [
+            (
+                message_id,
+                to.recipient,
+                to.user,
+                to.path.encode(errors="surrogateescape"),
+                msgspec.json.encode(to.verdict),
+            )
+            for to in addressees
+        ]
+        with writing(self._connection):
+            self._connection.execute(
+                "INSERT INTO quarantined_messages (id, held_at, size, arrival, text) VALUES (?, ?, ?, ?, ?)",
+                message,
+            )
+            self._connection.executemany(
+                "INSERT INTO quarantined_copies "
+                "(message_id, recipient, user_name, path, verdict, claimed_until, digest_problem) "
+                "VALUES (?, ?, ?, ?, ?, 0, '') ON CONFLICT DO NOTHING",  # RCPT may name an address twice.
+                copies,
+            )
+        return message_id
+
+    def copies(self, message_id: str | None = None, user: str | None = None) -> list[Copy]:
+        """Oldest first."""
+        given = {
+            name: value for name, value in (("id", message_id), ("user_name", user)) if value is not None
+        }
+        return self._select(" AND ".join(f"{name} = ?" for name in given) or "TRUE", *given.values())
+
+    def unannounced(self) -> list[Copy]:
+        return self._select("announced_at IS NULL")
+
+    def text(self, message_id: str) -> bytes | None:
+        query = "SELECT text FROM quarantined_messages WHERE id = ?"
+        row = self._connection.execute(query, (message_id,)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def claim(self, copies: Iterable[Copy], seconds: float) -> list[Copy]:
+        """Those that are still there and nobody else's. The claim lapses, in case its holder dies."""
+        now = time.time()
+        update = f"UPDATE quarantined_copies SET claimed_until = ? WHERE claimed_until < ? AND {_ONE_COPY}"
+        with writing(self._connection):
+            return [
+                copy
+                for copy in copies
+                if self._connection.execute(update, (now + seconds, now, *_key(copy))).rowcount
+            ]
+
+    def unclaim(self, copies: Iterable[Copy]) -> None:
+        self._set("claimed_until", 0, copies)
+
+    def remove(self, copies: Sequence[Copy]) -> None:
+        with writing(self._connection):
+            self._connection.executemany(
+                f"DELETE FROM quarantined_copies WHERE {_ONE_COPY}", map(_key, copies)
+            )
+            self._connection.executemany(
+                f"DELETE FROM quarantined_messages WHERE id = ? AND {_ORPHANED}",
+                {(copy.id,) for copy in copies},
+            )
+
+    def note_announced(self, copies: Iterable[Copy]) -> None:
+        self._set("announced_at", time.time(), copies)
+
+    def note_digest_problem(self, copies: Iterable[Copy], problem: str) -> None:
+        self._set("digest_problem", problem, copies)
+
+    def digest_problems(self) -> list[tuple[str, int]]:
+        """Why digests could not be sent, and for how many copies. The few commonest reasons."""
+        return self._connection.execute(
+            "SELECT digest_problem, count(*) FROM quarantined_copies "
+            "WHERE announced_at IS NULL AND digest_problem <> '' GROUP BY 1 ORDER BY 2 DESC LIMIT 5"
+        ).fetchall()
+
+    def past_their_time(self, keep_days: float) -> list[Copy]:
+        now = time.time()
+        return self._select("announced_at < ? AND claimed_until < ?", now - keep_days * DAY_SECONDS, now)
+
+    def census(self) -> Census:
+        messages = self._connection.execute(
+            "SELECT count(*), coalesce(sum(size), 0) FROM quarantined_messages"
+        )
+        copies = self._connection.execute(
+            "SELECT count(*), count(*) - count(announced_at), "
+            "min(CASE WHEN announced_at IS NULL AND digest_problem = '' THEN held_at END), "
+            f"min(announced_at) FROM {_JOINED}"
+        )
+        return Census(*messages.fetchone(), *copies.fetchone())
+
+    def _set(self, column: str, value: float | str, copies: Iterable[Copy]) -> None:
+        with writing(self._connection):
+            self._connection.executemany(
+                f"UPDATE quarantined_copies SET {column} = ? WHERE {_ONE_COPY}",
+                [(value, *_key(copy)) for copy in copies],
+            )
+
+    def _select(self, condition: str, *values: float | str) -> list[Copy]:
+        rows = self._connection.execute(
+            "SELECT id, held_at, size, arrival, recipient, user_name, path, verdict, announced_at "
+            f"FROM {_JOINED} WHERE {condition} ORDER BY held_at, id, recipient",
+            values,
+        )
+        return [
+            Copy(
+                message_id,
+                held_at,
+                size,
+                msgspec.convert(json.loads(arrival), Arrival),
+                Addressee(
+                    recipient,
+                    user,
+                    path.decode(errors="surrogateescape"),
+                    msgspec.json.decode(verdict, type=Verdict),
+                ),
+                announced_at,
+            )
+            for message_id, held_at, size, arrival, recipient, user, path, verdict, announced_at in rows
+        ]
+
+
+def _key(copy: Copy) -> tuple[str, str]:
+    return copy.id, copy.to.recipient
+
+
+def _upkeep(connection: Connection, settings: Settings) -> str:
+    from spamguard.quarantine import deletion, passes
+
+    passes.expire(connection)
+    return f"{deletion.expire(settings, connection):,} expired"
+
+
+STORE = Store(
+    migrations={
+        1: [
+            """CREATE TABLE quarantined_messages (
+                id TEXT PRIMARY KEY, held_at REAL NOT NULL, size INTEGER NOT NULL, arrival TEXT NOT NULL,
+                text BLOB NOT NULL
+            )""",
+            """CREATE TABLE quarantined_copies (
+                message_id TEXT NOT NULL, recipient TEXT NOT NULL, user_name TEXT NOT NULL,
+                path BLOB NOT NULL, verdict BLOB NOT NULL, claimed_until REAL NOT NULL,
+                digest_problem TEXT NOT NULL, announced_at REAL, PRIMARY KEY (message_id, recipient)
+            )""",
+            "CREATE INDEX idx_quarantined_copies_user_name ON quarantined_copies (user_name)",
+            "CREATE TABLE passes (secret BLOB PRIMARY KEY, expires_at REAL)",
+        ],
+        2: [
+            "CREATE INDEX idx_quarantined_messages_held_at_id ON quarantined_messages (held_at, id)",
+        ],
+    },
+    upkeep={"Quarantine": _upkeep},
+    merged=["quarantined_messages", "quarantined_copies"],  # So that no mail is lost.
+    transient=["passes"],
+)

@@ -1,0 +1,112 @@
+"""The milter's answers. A whole message gets one for all its recipients: a refusal, a discard, or edits."""
+
+import logging
+import socket
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from spamguard.checks.check import Stage
+from spamguard.envelope import Envelope
+from spamguard.message.edit import tag_insertion
+from spamguard.outcome import Edits, Outcome
+from spamguard.pipeline.delivery import Resendable
+from spamguard.quarantine.store import Arrival
+from spamguard.servers.milter import replies
+from spamguard.servers.milter.conversation import Conversation
+from spamguard.servers.milter.incoming import Incoming
+from spamguard.servers.milter.replies import Terms
+from spamguard.servers.service import Service
+from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
+from spamguard.smtp.replies import OUR_FAULT, RefusalError, Reply
+from spamguard.smtp.trace import received, received_from
+from spamguard.smtp.xforward import tidy
+from spamguard.verdict import Action
+
+log = logging.getLogger("spamguard")
+
+TOO_MANY_FORGED = Reply(451, "4.6.0 The message has too many forged header fields")
+
+
+async def early_answer(service: Service, stage: Stage, conversation: Conversation) -> bytes | None:
+    """The refusal, if the pipeline has one at this stage."""
+    if not (outcome := await service.pipeline.objection("milter", stage, conversation.so_far(stage))):
+        return None
+    conversation.refused(stage)
+    service.publish(outcome, outcome.refused)
+    return replies.refuse(str(outcome.refusal))
+
+
+async def answer(service: Service, envelope: Envelope, message: Incoming, terms: Terms) -> bytes:
+    """The packets that end a message."""
+    outcome = Outcome("milter", envelope, message.size, [])
+    try:
+        original = partial(resendable, envelope, message.whole)
+        outcome = await message.pipeline.handle(terms.abilities, envelope, message.to_scan(), original)
+        outcome.size = message.size
+        result, packets = _translated(outcome, message, terms)
+    except Exception:
+        # Were we just to hang up, some mail servers would pass the message on with its forged fields.
+        log.exception("milter: deferred a message after a fault of ours")
+        outcome.refusal = OUR_FAULT
+        result, packets = _translated(outcome, message, terms)
+    service.publish(outcome, result)
+    return packets
+
+
+def _translated(outcome: Outcome, message: Incoming, terms: Terms) -> tuple[str, bytes]:
+    """The result, and the packets."""
+    if message.has_too_many_forged and any(not one.is_shadow for one in outcome.deliveries):
+        outcome.refusal = outcome.refusal or TOO_MANY_FORGED
+    if outcome.refusal:
+        return outcome.refused, replies.refuse(str(outcome.refusal))
+    if not outcome.deliveries:
+        return f"quarantined: id {outcome.quarantine_id}", replies.DISCARD
+    (delivery,) = outcome.deliveries
+    packets = b"".join(_edits(delivery.edits, message, terms)) + replies.CONTINUE
+    return "accepted" if delivery.action is Action.ACCEPT else "tagged", packets
+
+
+def _edits(edits: Edits, message: Incoming, terms: Terms) -> Iterator[bytes]:
+    """The mail server counts the fields anew after each edit, so ours are added last."""
+    tag = edits.subject_tag
+    if terms.may_change:
+        # From the last to the first, so that no deletion changes the number of another.
+        yield from (replies.delete_header(name, number) for name, number in reversed(message.forged))
+        if tag:
+            yield from _tagged_subjects(message.subjects, tag, terms)
+    if terms.may_add:
+        if tag and not message.subjects:
+            yield terms.add_header(
+                b"Subject", tag_insertion(b"", tag, b"\n").removeprefix(terms.implied_space)
+            )
+        for name, value in reversed(edits.added):
+            yield terms.add_header(name.encode(), (b" " + value.encode()).removeprefix(terms.implied_space))
+
+
+def _tagged_subjects(subjects: list[tuple[bytes, bytes]], tag: str, terms: Terms) -> Iterator[bytes]:
+    for number, (name, value) in enumerate(subjects, 1):
+        if insertion := tag_insertion(value, tag, b"\n"):
+            tagged = (insertion + value).removeprefix(terms.implied_space)
+            yield replies.change_header(name.rstrip(), number, tagged)
+
+
+def resendable(envelope: Envelope, whole: Callable[[], bytes | None]) -> Resendable | None:
+    """None if we lack some of the text, or SMTP cannot carry one of the addresses."""
+    addresses = "".join([envelope.sender, *envelope.recipients])
+    if not (envelope.recipients and (text := whole())) or "\N{REPLACEMENT CHARACTER}" in addresses:
+        return None
+    parameters = " BODY=8BITMIME" * (not text.isascii()) + " SMTPUTF8" * (not addresses.isascii())
+    try:
+        sender = parse_sender(f"FROM:<{envelope.sender}>{parameters}").spelled_for(EXTENSIONS)
+        paths = [parse_recipient(f"TO:<{to}>").spelled_for(EXTENSIONS) for to in envelope.recipients]
+    except RefusalError:
+        return None
+    helo, address = tidy(envelope.helo), envelope.client_address
+    origin, trace = {}, b""
+    if address:  # The mail server's own Received field is not shown to us, and goes with the discarded mail.
+        origin = {"ADDR": address, "HELO": helo, "SOURCE": "REMOTE"}
+        start = received_from(helo or "unknown", address, socket.gethostname())
+        trace = received(start, "SMTP", envelope.queue_id or "unknown")
+    return Resendable(
+        Arrival(envelope.sender, sender, envelope.queue_id, origin, trace.decode()), paths, text
+    )

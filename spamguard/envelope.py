@@ -6,6 +6,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+IPAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
+MAX_REMEMBERED_CLIENTS = 1024
+
 
 class Via(Enum):
     """How a message reached us, which tells how much of its header the site's own servers wrote."""
@@ -32,11 +35,6 @@ class Envelope(Struct, frozen=True):
     login: str = ""  # With which the client authenticated (SASL).
     via: Via = Via.DELIVERY
     direction: Direction = Direction.INCOMING  # The pipeline settles it.
-
-
-IPAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
-
-MAX_REMEMBERED_CLIENTS = 1024
 
 
 def client_address(text: str) -> IPAddress:

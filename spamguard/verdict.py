@@ -11,6 +11,9 @@ WANTED = "WANTED"  # The finding that lifts accepted mail from ordinary to wante
 CLEARLY_UNDER = 0.1  # Scores are shown with one decimal.
 NO_MODEL = "no model"  # As the reason why a message went unscanned.
 
+# Above a chosen threshold, so that choosing a high one does not turn all tagging into holding back.
+ONLY_TAGGED_POINTS = 1.0
+
 
 class Action(StrEnum):
     """Of two that are demanded, the later one here prevails."""
@@ -93,10 +96,6 @@ def most_lenient(verdicts: Sequence[Verdict]) -> Verdict:
     if best.is_wanted and not all(verdict.is_wanted for verdict in verdicts):
         return structs.replace(best, findings=tuple(one for one in best.findings if one.name != WANTED))
     return best
-
-
-# Above a chosen threshold, so that choosing a high one does not turn all tagging into holding back.
-ONLY_TAGGED_POINTS = 1.0
 
 
 class Policy(Struct, frozen=True):

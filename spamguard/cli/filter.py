@@ -88,8 +88,8 @@ def _marked(stored: bytes, user: str | None) -> bytes:
     from spamguard.cli.site import site
     from spamguard.daemon.log import capture_logging, log_outcome
     from spamguard.history.backlog import record_at_once
+    from spamguard.servers import Service
     from spamguard.servers.pipe import filtered
-    from spamguard.servers.service import Service
     from spamguard.site import database
 
     if not stored:

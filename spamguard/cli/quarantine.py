@@ -83,7 +83,7 @@ def release(ids: tuple[str, ...], user: str | None) -> None:
     """Deliver these messages, to all whom they are held for or to one user, and learn them as good."""
     from spamguard.daemon.health import route
     from spamguard.pipeline import feedback
-    from spamguard.quarantine.courier import Courier
+    from spamguard.quarantine.release import Courier
 
     home, problems = site().home, []
     with opened() as (settings, connection):

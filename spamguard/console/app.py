@@ -24,7 +24,7 @@ from spamguard.console.problems import problem_page
 from spamguard.console.routing import Who, page
 from spamguard.console.templating import STYLESHEET, STYLESHEET_PATH
 from spamguard.console.visit import Visit
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 
 
 def _first_page(visit: Visit) -> Response:

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spamguard.envelope import client_address, is_within
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address
 from spamguard.settings.console import ConsoleSettings
 

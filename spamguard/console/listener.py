@@ -9,7 +9,7 @@ from spamguard.db.background import Poller
 from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.history.index import catch_up
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 from spamguard.settings import Settings
 from spamguard.settings.address import Address
 from spamguard.settings.console import ConsoleSettings

@@ -13,8 +13,8 @@ from typing import NamedTuple, Protocol
 from msgspec import structs
 
 from spamguard.errors import UserError
+from spamguard.servers import Service
 from spamguard.servers.milter import MilterServer
-from spamguard.servers.service import Service
 from spamguard.servers.smtp import RelayServer
 from spamguard.servers.spamd import ReportServer, SpamdServer
 from spamguard.settings import Settings
@@ -23,6 +23,19 @@ from spamguard.settings.listener import ListenerSettings
 from spamguard.settings.relay import RelaySettings
 
 Overrides = Mapping[tuple[str, str], str | None]  # Values by table and key.
+
+BACKLOG = 1024  # Connections that can wait while a worker is busy or being replaced.
+_TCP_ADVICE = {
+    errno.EADDRINUSE: "stop the program that uses it, or choose another port",
+    errno.EACCES: "ports below 1024 need root or CAP_NET_BIND_SERVICE",
+}
+_UNIX_ADVICE = {
+    errno.EADDRINUSE: "stop the program that uses it, or choose another path",
+    errno.EEXIST: "it is not a socket, so move it away or choose another path",
+    errno.ENOENT: "make its folder first",
+    errno.EPERM: "this account must own the folder and be a member of socket_group",
+    0: "choose a shorter one",  # Python's own refusal of a long path has no number.
+}
 
 
 class Server(Protocol):
@@ -73,21 +86,6 @@ def overridden(settings: Settings, overrides: Overrides) -> Settings:
         changed = structs.replace(getattr(settings, table), **{key: value})
         settings = structs.replace(settings, **{table: changed})
     return settings
-
-
-BACKLOG = 1024  # Connections that can wait while a worker is busy or being replaced.
-
-_TCP_ADVICE = {
-    errno.EADDRINUSE: "stop the program that uses it, or choose another port",
-    errno.EACCES: "ports below 1024 need root or CAP_NET_BIND_SERVICE",
-}
-_UNIX_ADVICE = {
-    errno.EADDRINUSE: "stop the program that uses it, or choose another path",
-    errno.EEXIST: "it is not a socket, so move it away or choose another path",
-    errno.ENOENT: "make its folder first",
-    errno.EPERM: "this account must own the folder and be a member of socket_group",
-    0: "choose a shorter one",  # Python's own refusal of a long path has no number.
-}
 
 
 @contextlib.contextmanager

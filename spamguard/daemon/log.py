@@ -21,6 +21,12 @@ MAX_VALUE_CHARACTERS = 256  # The longest address (RFC 5321 section 4.5.3.1.3).
 
 _is_plain = re.compile(r"[!#-<>-\[\]-~]+").fullmatch  # No space, quote, equals sign or backslash.
 
+_STANDARD_ERROR = 2
+_PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}  # sd-daemon(3). The default is info.
+# A poll object raises if two threads use it at once. One is the event loop's; `logging` locks for the other.
+_poll_for_messages, _poll_for_events = select.poll(), select.poll()
+_is_journal = False
+
 
 class TextFormat:
     """`key=value` pairs."""
@@ -115,15 +121,9 @@ def _quoted(text: str, room: int) -> str:
     return quoted
 
 
-_STANDARD_ERROR = 2
-_PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}  # sd-daemon(3). The default is info.
-
-# A poll object raises if two threads use it at once. One is the event loop's; `logging` locks for the other.
-_poll_for_messages, _poll_for_events = select.poll(), select.poll()
 _poll_for_messages.register(_STANDARD_ERROR, select.POLLOUT)
 _poll_for_events.register(_STANDARD_ERROR, select.POLLOUT)
 _format = FORMATS["text"]
-_is_journal = False
 
 
 def log_outcome(outcome: Outcome) -> None:

@@ -38,9 +38,9 @@ def _mail() -> Iterator[Metric]:
     messages = CounterMetricFamily(
         "spamguard_messages", "Messages, by door and by what became of them.", labels=("door", "outcome")
     )
-    for door, outcomes in columns.MESSAGES.items():
+    for server, outcomes in columns.MESSAGES.items():
         for outcome, column in outcomes.items():
-            messages.add_metric((door, outcome), counters.total(column))
+            messages.add_metric((server, outcome), counters.total(column))
     yield messages
     yield _counter("message_bytes", "The size of those messages.", "door", _totals(columns.BYTES))
     actions = {action.value: column for action, column in columns.ACTIONS.items()}

@@ -31,6 +31,8 @@ log = logging.getLogger("spamguard")
 
 Publish = Callable[[bytes, BinaryIO], None]  # Hands a copy to the workers.
 
+SETTINGS, MODEL = b"s", b"m"  # What a worker is told that a file descriptor holds.
+
 
 class WatchedFile:
     def __init__(self, path: Path) -> None:
@@ -135,9 +137,6 @@ def _check_servers(kinds: Sequence[ServerKind], settings: Settings) -> None:
         )
     for kind in servers:
         kind.check(settings)
-
-
-SETTINGS, MODEL = b"s", b"m"  # What a worker is told that a file descriptor holds.
 
 
 def of_settings(settings: Settings) -> BinaryIO:

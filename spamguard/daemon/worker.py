@@ -34,12 +34,17 @@ from spamguard.home import Home
 from spamguard.outcome import Outcome
 from spamguard.pipeline import Pipeline, local_copies
 from spamguard.pipeline.local_copies import SharedModel, with_list_copy
-from spamguard.servers.service import Service
-from spamguard.verdict import NO_MODEL
+from spamguard.pipeline.stages import FAILED
+from spamguard.servers import Service
 
 REPORT_SECONDS = 0.5
 
 log = logging.getLogger("spamguard")
+
+# Only glibc can be told how to keep its heap.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
+_LARGEST_IN_HEAP = 2**22  # Less than a model, and more than nearly any message needs at once.
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class Worker:
@@ -89,8 +94,8 @@ class Worker:
 
     def _count_failed_scan(self, outcome: Outcome) -> None:
         """The lack of a model is reported as such, and ends when one comes."""
-        if outcome.verdicts and (reason := outcome.verdicts[0].unscanned) not in ("", NO_MODEL):
-            self._failed_scans[reason] += outcome.is_arrival
+        if outcome.verdicts and outcome.verdicts[0].unscanned == FAILED and outcome.is_arrival:
+            self._failed_scans[FAILED] += 1
 
     def _look_for_changes(self, connection: Connection) -> None:
         """On the poller's thread. Only the event loop replaces the pipeline."""
@@ -140,13 +145,6 @@ class Worker:
 
 def _note_database_in_use() -> None:
     counters.own[DATABASE_READ_AT] = time.monotonic()
-
-
-# Only glibc can be told how to keep its heap.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
-_LARGEST_IN_HEAP = 2**22  # Less than a model, and more than nearly any message needs at once.
-
-_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def keep_heap_small() -> None:

@@ -27,6 +27,18 @@ _COMMENT = re.compile(r"\([^()]*\)")
 _PROTOCOL = re.compile(r"from \S+ +by \S+ +with (\w+)")
 _AUTHENTICATED = re.compile(r"(?:ESMTP|UTF8SMTP)S?A")  # RFC 3848, and RFC 6531 section 4.3.
 
+MAX_OWN_HOPS = 20  # Inside one site.
+# RFC 1918, 6598, 3927, 4193 and 4291. No domain's SPF record and no public list can speak of them.
+PRIVATE_NETWORKS = (
+    *LOOPBACK_NETWORKS,
+    *"0.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16".split(),
+    *"::/128 fc00::/7 fe80::/10".split(),
+)
+_HINT_OF_LOGIN = re.compile(rb"SMTPS?A|smtps?a")  # Quicker to rule out than a field is to read.
+_RECEIVED = Fields(b"received")
+_RECEIVED_OR_SENDER = Fields(b"received|return-path|x-envelope-from")
+_PATH = re.compile(rb"\s*+<?([^\s<>]{0,254})>?\s*")  # RFC 5321 section 4.5.3.1.3.
+
 
 class Hop(NamedTuple):
     address: str  # Empty if the field names none.
@@ -52,19 +64,7 @@ def read_hop(value: bytes) -> Hop:
     return Hop("", "", protocol)
 
 
-MAX_OWN_HOPS = 20  # Inside one site.
-# RFC 1918, 6598, 3927, 4193 and 4291. No domain's SPF record and no public list can speak of them.
-PRIVATE_NETWORKS = (
-    *LOOPBACK_NETWORKS,
-    *"0.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16".split(),
-    *"::/128 fc00::/7 fe80::/10".split(),
-)
-
 _NO_HOP = Hop("", "", "")
-_HINT_OF_LOGIN = re.compile(rb"SMTPS?A|smtps?a")  # Quicker to rule out than a field is to read.
-_RECEIVED = Fields(b"received")
-_RECEIVED_OR_SENDER = Fields(b"received|return-path|x-envelope-from")
-_PATH = re.compile(rb"\s*+<?([^\s<>]{0,254})>?\s*")  # RFC 5321 section 4.5.3.1.3.
 
 
 def with_direction(envelope: Envelope, raw: bytes = b"") -> Envelope:

@@ -23,7 +23,7 @@ from spamguard.settings import Settings
 from spamguard.settings.users import Users
 
 if TYPE_CHECKING:
-    from spamguard.quarantine.courier import Courier
+    from spamguard.quarantine.release import Courier
     from spamguard.quarantine.store import Copy
     from spamguard.smtp.replies import Reply
 

@@ -25,6 +25,8 @@ from spamguard.site import connect, database
 _HEAD = struct.Struct("<qq")  # The two revisions. MessagePack follows.
 _NO_REVISION = -1  # So that whoever starts from the copy reads the database as soon as it is back.
 
+log = logging.getLogger("spamguard")
+
 
 def is_behind(home: Home, connection: Connection) -> bool:
     if not home.database_url:
@@ -59,9 +61,6 @@ def _head_of(home: Home) -> bytes:
             return file.read(_HEAD.size)
     except FileNotFoundError:
         return _HEAD.pack(0, 0)
-
-
-log = logging.getLogger("spamguard")
 
 
 class SharedModel:

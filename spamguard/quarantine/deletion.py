@@ -11,6 +11,8 @@ from spamguard.outcome import Outcome
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 
+DELETING_SECONDS = 60
+
 
 def record(connection: Connection, settings: Settings, copies: Iterable[Copy], outcome: str) -> None:
     """Under the queue id that the message came with, so that one search shows both rows."""
@@ -21,9 +23,6 @@ def record(connection: Connection, settings: Settings, copies: Iterable[Copy], o
         envelope = Envelope(arrival.sender, (copy.to.recipient,), client, queue_id=arrival.queue_id)
         rows.append(Outcome("quarantine", envelope, copy.size, [copy.to.verdict], said, time.time()))
     HistoryWriter()(connection, settings, rows)
-
-
-DELETING_SECONDS = 60
 
 
 def delete(settings: Settings, connection: Connection, copies: Iterable[Copy]) -> list[Copy]:

@@ -14,7 +14,7 @@ from spamguard import logins
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
-from spamguard.quarantine.courier import Courier
+from spamguard.quarantine.release import Courier
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.relay import RelaySettings

@@ -19,6 +19,14 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.message.edit import Fields
 from spamguard.verdict import Action, Finding
 
+FIELD = "X-Quarantine-Pass"  # Not X-Spam..., which the entrance would remove before delivery.
+DELIVERY_SECONDS = 5 * DAY_SECONDS  # As long as Postfix keeps trying a mailbox.
+MAX_SEARCH_BYTES = 2**14  # Only our own servers' fields are above ours.
+_SPELLING = FIELD.encode()
+_FIELDS = Fields(_SPELLING)
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+FINDING = Finding("FROM_QUARANTINE", 0.0, "released from the quarantine, or its digest", Action.ACCEPT)
+
 
 def issue(connection: Connection, secret: bytes, seconds: float) -> None:
     connection.execute(
@@ -36,17 +44,6 @@ def redeem(connection: Connection, secret: bytes) -> bool:
 
 def expire(connection: Connection) -> None:
     connection.execute("DELETE FROM passes WHERE expires_at <= ?", (time.time(),))
-
-
-FIELD = "X-Quarantine-Pass"  # Not X-Spam..., which the entrance would remove before delivery.
-DELIVERY_SECONDS = 5 * DAY_SECONDS  # As long as Postfix keeps trying a mailbox.
-MAX_SEARCH_BYTES = 2**14  # Only our own servers' fields are above ours.
-
-
-_SPELLING = FIELD.encode()
-_FIELDS = Fields(_SPELLING)
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-FINDING = Finding("FROM_QUARANTINE", 0.0, "released from the quarantine, or its digest", Action.ACCEPT)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,9 @@
-"""Sending a quarantined message on to its recipient. Call it by `feedback.release`, which learns from it."""
+"""Handing a quarantined message or a digest to the site's mail server, with a pass for our own servers.
 
+Release a message by `feedback.release`, which also learns from it.
+"""
+
+import asyncio
 import logging
 
 from spamguard.db.connection import Connection, Unavailable
@@ -7,19 +11,44 @@ from spamguard.errors import UserError
 from spamguard.message.edit import mbox_line_as_field
 from spamguard.outcome import delivery_of
 from spamguard.quarantine import passes
-from spamguard.quarantine.courier import SENDING_SECONDS, Courier
 from spamguard.quarantine.deletion import record
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
+from spamguard.settings.relay import RelaySettings
 from spamguard.smtp.data import with_crlf
-from spamguard.smtp.paths import parse_recipient, parse_sender
+from spamguard.smtp.next_hop import HOP_FAILED, Transaction, next_hop
+from spamguard.smtp.paths import Path, parse_recipient, parse_sender
 from spamguard.smtp.replies import Reply
+from spamguard.smtp.xforward import Origin
 from spamguard.verdict import CLEARLY_UNDER, Action, Verdict
 
-CLAIM_SECONDS = SENDING_SECONDS + 300  # Outlasts the sending, and the waits for the database around it.
+SENDING_SECONDS = 600.0  # RFC 5321 section 4.5.3.2.6.
 
+CLAIM_SECONDS = SENDING_SECONDS + 300  # Outlasts the sending, and the waits for the database around it.
 log = logging.getLogger("spamguard")
+
+
+class Courier:
+    def __init__(self, route: RelaySettings, connection: Connection) -> None:
+        """`route` is the relay's settings, with the server for our own mail as the next hop."""
+        self._hop, self._connection = next_hop(route), connection
+        self._hop.close()  # It then keeps no idle connection, which could not outlive its event loop.
+        self.server = self._hop.address
+
+    def send(self, origin: Origin, sender: Path, recipients: list[Path], message: bytes) -> list[Reply]:
+        """The outcome for each recipient."""
+        with passes.issued(self._connection, message, SENDING_SECONDS) as text:
+            return asyncio.run(self._send(origin, sender, recipients, text))
+
+    async def _send(self, origin: Origin, sender: Path, recipients: list[Path], text: bytes) -> list[Reply]:
+        transaction = Transaction(self._hop, origin, sender)
+        try:
+            return await asyncio.wait_for(transaction.send(recipients, text), SENDING_SECONDS)
+        except TimeoutError:
+            return [HOP_FAILED] * len(recipients)
+        finally:
+            transaction.release()
 
 
 def send_on(

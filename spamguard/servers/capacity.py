@@ -1,4 +1,4 @@
-"""What the clients of a door share: connections, and memory for messages. No stranger gets all of either."""
+"""What a server's clients share: connections, and memory for messages. No stranger gets all of either."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ from typing import Protocol
 SMALL_MESSAGE_BYTES = 2**20  # There is always room for one, so large uploads cannot hold up most mail.
 # Room for all messages together, and for those of one stranger, in multiples of max_message_bytes.
 ROOM_FOR_ALL, ROOM_FOR_A_STRANGER = 4, 2
-STALLED_SECONDS = 0.5  # At a full door, a client that keeps us waiting for longer gives way to a new one.
+STALLED_SECONDS = (
+    0.5  # With all connections taken, a client that keeps us waiting for longer gives way to a new one.
+)
 
 
 class Occupant(Protocol):
@@ -20,7 +22,7 @@ class Occupant(Protocol):
 
 
 def makes_room(occupants: Iterable[Occupant], now: float) -> bool:
-    """Whether one could be sent away, so that slow and idle clients cannot shut a door."""
+    """Whether one could be sent away, so that slow and idle clients cannot shut others out."""
     slowest = min(occupants, key=attrgetter("awaited_since"))
     if is_stalled := slowest.awaited_since < now - STALLED_SECONDS:
         slowest.give_way()

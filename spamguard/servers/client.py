@@ -1,4 +1,4 @@
-"""A client of the milter or spamd door: its socket, read and written under the idle timeout.
+"""A client of the milter or spamd server: its socket, read and written under the idle timeout.
 
 Not an asyncio transport: spamd has a connection for each message, and mostly its request is there when we
 accept it and our reply fits in the kernel's buffer. The event loop then need never hear of the socket.

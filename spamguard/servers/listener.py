@@ -11,9 +11,9 @@ from typing import ClassVar
 
 from spamguard.envelope import is_within
 from spamguard.errors import UserError
+from spamguard.servers import Service
 from spamguard.servers.capacity import Capacity, makes_room
 from spamguard.servers.client import Client, ProtocolError
-from spamguard.servers.service import Service
 from spamguard.settings import Settings
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address, listening_address
 

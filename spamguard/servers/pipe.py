@@ -14,7 +14,7 @@ from spamguard.message.edit import (
 )
 from spamguard.outcome import Edits
 from spamguard.pipeline.delivery import Abilities
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 
 
 def mark_stored(stored: bytes, edits: Edits) -> bytes:

@@ -20,6 +20,9 @@ MAX_IDLE = 20  # Each ties up one of Postfix's 100 server processes.
 SWEEP_SECONDS = 2.0  # A connection unused from one sweep to the next is closed.
 LOOK_SECONDS = 3.0  # How long a client's EHLO may wait for us to learn what the hop offers.
 
+log = logging.getLogger("spamguard")
+HOP_FAILED = Reply(451, "4.4.0 The next mail server is not available, please retry")
+
 
 class NextHop:
     def __init__(self, settings: RelaySettings, hostname: str, tls: ssl.SSLContext | None) -> None:
@@ -77,11 +80,6 @@ class NextHop:
         del self._idle[: self._unused]
         self._unused = len(self._idle)
         self._sweeper = self._sweep_later() if self._idle else None
-
-
-log = logging.getLogger("spamguard")
-
-HOP_FAILED = Reply(451, "4.4.0 The next mail server is not available, please retry")
 
 
 class Transaction:

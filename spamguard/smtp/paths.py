@@ -40,6 +40,9 @@ _EXTENSION_OF = {"SIZE": "SIZE", "BODY": "8BITMIME", "SMTPUTF8": "SMTPUTF8"} | d
 )
 EXTENSIONS = frozenset(_EXTENSION_OF.values())
 
+# Once it has seen that the domain is its own, a server may route on these, quoted or not.
+_ROUTING = re.compile(rb"[%!@]")
+
 
 class Path(Struct, frozen=True):
     address: str  # Empty for the null sender. Bytes that are not UTF-8 are kept as lone surrogates.
@@ -91,10 +94,6 @@ def _parse_parameters(text: str | None, known: Mapping[str, re.Pattern[str]]) ->
             raise RefusalError(501, f"5.5.4 Bad {keyword} parameter")
         parameters[keyword] = equals + value
     return parameters
-
-
-# Once it has seen that the domain is its own, a server may route on these, quoted or not.
-_ROUTING = re.compile(rb"[%!@]")
 
 
 class Access:

@@ -11,9 +11,9 @@ import uvloop
 
 from spamguard.pipeline import Pipeline
 from spamguard.pipeline import batching as convoy
+from spamguard.servers import Service
 from spamguard.servers import listener as server
 from spamguard.servers.client import Client, ProtocolError
-from spamguard.servers.service import Service
 from spamguard.servers.spamd import SpamdServer
 from spamguard.settings import Settings
 from tests.doors.clients import answers_ping, connect, process_request, read_to_end

@@ -8,9 +8,9 @@ import zlib
 from contextlib import suppress
 
 from spamguard.pipeline import Pipeline
+from spamguard.servers import Service
 from spamguard.servers.milter.codec import EndOfMessage, MilterCodec
 from spamguard.servers.milter.conversation import Conversation
-from spamguard.servers.service import Service
 from spamguard.servers.smtp.greeting import read_proxy_header
 from spamguard.servers.spamd.request import BadRequestError, RequestReader
 from spamguard.settings import Settings

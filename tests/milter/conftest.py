@@ -14,8 +14,8 @@ import pytest
 from spamguard.daemon.log import log_outcome
 from spamguard.home import Home
 from spamguard.pipeline import Pipeline
+from spamguard.servers import Service
 from spamguard.servers.milter import MilterServer
-from spamguard.servers.service import Service
 from spamguard.site import settings_type
 from tests.programs import LOOPBACK, PATIENCE
 

@@ -8,8 +8,8 @@ from spamguard.classifier.model import Model
 from spamguard.home import Home
 from spamguard.message.edit import split_separator
 from spamguard.pipeline import Pipeline
+from spamguard.servers import Service
 from spamguard.servers.pipe import filtered, unmarked
-from spamguard.servers.service import Service
 from spamguard.settings import Settings
 from spamguard.settings.marks import MarkSettings
 from spamguard.settings.policy import SitePolicy

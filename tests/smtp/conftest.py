@@ -12,7 +12,7 @@ import uvloop
 
 from spamguard.daemon.log import log_outcome
 from spamguard.pipeline import Pipeline
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 from spamguard.servers.smtp import RelayServer
 from spamguard.site import settings_type
 from spamguard.spool import retry

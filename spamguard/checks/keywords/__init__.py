@@ -18,6 +18,13 @@ from spamguard.settings import table
 from spamguard.settings.owners import rank_of
 from spamguard.verdict import Finding, Policy
 
+KEYWORDS = "KEYWORDS"
+SUBJECT_WEIGHT, OPENING_WEIGHT = 2.0, 1.5
+OPENING_BYTES = 500  # Some 90 English words or 160 Chinese characters: a paragraph or two.
+MAX_NAMED = 5  # In a finding's reason.
+_BREAK = BREAK.encode()
+_List = tuple[int, Mapping[bytes, float]]  # An owner's rank, and the points of each of their patterns.
+
 
 class KeywordSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """How much the lists of `spamguard keywords` count."""
@@ -29,15 +36,6 @@ class KeywordSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 SETTINGS = table("keywords", KeywordSettings)
-KEYWORDS = "KEYWORDS"
-
-SUBJECT_WEIGHT, OPENING_WEIGHT = 2.0, 1.5
-OPENING_BYTES = 500  # Some 90 English words or 160 Chinese characters: a paragraph or two.
-MAX_NAMED = 5  # In a finding's reason.
-
-_BREAK = BREAK.encode()
-
-_List = tuple[int, Mapping[bytes, float]]  # An owner's rank, and the points of each of their patterns.
 
 
 class Matcher:

@@ -15,8 +15,8 @@ from spamguard.db.paging import Slice
 from spamguard.errors import UserError
 from spamguard.pipeline import feedback
 from spamguard.quarantine import deletion
-from spamguard.quarantine.courier import Courier
 from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine.release import Courier
 from spamguard.quarantine.store import Copy, Quarantine
 
 MAX_HEADER_BYTES = 32 * 2**10  # Of what the postmaster is shown.

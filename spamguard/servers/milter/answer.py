@@ -11,11 +11,11 @@ from spamguard.message.edit import tag_insertion
 from spamguard.outcome import Edits, Outcome
 from spamguard.pipeline.delivery import Resendable
 from spamguard.quarantine.store import Arrival
+from spamguard.servers import Service
 from spamguard.servers.milter import replies
 from spamguard.servers.milter.conversation import Conversation
 from spamguard.servers.milter.incoming import Incoming
 from spamguard.servers.milter.replies import Terms
-from spamguard.servers.service import Service
 from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
 from spamguard.smtp.replies import OUR_FAULT, RefusalError, Reply
 from spamguard.smtp.trace import received, received_from

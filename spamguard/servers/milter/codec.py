@@ -11,6 +11,11 @@ from msgspec import Struct
 
 MAX_TEXT_BYTES = 1024  # Kept of an address, a name or a macro. RFC 5321 section 4.5.3.1 allows 256.
 
+HEADER = ord("L")
+# The most that libmilter ever allows. Body chunks have 64 KiB, and Postfix's header_size_limit is 100 KiB.
+MAX_PACKET_BYTES = 2**20
+_length_and_code = struct.Struct("!IB").unpack_from  # The length counts the code.
+
 
 class Command(Struct, gc=False):
     pass
@@ -135,7 +140,6 @@ def _text(string: bytes) -> str:
     return string[:MAX_TEXT_BYTES].decode(errors="replace")
 
 
-HEADER = ord("L")
 READERS: dict[int, Callable[[bytes], Command]] = {
     ord("O"): _offer,
     ord("D"): _macros,
@@ -152,12 +156,6 @@ READERS: dict[int, Callable[[bytes], Command]] = {
     ord("Q"): lambda _: Quit(),
     ord("K"): lambda _: NextClient(),
 }
-
-
-# The most that libmilter ever allows. Body chunks have 64 KiB, and Postfix's header_size_limit is 100 KiB.
-MAX_PACKET_BYTES = 2**20
-
-_length_and_code = struct.Struct("!IB").unpack_from  # The length counts the code.
 
 
 class MilterCodec:

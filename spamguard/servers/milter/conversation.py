@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope, Via
+from spamguard.servers import Service
 from spamguard.servers.milter import codec
 from spamguard.servers.milter.incoming import Incoming, MayKeep
 from spamguard.servers.milter.replies import CONTINUE, Terms
-from spamguard.servers.service import Service
 
 log = logging.getLogger("spamguard")
 

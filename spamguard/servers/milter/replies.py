@@ -7,6 +7,31 @@ from spamguard.checks.check import Stage
 from spamguard.pipeline.delivery import Abilities
 from spamguard.servers.milter import codec
 
+OLDEST_VERSION, NEWEST_VERSION = 2, 6
+# Actions and protocol flags, from libmilter's mfapi.h and mfdef.h.
+ADD_HEADERS, CHANGE_HEADERS = 0x01, 0x10
+NO_END_OF_HEADERS, NO_UNKNOWN, NO_DATA = 0x40, 0x100, 0x200
+LEADING_SPACE = 0x100000  # Values keep the white space after the colon, in both directions.
+# The commands that await a reply unless their flag is agreed.
+NO_REPLY: dict[type[codec.Command], int] = {
+    codec.Headers: 0x80,
+    codec.Connect: 0x1000,
+    codec.Helo: 0x2000,
+    codec.Mail: 0x4000,
+    codec.Rcpt: 0x8000,
+    codec.Data: 0x10000,
+    codec.Unknown: 0x20000,
+    codec.EndOfHeaders: 0x40000,
+    codec.Body: 0x80000,
+}
+STAGES: dict[type[codec.Command], Stage] = {
+    codec.Connect: Stage.CONNECT,
+    codec.Mail: Stage.MAIL,
+    codec.Rcpt: Stage.RCPT,
+}
+WANTED_ACTIONS = ADD_HEADERS | CHANGE_HEADERS
+WANTED_FLAGS = NO_END_OF_HEADERS | NO_UNKNOWN | NO_DATA | LEADING_SPACE | sum(NO_REPLY.values())
+
 
 def _packet(code_and_data: bytes) -> bytes:
     return len(code_and_data).to_bytes(4) + code_and_data
@@ -41,34 +66,6 @@ def change_header(name: bytes, number: int, value: bytes) -> bytes:
 
 def delete_header(name: bytes, number: int) -> bytes:
     return change_header(name, number, b"")
-
-
-OLDEST_VERSION, NEWEST_VERSION = 2, 6
-
-# Actions and protocol flags, from libmilter's mfapi.h and mfdef.h.
-ADD_HEADERS, CHANGE_HEADERS = 0x01, 0x10
-NO_END_OF_HEADERS, NO_UNKNOWN, NO_DATA = 0x40, 0x100, 0x200
-LEADING_SPACE = 0x100000  # Values keep the white space after the colon, in both directions.
-# The commands that await a reply unless their flag is agreed.
-NO_REPLY: dict[type[codec.Command], int] = {
-    codec.Headers: 0x80,
-    codec.Connect: 0x1000,
-    codec.Helo: 0x2000,
-    codec.Mail: 0x4000,
-    codec.Rcpt: 0x8000,
-    codec.Data: 0x10000,
-    codec.Unknown: 0x20000,
-    codec.EndOfHeaders: 0x40000,
-    codec.Body: 0x80000,
-}
-
-STAGES: dict[type[codec.Command], Stage] = {
-    codec.Connect: Stage.CONNECT,
-    codec.Mail: Stage.MAIL,
-    codec.Rcpt: Stage.RCPT,
-}
-WANTED_ACTIONS = ADD_HEADERS | CHANGE_HEADERS
-WANTED_FLAGS = NO_END_OF_HEADERS | NO_UNKNOWN | NO_DATA | LEADING_SPACE | sum(NO_REPLY.values())
 
 
 class Terms:

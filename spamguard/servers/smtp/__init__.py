@@ -1,7 +1,7 @@
 """The SMTP relay. It has no queue: the client hears 250 only once the next hop has said so.
 
 A session is built up of commands (the loop), greeting (before any mail) and session (transactions).
-delivery sends a message's copies on, and setup makes the settings ready.
+delivery sends a message's copies on.
 """
 
 import asyncio
@@ -9,10 +9,10 @@ import logging
 import socket
 
 from spamguard.errors import UserError
+from spamguard.servers import Service
 from spamguard.servers.capacity import Capacity
-from spamguard.servers.service import Service
+from spamguard.servers.smtp.commands import Setup
 from spamguard.servers.smtp.session import Session
-from spamguard.servers.smtp.setup import Setup
 from spamguard.settings import Settings
 from spamguard.spool.retry import Retrier
 from spamguard.spool.store import Spool

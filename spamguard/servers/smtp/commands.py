@@ -3,22 +3,27 @@
 The stock loop answers our own faults with 500, cancels a delivery when the client hangs up, closes
 without a 421, and spends a timer and several log calls on each command. This one replaces it.
 """
-
 # ruff: noqa: N802 (aiosmtpd names the verbs' methods)
+
 import asyncio
 import logging
+import ssl
 from typing import AnyStr
 
 from aiosmtpd.smtp import SMTP, syntax
 
-from spamguard.servers.smtp.setup import Setup
+from spamguard.errors import UserError
+from spamguard.settings.address import Address
+from spamguard.settings.relay import RelaySettings
 from spamguard.smtp.client import IDENTITY
+from spamguard.smtp.next_hop import next_hop, own_name, reading_pem
+from spamguard.smtp.paths import Access
 from spamguard.smtp.replies import OUR_FAULT, RefusalError, Reply
-from spamguard.smtp.wire import HangupError, SilenceError, Wire
+from spamguard.smtp.wire import HangupError, SilenceError, Wire, server_context
+
+EVERY_INTERFACE = ("0.0.0.0", "::")
 
 log = logging.getLogger("spamguard")
-logging.getLogger("mail.log").setLevel(logging.WARNING)  # aiosmtpd's lines about every connection.
-
 VERBS = (
     "EHLO",
     "HELO",
@@ -37,6 +42,44 @@ MAX_COMMAND_BYTES = 4096  # DSN parameters take a command past RFC 5321's 512 (R
 MAX_UNKNOWN_COMMANDS = 10  # A peer that sends more is not speaking SMTP.
 MAX_SPARE_COMMANDS = 1000  # Between two messages, beyond one for each recipient allowed.
 MAX_UNREAD_REPLIES = 2**20  # Bytes; enough for any pipelined envelope.
+
+
+class Setup:
+    """The [relay] settings made ready for use, or refused if the relay cannot or must not run with them."""
+
+    def __init__(self, settings: RelaySettings) -> None:
+        _check_addresses(settings)
+        self.settings = settings
+        self.hostname = own_name(settings)
+        self.access = Access(settings)
+        self.tls = _server_tls(settings)
+        self.hop = next_hop(settings)
+
+
+def _check_addresses(settings: RelaySettings) -> None:
+    if not settings.next_hop:
+        raise UserError("The relay has no next hop: give --next-hop HOST:PORT, or set next_hop in [relay].")
+    if not settings.listen:
+        return
+    listen, hop = Address.parse(settings.listen), Address.parse(settings.next_hop)
+    if not settings.accept_domains and (settings.proxy_protocol or not listen.is_loopback):
+        raise UserError(
+            f"Other machines could send mail anywhere through {listen}: "
+            'list your domains in [relay], as in accept_domains = ["example.com"].'
+        )
+    hosts = {address.host.replace("localhost", "127.0.0.1") for address in (listen, hop)}
+    if listen.port == hop.port and (len(hosts) == 1 or (listen.host in EVERY_INTERFACE and hop.is_loopback)):
+        raise UserError(f"The next hop {hop} is the relay itself: give the mail server's address.")
+
+
+def _server_tls(settings: RelaySettings) -> ssl.SSLContext | None:
+    if not settings.tls_certificate:
+        return None
+    with reading_pem(" and ".join(filter(None, (settings.tls_certificate, settings.tls_key)))):
+        return server_context(settings.tls_certificate, settings.tls_key)
+
+
+logging.getLogger("mail.log").setLevel(logging.WARNING)  # aiosmtpd's lines about every connection.
 
 
 class FarewellError(HangupError):

@@ -18,7 +18,7 @@ from spamguard.message.edit import mbox_line_as_field
 from spamguard.outcome import Delivery, Outcome
 from spamguard.pipeline.delivery import Abilities, Resendable
 from spamguard.quarantine.store import Arrival
-from spamguard.servers.service import Service
+from spamguard.servers import Service
 from spamguard.smtp.next_hop import HOP_FAILED, Transaction
 from spamguard.smtp.paths import EXTENSIONS, Path
 from spamguard.smtp.replies import OUR_FAULT, Reply

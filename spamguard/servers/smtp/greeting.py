@@ -1,10 +1,9 @@
 """The part of a session that comes before any mail: who the client is, PROXY, EHLO, HELO and STARTTLS."""
+# ruff: noqa: N802 (aiosmtpd names the verbs' methods)
 
 from functools import lru_cache
 
 from aiosmtpd.proxy_protocol import AF, V2_CMD, get_proxy
-
-# ruff: noqa: N802 (aiosmtpd names the verbs' methods)
 from aiosmtpd.smtp import syntax
 
 from spamguard.envelope import MAX_REMEMBERED_CLIENTS, client_address
@@ -13,6 +12,13 @@ from spamguard.smtp.replies import RefusalError, Reply
 from spamguard.smtp.trace import received_from
 from spamguard.smtp.wire import HangupError, Wire
 from spamguard.smtp.xforward import ATTRIBUTES, Origin, tidy
+
+HEADER_SECONDS = 5.0  # A balancer sends it at once; this is Postfix's allowance too.
+MAX_LINE = 107  # The longest version 1 header.
+# We convert nothing and send no reports, so we offer these only if the next hop does. The sender then
+# adapts as it would without us.
+PASSED_THROUGH = ("8BITMIME", "SMTPUTF8", "DSN")
+HANDSHAKE_SECONDS = 30.0
 
 
 class Peer:
@@ -45,10 +51,6 @@ def _located(host: str) -> tuple[str, bytes, bool]:
     return str(address), network, address.is_loopback
 
 
-HEADER_SECONDS = 5.0  # A balancer sends it at once; this is Postfix's allowance too.
-MAX_LINE = 107  # The longest version 1 header.
-
-
 async def read_proxy_header(wire: Wire) -> tuple[str, int] | None:
     """The client's address and port, or None if the balancer names none, as in its health checks."""
     wire.allow(HEADER_SECONDS)
@@ -76,12 +78,6 @@ class _WireReader:
 
     async def readuntil(self, separator: bytes = b"\n") -> bytes:
         return await self._wire.line(MAX_LINE) + separator
-
-
-# We convert nothing and send no reports, so we offer these only if the next hop does. The sender then
-# adapts as it would without us.
-PASSED_THROUGH = ("8BITMIME", "SMTPUTF8", "DSN")
-HANDSHAKE_SECONDS = 30.0
 
 
 class GreetingServer(CommandLoop):

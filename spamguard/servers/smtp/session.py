@@ -10,12 +10,11 @@ from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope, Via
 from spamguard.message.edit import MAX_HEADER_BYTES
 from spamguard.pipeline.delivery import Abilities
+from spamguard.servers import Service
 from spamguard.servers.capacity import Capacity, Share, makes_room
-from spamguard.servers.service import Service
-from spamguard.servers.smtp.commands import FarewellError, log
+from spamguard.servers.smtp.commands import FarewellError, Setup, log
 from spamguard.servers.smtp.delivery import deliver
 from spamguard.servers.smtp.greeting import GreetingServer
-from spamguard.servers.smtp.setup import Setup
 from spamguard.smtp.data import DataDecoder
 from spamguard.smtp.next_hop import Transaction
 from spamguard.smtp.paths import Path, parse_recipient, parse_sender

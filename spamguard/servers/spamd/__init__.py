@@ -11,9 +11,9 @@ from spamguard.errors import UserError
 from spamguard.message.edit import split_separator
 from spamguard.pipeline import batching
 from spamguard.pipeline.delivery import Abilities
+from spamguard.servers import Service
 from spamguard.servers.client import Client, ProtocolError
 from spamguard.servers.listener import Listener
-from spamguard.servers.service import Service
 from spamguard.servers.spamd import replies, tell
 from spamguard.servers.spamd.request import BadRequestError, Request, RequestReader, Verb, envelope_of
 from spamguard.settings import Settings

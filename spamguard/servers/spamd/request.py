@@ -16,6 +16,10 @@ _REQUEST_LINE = re.compile(r"([A-Z_]+) SPAMC/([0-9]{1,3})\.([0-9]{1,3})\r?")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _is_length = re.compile("[0-9]{1,18}").fullmatch
 
+MAX_SENDER_BYTES = 256  # RFC 5321 section 4.5.3.1.3.
+# Exim and spamass-milter put this field first. Further down, it would be the sender's own claim.
+_ENVELOPE_FROM = re.compile(rb"X-Envelope-From: <?([^\r\n]{0,%d}?)>?\r?\n" % MAX_SENDER_BYTES)
+
 
 class Verb(StrEnum):
     CHECK = "CHECK"
@@ -147,12 +151,6 @@ def _declared_length(headers: dict[str, str]) -> int | None:
     if not _is_length(length):
         raise BadRequestError(f"Content-length must be a number, not {length[:40]!r}")
     return int(length)
-
-
-MAX_SENDER_BYTES = 256  # RFC 5321 section 4.5.3.1.3.
-
-# Exim and spamass-milter put this field first. Further down, it would be the sender's own claim.
-_ENVELOPE_FROM = re.compile(rb"X-Envelope-From: <?([^\r\n]{0,%d}?)>?\r?\n" % MAX_SENDER_BYTES)
 
 
 def envelope_of(request: Request, message: bytes) -> Envelope:

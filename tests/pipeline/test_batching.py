@@ -2,7 +2,7 @@
 
 import asyncio
 
-from spamguard.pipeline import batching as convoy
+from spamguard.pipeline import batching
 from spamguard.pipeline.batching import Batcher
 
 
@@ -11,7 +11,7 @@ def doubled(texts):
 
 
 def test_all_get_their_own_result_though_one_gives_up():
-    count = 2 * convoy.MAX_SIZE + 3
+    count = 2 * batching.MAX_SIZE + 3
 
     async def main():
         turns = list(map(Batcher(doubled).join, map(str, range(count))))
@@ -22,7 +22,7 @@ def test_all_get_their_own_result_though_one_gives_up():
 
 
 def test_one_message_after_another_never_waits(monkeypatch):
-    monkeypatch.setattr(convoy, "MAX_WAIT_SECONDS", 3600)
+    monkeypatch.setattr(batching, "MAX_WAIT_SECONDS", 3600)
 
     async def main():
         together = Batcher(doubled)
@@ -32,7 +32,7 @@ def test_one_message_after_another_never_waits(monkeypatch):
 
 
 def test_long_messages_go_alone_and_let_others_pass():
-    long, batches = [letter * (convoy.MAX_BYTES + 1) for letter in "ABCD"], []
+    long, batches = [letter * (batching.MAX_BYTES + 1) for letter in "ABCD"], []
 
     def work(texts):
         batches.append("".join(text[0] for text in texts))

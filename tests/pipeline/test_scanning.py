@@ -1,4 +1,4 @@
-"""The engine gives every recipient a verdict, whatever the bytes and whatever goes wrong."""
+"""The pipeline gives every recipient a verdict, whatever the bytes and whatever goes wrong."""
 
 import base64
 import math
@@ -44,7 +44,7 @@ def damaged_mail(draw):
     return raw[:start] + draw(NOISE) + raw[draw(st.integers(start, len(raw))) :]
 
 
-def engine(**tables):
+def pipeline(**tables):
     return Pipeline(msgspec.convert(tables, settings_type()), corpus_model())
 
 
@@ -53,7 +53,7 @@ def engine(**tables):
 @example(b"Content-Type: text/html\n\n&#xD800;<a href='http://&#xDFFF;'>")
 @example(b"Content-Type: message/rfc822\n\n" * 2000)
 def test_any_bytes_are_scanned_explained_and_stored(raw):
-    scanner = engine()
+    scanner = pipeline()
     (verdict,) = scanner.scan(Envelope(), raw)
     assert not verdict.unscanned
     assert math.isfinite(verdict.score)
@@ -65,7 +65,7 @@ def test_any_bytes_are_scanned_explained_and_stored(raw):
 @given(st.lists(st.text(st.characters(codec=None), max_size=12), min_size=1, max_size=3))
 @example(["\udcff@example.com", "", "@", "a@" + "é" * 300])
 def test_any_recipients_get_a_verdict_each(recipients):
-    verdicts = engine(user={"bob@example.com": {"tag_at": 1}}).scan(
+    verdicts = pipeline(user={"bob@example.com": {"tag_at": 1}}).scan(
         Envelope(recipients=tuple(recipients)), b""
     )
     assert [verdict.unscanned for verdict in verdicts] == [""] * len(recipients)
@@ -74,14 +74,14 @@ def test_any_recipients_get_a_verdict_each(recipients):
 def test_each_recipient_is_judged_by_their_own_thresholds():
     users = {"ann@example.com": {"tag_at": 900}, "bob@example.com": {"tag_at": 1, "reject_at": 2}}
     envelope = Envelope(recipients=(*TWO.recipients, "eve@example.com"))
-    verdicts = engine(user=users).scan(envelope, SPAM)
+    verdicts = pipeline(user=users).scan(envelope, SPAM)
     assert [verdict.action for verdict in verdicts] == [Action.ACCEPT, Action.REJECT, Action.TAG]
     assert [verdict.threshold for verdict in verdicts] == [900, 1, 5]
     assert {verdict.score for verdict in verdicts} == {sum(item.points for item in verdicts[0].findings)}
 
 
 def test_a_long_message_is_judged_on_its_start_and_its_end():
-    scanner, filler = engine(scan={"max_bytes": 1024}), b"\nagenda" * 200
+    scanner, filler = pipeline(scan={"max_bytes": 1024}), b"\nagenda" * 200
     assert "bonus" not in scanner.read(filler + b"\nfree bonus" + filler).text
     assert scanner.read(filler + filler + b"\nfree bonus").text.endswith("agenda\nfree bonus")
 
@@ -90,12 +90,12 @@ def test_a_long_message_is_judged_on_its_start_and_its_end():
 def test_a_large_attachment_in_front_hides_no_text(size):
     header = b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: image/png\n\n"
     text = b"--b\nContent-Transfer-Encoding: base64\n\n" + base64.encodebytes(b"free bonus " * 6)
-    read = engine(scan={"max_bytes": 1024}).read(header + base64.encodebytes(bytes(size)) + text)
+    read = pipeline(scan={"max_bytes": 1024}).read(header + base64.encodebytes(bytes(size)) + text)
     assert read.text == " ".join(["free bonus"] * 6)
 
 
 def test_white_space_in_front_pushes_no_words_out_of_reach():
-    assert engine().read(b"\n." + b" \n" * 5000 + b"free bonus").plain == "\n.\nfree bonus"
+    assert pipeline().read(b"\n." + b" \n" * 5000 + b"free bonus").plain == "\n.\nfree bonus"
 
 
 def test_without_a_model_mail_is_accepted_unscanned():
@@ -109,8 +109,16 @@ def test_a_fault_is_logged_and_the_mail_is_accepted_unscanned(monkeypatch, caplo
     def fail(*_):
         raise fault("planted")
 
-    scanner = engine(policy={"tag_at": 0.5, "reject_at": 1})
+    scanner = pipeline(policy={"tag_at": 0.5, "reject_at": 1})
     monkeypatch.setattr(stage, fail)
     verdicts = scanner.scan(TWO, SPAM)
     assert [(verdict.action, bool(verdict.unscanned)) for verdict in verdicts] == [(Action.ACCEPT, True)] * 2
     assert "planted" in caplog.text
+
+
+def test_a_failing_classifier_leaves_the_later_checks_on(monkeypatch):
+    monkeypatch.setattr("spamguard.classifier.model.Model.points_of", None)
+    forged = b'From: "PayPal Service" <service@x.example>\nSubject: Hello\n\nHello.\n'
+    (verdict,) = pipeline(policy={"tag_at": 3}).scan(Envelope(), forged)
+    assert (verdict.action, verdict.unscanned) == (Action.TAG, "scanning failed")
+    assert [finding.name for finding in verdict.findings] == ["NAME_CLAIMS_BRAND"]

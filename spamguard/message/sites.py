@@ -1,12 +1,11 @@
 """Which hosts belong together, and which sites are too widely used ever to be listed automatically."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+
+from publicsuffixlist import PublicSuffixList
 
 MAX_REMEMBERED_HOSTS = 8192
-
-# Under an unusual public suffix this takes many sites for one. That can only prevent a listing.
-_SITE = re.compile(r"(?:\A|\.)([^.]+\.(?:(?:com?|net?|org?|ac|edu|gov?)\.[a-z]{2}|[^.]+))\Z")
 
 # A site's own good mail is the main guard. These are for the day before it first links to one of them.
 _FAMOUS_NAMES = frozenset(  # Under any suffix.
@@ -16,7 +15,9 @@ _FAMOUS_NAMES = frozenset(  # Under any suffix.
     "sohu spotify taobao telegram tiktok tmall twitter ups usps weibo whatsapp wikimedia wikipedia yahoo "
     "yandex youtube zhihu zoom".split()
 )
-_SHARED_SITES = frozenset(
+_SHARED_SITES = tuple(
+    f".{site}"
+    for site in
     # Link shorteners and click counters.
     "bit.ly buff.ly cutt.ly dwz.cn goo.gl is.gd lnkd.in ow.ly rb.gy rebrand.ly t.cn t.co t.ly t.me tiny.cc "
     "tinyurl.com url.cn wa.me youtu.be awstrack.me constantcontact.com doubleclick.net hubspotlinks.com "
@@ -33,12 +34,26 @@ _SHARED_SITES = frozenset(
 _PUBLIC_BODY = re.compile(r"\.(?:gov|edu|mil|int|(?:gov?|edu|ac)\.[a-z]{2})\Z")
 
 
+@cache
+def public_suffixes() -> PublicSuffixList:
+    """The copy that the library ships, with its private section. Reading it takes some 50 ms."""
+    return PublicSuffixList()
+
+
 @lru_cache(MAX_REMEMBERED_HOSTS)
 def site_of(host: str) -> str:
-    """The domain that somebody registered: example.co.uk for www.example.co.uk. An IP address is its own."""
-    match = None if host[-1:].isdigit() else _SITE.search(host)
-    return match[1] if match else host
+    """The domain that somebody registered or rents: example.co.uk for www.example.co.uk, shop.pages.dev for
+    www.shop.pages.dev. An IP address, a public suffix and a malformed name are each their own."""
+    if host[-1:].isdigit():
+        return host
+    # An empty label further left must not hide the domain.
+    return public_suffixes().privatesuffix(host.rpartition("..")[2].lstrip(".")) or host
 
 
 def is_widely_used(site: str) -> bool:
-    return site in _SHARED_SITES or site.partition(".")[0] in _FAMOUS_NAMES or bool(_PUBLIC_BODY.search(site))
+    """Tenants of the shared sites count too: the suffix list makes fonts.googleapis.com one."""
+    return (
+        f".{site}".endswith(_SHARED_SITES)
+        or site.partition(".")[0] in _FAMOUS_NAMES
+        or bool(_PUBLIC_BODY.search(site))
+    )

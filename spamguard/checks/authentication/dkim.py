@@ -8,6 +8,7 @@ from spamguard.checks.authentication.results import MethodResult
 from spamguard.checks.authentication.signature import Signature
 from spamguard.checks.authentication.syntax import domain_name
 from spamguard.dns.resolver import Lookups
+from spamguard.message.sites import site_of
 
 MAX_SIGNATURES = 6  # The author, a mailing service and a list, each with RSA and Ed25519.
 MAX_SIGNATURES_READ = 30
@@ -18,8 +19,8 @@ async def check_dkim(lookups: Lookups, evidence: Evidence, author_domain: str) -
     signatures = [Signature(field) for field in fields]
     if len(signatures) > MAX_SIGNATURES:
         # Those that forwarders add on top must not crowd out the ones that may be the author's.
-        ending = author_domain.split(".")[-2:]
-        signatures.sort(key=lambda signature: signature.domain.split(".")[-2:] != ending)
+        author_site = site_of(author_domain)
+        signatures.sort(key=lambda signature: site_of(signature.domain) != author_site)
     checks = (_outcome(lookups, evidence, signature) for signature in signatures[:MAX_SIGNATURES])
     return tuple(await asyncio.gather(*checks))
 

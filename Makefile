@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo console docs test lint
+.PHONY: demo console docs unit test lint
 
 demo: $(INSTALLED)
 	@$(BIN)/python demo/demo.py
@@ -14,6 +14,9 @@ console: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from spamguard import site; from spamguard.settings import write; \
 		print(write.reference(site.settings_type()), end="")' > docs/settings.md
+
+unit: $(INSTALLED)
+	$(BIN)/pytest tests/unit
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist loadfile

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spamguard.home import Home
-from tests.cli.commands import run
 from tests.programs import postgresql, spamguard
+from tests.support.cli.commands import run
 
 # Here, since shared fixtures start before a test's own. A test of DNS turns it on, with its own resolver.
 os.environ["SPAMGUARD_OFFLINE"] = "1"

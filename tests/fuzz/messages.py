@@ -27,9 +27,9 @@ from spamguard.settings.marks import MarkSettings
 from spamguard.site import load_settings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.fuzz import MAIL, target
-from tests.message.samples import entity, multipart
-from tests.policy.marking import edits
 from tests.programs import spamguard
+from tests.support.message.samples import entity, multipart
+from tests.support.policy.marking import edits
 
 
 def _zip(*names):

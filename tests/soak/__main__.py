@@ -7,9 +7,9 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.doors.site import SERVED_DOORS
 from tests.soak import disk
 from tests.soak.run import running, soak
+from tests.support.servers.site import SERVED_DOORS
 
 DISK_BYTES, DISK_BYTES_A_MESSAGE = 2**27, 10_000
 PROBLEMS_SHOWN = 20

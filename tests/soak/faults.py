@@ -12,9 +12,9 @@ from contextlib import closing, contextmanager
 from spamguard.pipeline.delivery import LOCKED_SECONDS
 from spamguard.spool.retry import FIRST_DELAY_SECONDS, POLL_SECONDS
 from tests.programs import PATIENCE, spamguard, wait_until
-from tests.smtp.peers import HANG_UP
 from tests.soak import disk
 from tests.soak.service import HOP_TIMEOUT_SECONDS, WORKERS
+from tests.support.smtp.peers import HANG_UP
 
 BRIEF_SECONDS = 0.5
 _MODEL_KINDS = itertools.cycle(["svm", "least-squares"])  # Each training changes the model, not its size.

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.smtp.peers import Hop, HopSession
+from tests.support.smtp.peers import Hop, HopSession
 
 
 class UnreliableHop(Hop):

@@ -2,8 +2,8 @@
 
 import re
 
-from tests.doors.site import SERVED_DOORS
 from tests.programs.spamguard import HAM, SPAM
+from tests.support.servers.site import SERVED_DOORS
 
 # Whatever the score, these thresholds give each user one verdict, and ann and amy separate copies.
 SETTINGS = """

@@ -7,9 +7,9 @@ import threading
 import time
 from contextlib import closing, contextmanager, suppress
 
-from tests.doors.clients import connect, read_to_end
 from tests.programs import LOOPBACK, PATIENCE, milter
 from tests.soak import mail
+from tests.support.servers.clients import connect, read_to_end
 
 CONNECTIONS = 4  # To each door.
 MESSAGES_A_CONNECTION = 20

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.doors.site import SERVED_DOORS
 from tests.programs import LOOPBACK, PATIENCE, free_port, spamguard, wait_until
 from tests.soak import mail
+from tests.support.servers.site import SERVED_DOORS
 
 WORKERS = 2
 HOP_TIMEOUT_SECONDS = 1

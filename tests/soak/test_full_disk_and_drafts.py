@@ -10,9 +10,9 @@ from contextlib import closing
 from spamguard.daemon import health
 from spamguard.daemon.health import Health, HealthFile
 from spamguard.files import remove_abandoned_drafts, replace_whole
-from tests.daemon.conftest import patched
+from tests.integration.daemon.conftest import patched
 from tests.programs import spamguard, wait_until
-from tests.smtp.peers import Client, Hop
+from tests.support.smtp.peers import Client, Hop
 
 
 def no_room(*_):

@@ -7,12 +7,12 @@ from spamguard.classifier import live_models as models
 from spamguard.classifier.model import Model
 from spamguard.reports import SPAM
 from spamguard.site import connect
-from tests.cli.commands import labelled, query, run
-from tests.learning.samples import letters
-from tests.mailboxes.samples import mbox
 from tests.soak.killing import killed_at_each_moment
-from tests.store.sites import as_first_release, contents, fill, quarantined
-from tests.upkeep.site import ANN, Site, loans
+from tests.support.cli.commands import labelled, query, run
+from tests.support.mailboxes.samples import mbox
+from tests.support.store.sites import as_first_release, contents, fill, quarantined
+from tests.support.training.samples import letters
+from tests.support.upkeep.site import ANN, Site, loans
 
 FILES = {"model", "model.previous", "spamguard.db", "training.lock", "upkeep.lock"}
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.daemon.conftest import patched
+from tests.integration.daemon.conftest import patched
 from tests.programs import CHECKOUT
 from tests.soak import disk, faults, mail
 from tests.soak.ledger import Ledger

@@ -1,0 +1,56 @@
+"""The page keeps the same keywords as `spamguard keywords` does."""
+
+import pytest
+
+from tests.support.cli.commands import run
+from tests.support.console.site import POSTMASTER, html, running, text
+
+
+def test_the_postmaster_adds_changes_and_removes_a_keyword_in_a_browser(browse):
+    page = browse(POSTMASTER)
+    page.goto("/keywords")
+    for phrase, points in (("cheap pills", "2"), ("Cheap  Pills", "-0.5")):
+        page.get_by_label("Word or phrase").fill(phrase)
+        page.get_by_label("Points").fill(points)
+        page.get_by_role("button", name="Add").click()
+        page.get_by_text(f"({float(points):+g})").wait_for()
+    assert run("keywords", "export") == "Cheap Pills = -0.5\n"
+    page.get_by_role("button", name="Remove Cheap Pills").click()
+    page.get_by_text("Removed: Cheap Pills").wait_for()
+    assert run("keywords", "export") == ""
+
+
+def test_keywords_are_found_by_text_and_by_owner(any_home):
+    with running(any_home) as console:
+        client = console.client(POSTMASTER)
+        client.submit("/keywords/add", phrase="代开发票", points="3")
+        client.submit("/keywords/add", phrase="<b>Ärger</b>", points="1", owner="example.com")
+        assert text(client.get("/keywords?q=发票"), "td.main") == "代开发票"
+        assert text(client.get("/keywords?owner=site"), "td.main") == "代开发票"
+        response = client.get("/keywords?q=ÄRGER&owner=Example.com")
+        assert text(response, "td.main") == "<b>Ärger</b>"
+        assert not html(response).css("main b")
+
+
+@pytest.mark.parametrize(
+    ("phrase", "points", "advice"),
+    [
+        ("", "1", "cannot be a keyword"),
+        ("pills", "nan", "not a number"),
+        ("a = b", "1", "= begins the points"),
+    ],
+)
+def test_a_mistake_is_explained_and_changes_nothing(console, phrase, points, advice):
+    response = console.client(POSTMASTER).submit(
+        "/keywords/add", phrase=phrase, points=points, back="/keywords"
+    )
+    assert advice in text(response, ".notice.problem")
+    assert run("keywords", "export") == ""
+
+
+def test_a_user_changes_no_keywords(console):
+    run("keywords", "add", "pills")
+    client = console.client("ann@example.com")
+    assert client.submit("/keywords/add", phrase="invoice", points="5").status_code == 403
+    assert client.submit("/keywords/remove", pattern=" pills ", owner="site").status_code == 403
+    assert run("keywords", "export") == "pills = 1\n"

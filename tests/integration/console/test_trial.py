@@ -1,0 +1,80 @@
+"""Trying a message, and the marks on its telling words."""
+
+from codecs import BOM_UTF8
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamguard.classifier.model import Model
+from spamguard.console.pages.trial import MAX_MESSAGE_BYTES
+from spamguard.console.telling import Telling
+from spamguard.message.parse import parse
+from tests.support.console.mail import ANN, BOB, PRIZE, add_settings
+from tests.support.console.site import POSTMASTER, html, text
+from tests.support.profiles.mail import CHINESE, grade, message, verdict
+
+RAW = message(PRIZE)
+
+
+@pytest.fixture(scope="module")
+def telling(sample_home):
+    return Telling(Model.load(sample_home.model), parse(RAW))
+
+
+def test_the_score_is_the_engines_however_the_message_was_saved(console, trained_home):
+    client, expected = console.client(ANN), f"{verdict(RAW).score:.1f}"
+    assert text(client.submit("/trial", text=f"\r\n{RAW.decode()}"), ".score") == expected
+    for saved in (RAW, BOM_UTF8 + RAW, b"From a@b Thu Jan  1 00:00:00 2026\n" + RAW.replace(b"\r", b"")):
+        answer = client.submit("/trial", files={"file": ("mail.eml", saved)})
+        assert text(answer, ".score") == expected
+    assert "claim" in text(answer, ".mail mark.reject").split()
+
+
+def test_chinese_is_marked_word_by_word(console, trained_home):
+    answer = console.client(ANN).submit("/trial", text=message("本公司可以代开各种发票。").decode())
+    assert "公司" in text(answer, ".mail mark.reject").split()
+
+
+def test_only_the_postmaster_chooses_the_recipient(console, home):
+    add_settings(home, f'[user."{BOB}"]\ntag_at = 8\n')
+    for login, threshold in ((POSTMASTER, 8), (ANN, 5)):
+        answer = console.client(login).submit("/trial", text=RAW.decode(), recipient=BOB)
+        assert f"spam from {threshold} " in text(answer, ".verdict")
+
+
+def test_an_upload_is_rated_byte_for_byte(console):
+    raw = message("", Content_Type="text/plain; charset=gb2312") + CHINESE.encode("gb2312")
+    client = console.client(ANN)
+    answer = client.submit("/trial", files={"file": ("mail.eml", raw)})
+    assert (text(answer, ".mail"), grade(raw)) == (CHINESE, "ordinary")
+    client.submit(
+        "/trial/rating", rating="1", message=html(answer).css_first("[name=message]").attrs["value"]
+    )
+    assert grade(raw) == "spam"
+
+
+def test_nothing_too_much_and_nonsense_are_refused(console):
+    client = console.client(ANN)
+    assert "Paste a message" in text(client.submit("/trial", text=" \n", back="/trial"), ".problem")
+    assert client.submit("/trial", files={"file": ("x", b"x" * (MAX_MESSAGE_BYTES + 1))}).status_code == 413
+    assert client.submit("/trial/rating", rating="1", message="é").status_code == 400
+
+
+def test_a_word_is_marked_in_disguise_but_not_inside_another(telling):
+    marked = [
+        piece.text for piece in telling.marked("CLAIM, ｃｌａｉｍ cl\u200baim reclaimed") if piece.points
+    ]
+    assert marked == ["CLAIM", "ｃｌａｉｍ", "cl\u200baim"]
+
+
+@given(st.lists(st.sampled_from(["claim", "发票", "代开", " "]) | st.text(max_size=5)).map("".join))
+def test_marking_changes_no_text(telling, written):
+    assert "".join(piece.text for piece in telling.marked(written)) == written
+
+
+def test_the_explanation_is_in_chinese_too(console, request):
+    client = console.client(ANN, headers={"Accept-Language": "zh"})
+    assert "尚无模型" in text(client.submit("/trial", text=RAW.decode()))
+    request.getfixturevalue("trained_home")
+    assert "标点、大小写和空格" in text(client.submit("/trial", text=RAW.decode()))

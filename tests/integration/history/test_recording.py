@@ -1,0 +1,130 @@
+"""Recording: at every door, with a database that fails, and for only so long."""
+
+from contextlib import closing
+
+import pytest
+
+from spamguard import history
+from spamguard.daemon.log import log_message
+from spamguard.db.connection import Unavailable
+from spamguard.db.database import writing
+from spamguard.envelope import Envelope
+from spamguard.history import backlog as recorder
+from spamguard.settings import Settings
+from spamguard.site import connect
+from tests.programs import spamguard, wait_until
+from tests.support.cli.commands import about
+from tests.support.history.samples import finished, found, record
+from tests.support.servers.site import SERVED_DOORS, all_doors
+from tests.support.smtp.peers import MESSAGE
+
+WRITERS = [history.HistoryWriter()]
+
+
+@pytest.fixture
+def backlog(monkeypatch):
+    monkeypatch.setattr(recorder, "backlog", recorder.Backlog())
+    return recorder.backlog
+
+
+def add(backlog, count):
+    for _ in range(count):
+        backlog.add("milter", Envelope("ann@client.example", ("bob",), login="ann"), 1, [], "deferred")
+
+
+def test_every_door_records_and_sigterm_loses_nothing(trained_home):
+    with all_doors(trained_home) as site:
+        for door in SERVED_DOORS:
+            site.marks_from(door)
+    entries = found("--subject", "lunch", "--from", "client.example")
+    assert tuple(entry["door"] for entry in entries) == SERVED_DOORS
+    assert entries[0]["outcome"].startswith("delivered: 250")
+    for entry in entries:
+        assert entry["model"] == about(trained_home).version
+        (recipient,) = entry["recipients"]
+        assert recipient["decided_by"] == "classifier"
+        assert recipient["findings"][0]["points"] == recipient["score"]
+    assert b"At noon" not in trained_home.database.read_bytes()
+
+
+def test_mail_flows_while_the_database_is_locked(trained_home):
+    with all_doors(trained_home) as site, closing(site.connect("smtp")) as client:
+        with connect(trained_home) as connection, writing(connection):
+            for _ in range(200):
+                client.send()
+            assert (len(site.hop.mail), found()) == (200, [])
+        wait_until(lambda: len(found("--limit", 999)) == 200)
+
+
+@pytest.mark.parametrize(("keep_days", "kept"), [(30, 2), (0, 0)])
+def test_the_daemon_expires_old_messages(home, keep_days, kept):
+    record(home, finished(days_ago=31), finished(days_ago=29))
+    home.settings.write_text(f"[history]\nkeep_days = {keep_days}")
+    with all_doors(home) as site:
+        site.marks_from("smtp")
+        wait_until(lambda: not found("--until", "30d"))
+    assert len(found()) == kept
+
+
+def test_expiry_goes_in_pieces(home, monkeypatch):
+    monkeypatch.setattr(history.entries, "ROWS_PER_EXPIRY", 2)
+    record(home, *[finished(days_ago=40)] * 7, finished())
+    with connect(home) as connection:
+        assert history.expire_some(connection, Settings()) == 2
+        assert history.expire(connection, Settings()) == 5
+    assert len(found()) == 1
+
+
+def test_a_full_disk_loses_only_what_memory_cannot_hold(home, backlog, monkeypatch, caplog):
+    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 200_000)
+    with connect(home) as connection:
+        connection.execute("PRAGMA max_page_count = 1")
+        for _ in range(3):
+            add(backlog, 100)
+            with pytest.raises(Unavailable, match="full"):
+                backlog.write(connection, Settings(), WRITERS)
+        connection.execute("PRAGMA max_page_count = 100000")
+        for _ in range(2):
+            backlog.write(connection, Settings(), WRITERS)
+            add(backlog, 1)
+    kept = len(found("--limit", 999)) - 1
+    assert 100 < kept <= 200
+    (line,) = caplog.messages
+    assert f"lacks {300 - kept} messages" in line
+    backlog.close()
+    assert "lacks 1 messages" in caplog.messages[1]
+
+
+def test_a_faulty_writer_does_not_block_later_batches(home, backlog, caplog):
+    with connect(home) as connection:
+        add(backlog, 2)
+        backlog.write(connection, Settings(), [*WRITERS, lambda *_: 1 / 0])
+        add(backlog, 1)
+        backlog.write(connection, Settings(), WRITERS)
+    assert [entry["login"] for entry in found()] == ["ann"]
+    assert "lacks 2 messages" in caplog.text
+
+
+def test_a_single_message_is_recorded_unless_it_would_wait(home, backlog, caplog):
+    add(backlog, 1)
+    recorder.record_at_once(home, Settings())
+    assert not home.database.exists()
+    record(home, finished(days_ago=40))
+    with connect(home) as connection, writing(connection):
+        recorder.record_at_once(home, Settings())
+    assert "locked" in caplog.text
+    recorder.record_at_once(home, Settings())
+    assert [entry["door"] for entry in found()] == ["milter"]
+
+
+def test_the_log_names_a_login(capfd):
+    log_message("milter", Envelope(login="ann smith"), 1, [], "accepted")
+    log_message("milter", Envelope(), 1, [], "accepted")
+    with_login, without = capfd.readouterr().err.splitlines()
+    assert ' login="ann smith" ' in with_login
+    assert "login" not in without
+
+
+def test_the_pipe_records(trained_home):
+    spamguard.run("filter", "--user", "Bob@example.com", stdin=MESSAGE)
+    assert [entry["door"] for entry in found("--to", "bob@example.com")] == ["pipe"]

@@ -1,0 +1,147 @@
+"""Which entry decides, and what it does to the verdict."""
+
+import time
+
+import pytest
+
+from spamguard.checks.lists import store as lists
+from spamguard.site import connect
+from spamguard.verdict import Action, Tier
+from tests.support.cli.commands import run
+from tests.support.lists.mail import ANN, BOB, configure, found, verdict
+
+pytestmark = pytest.mark.both_engines
+
+PAT = "pat@else.example"
+
+
+@pytest.mark.parametrize(
+    ("settings", "action", "score"),
+    [
+        ("", Action.TAG, 100),
+        ("quarantine_at = 9", Action.QUARANTINE, 100),
+        ("reject_at = 500", Action.REJECT, 500),
+    ],
+)
+def test_a_block_does_the_most_that_the_policy_allows(settings, action, score):
+    configure(f"[policy]\n{settings}")
+    run("block", "add", PAT)
+    result = verdict()
+    assert (result.action, result.score, result.decided_by) == (action, score, Tier.LISTS)
+
+
+def test_either_sender_can_be_blocked_and_a_domain_covers_its_subdomains():
+    run("block", "add", "bücher.example", "eve@else.example", "*.zip")
+    for address in ("a@mx.BÜCHER.example", "a@xn--bcher-kva.example.", "Eve+x@else.example", "a@b.zip"):
+        assert found(sender=address) == found(author=f"A <{address}>") == "BLOCKED_SENDER"
+    assert not found(sender="a@nichtbücher.example", author=f'"eve@else.example" <{PAT}>')
+
+
+def test_the_most_specific_owner_wins_before_the_most_specific_entry():
+    configure(f'[group.sales]\nmembers = ["{ANN}"]')
+    run("block", "add", PAT)
+    run("allow", "add", "--domain", "example.com", "else.example")
+    assert (found(), found(to="cy@other.example")) == ("ALLOWED_SENDER", "BLOCKED_SENDER")
+    run("block", "add", "--group", "sales", "else.example")
+    assert (found(), found(to=BOB)) == ("BLOCKED_SENDER", "ALLOWED_SENDER")
+    run("allow", "add", "--user", "Ann+x@example.com", "*.example")
+    assert found() == "ALLOWED_SENDER"
+
+
+def test_where_groups_disagree_the_lenient_one_wins():
+    configure(f'[group.a]\nmembers = ["{ANN}"]\n[group.b]\nmembers = ["{ANN}"]')
+    run("block", "add", "--group", "a", PAT)
+    run("allow", "add", "--group", "b", PAT)
+    assert found() == "ALLOWED_SENDER"
+
+
+def test_an_allowed_sender_earns_one_small_bonus_and_lifts_only_its_own_block():
+    run("block", "add", "else.example", "bad.example", "192.0.2.0/24", "link:bad.example")
+    run("allow", "add", "--user", ANN, PAT, "fine.example")
+    assert verdict(sender="a@fine.example").score == verdict(sender="bounces@else.example").score == -2
+    assert found(sender="a@bad.example") == "BLOCKED_SENDER"
+    assert found(client="192.0.2.1") == "BLOCKED_CLIENT"
+    assert found(link="http://bad.example") == "BLOCKED_LINK"
+
+
+def test_the_narrowest_network_decides():
+    run("block", "add", "192.0.2.0/24", "2001:db8::/32")
+    run("allow", "add", "192.0.2.8/29", "2001:db8:1::/48")
+    assert {found(client=ip) for ip in ("192.0.2.7", "::ffff:192.0.2.16", "2001:DB8::1")} == {
+        "BLOCKED_CLIENT"
+    }
+    assert {found(client=ip) for ip in ("192.0.2.15", "2001:db8:1::1")} == {"ALLOWED_CLIENT"}
+    assert {found(client=ip) for ip in ("192.0.3.1", "", "unknown")} == {""}
+
+
+def test_an_allowed_network_settles_unless_a_block_is_more_specific():
+    run("allow", "add", "192.0.2.0/24")
+    run("block", "add", "else.example", "eve@else.example")
+    run("block", "add", "--user", BOB, "else.example")
+    result = verdict(client="192.0.2.1")
+    assert (result.action, result.decided_by) == (Action.ACCEPT, Tier.LISTS)
+    assert found(client="192.0.2.1", to=BOB) == "BLOCKED_SENDER"
+    assert found(client="192.0.2.1", author="eve@else.example") == "BLOCKED_SENDER"
+
+
+def test_links_are_read_as_a_browser_reads_them():
+    run("block", "add", "link:bücher.example", "https://files.example/bad")
+    for link in (
+        "HTTP://good.example@WWW.B%C3%9Ccher.example.:8080/x",
+        "https:\\\\xn--bcher-kva.example\\x",
+        "//bücher。example",
+        "WWW.Bücher.example",
+        "http://files.example:80/a/../%62ad/more?x#y",
+    ):
+        assert found(link=link) == "BLOCKED_LINK", link
+    for link in (
+        "http://bücher.example@good.example/",
+        "http://good.example/bücher.example",
+        "http://files.example/badge",
+        "mailto:a@bücher.example",
+    ):
+        assert not found(link=link), link
+
+
+def test_an_allowed_link_earns_nothing_and_exempts_only_itself():
+    run("block", "add", "link:files.example")
+    run("allow", "add", "files.example/ours")
+    assert not found(link="http://files.example/ours/1")
+    assert found(link='http://files.example/ours"><a href="http://files.example/x') == "BLOCKED_LINK"
+
+
+def test_an_expired_entry_gives_way_to_the_next(home, monkeypatch):
+    run("block", "add", "else.example")
+    run("allow", "add", "--expires", "1h", PAT)
+    assert found() == "ALLOWED_SENDER"
+    later = time.time() + 3602
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert found() == "BLOCKED_SENDER"
+    assert not run("allow", "list")
+    with connect(home) as connection:
+        assert lists.STORE.upkeep["Lists"](connection, None) == "1 expired"
+
+
+@pytest.mark.parametrize(
+    "author",
+    [
+        "(a) eve@bad.example (b)",
+        "Eve <eve@bad.example>, Pat <pat@else.example>",
+        "Eve <eve@bad.example> pat@else.example",
+        "Eve <eve@bad.example> <>",
+        "Eve :( <eve@bad.example> (a)",
+        "Eve <eve @ bad . example(a)>",
+        "Eve <@route.example:eve@bad.example>",
+        "eve@bad.example =?utf-8?q?=3Cpat@else.example=3E?=",
+        "=?utf-8?q?=0A=0A=0A=0A=0A?= <eve@bad.example>",
+    ],
+)
+def test_an_odd_from_field_is_no_way_round_a_block(author):
+    run("block", "add", "eve@bad.example")
+    assert found(author=author) == "BLOCKED_SENDER"
+
+
+@pytest.mark.parametrize("name", ["=3Ceve@bad.example=3E=0A", "eve@bad.example=2C"])
+def test_an_encoded_name_is_never_the_sender(name):
+    run("block", "add", "eve@bad.example")
+    assert not found(author=f"=?utf-8?q?{name}?= <{PAT}>")

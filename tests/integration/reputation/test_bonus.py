@@ -1,0 +1,195 @@
+"""Who earns a bonus and who does not, from the recorder's writer to the check."""
+
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamguard import reports
+from spamguard.checks.authentication.results import MethodResult, Results
+from spamguard.checks.check import Case
+from spamguard.checks.reputation import correspondents_store as correspondents
+from spamguard.checks.reputation.correspondents import (
+    MAX_RECIPIENTS,
+    CorrespondentCheck,
+    CorrespondentSettings,
+    authenticated_author,
+    learn_correspondents,
+)
+from spamguard.checks.reputation.correspondents_store import Kind, Known
+from spamguard.db.database import writing
+from spamguard.durations import DAY_SECONDS
+from spamguard.envelope import Envelope
+from spamguard.message.parse import parse
+from spamguard.outcome import Outcome
+from spamguard.pipeline import feedback
+from spamguard.pipeline.policy import Policies
+from spamguard.settings import Settings
+from spamguard.site import connect
+from spamguard.verdict import Action, Finding, Summary, Verdict
+from tests.programs import spamguard
+from tests.support.reputation.mail import ANN, BOB, PAT, SENT_ID, message, reply
+
+pytestmark = pytest.mark.both_engines
+
+WEEKS = (20, 15, 10, 5, 1)  # Days ago.
+
+
+def dmarc(result="pass", domain="client.example"):
+    return Results(dmarc=MethodResult(result, domain))
+
+
+PASS = dmarc()
+
+
+class Site:
+    def __init__(self, connection):
+        self.connection, self.settings, self.known = connection, Settings(), Known()
+
+    def sends(self, *recipients, sender=ANN, login="ann", points=0.0, days_ago=0):
+        envelope = Envelope(sender, recipients or (PAT,), login=login)
+        self._record(envelope, Summary(message_id=SENT_ID), {"CLASSIFIER": points}, days_ago)
+
+    def receives(self, days, author=PAT, **points):
+        summary = Summary(authenticated_author=author)
+        for days_ago in days:
+            self._record(Envelope(author, (ANN,)), summary, points or {"CLASSIFIER": 0.0}, days_ago)
+
+    def bonus(self, raw, results=PASS, to=ANN):
+        self.known = self.known.refreshed(self.connection)
+        case = Case(Envelope(), parse(raw, ""), raw, authentication=results)
+        found = CorrespondentCheck(self.known, True).run(case, [Policies(self.settings).of(to)])
+        return sum(finding.points for findings in found for finding in findings)
+
+    def _record(self, envelope, summary, points, days_ago):
+        score, findings = sum(points.values()), tuple(Finding(*item, "") for item in points.items())
+        verdict = Verdict(Action.TAG if score >= 5 else Action.ACCEPT, score, 5.0, findings, summary=summary)
+        verdicts = [verdict] * len(envelope.recipients)
+        with writing(self.connection):
+            finished = Outcome("milter", envelope, 1, verdicts, "", time.time() - days_ago * DAY_SECONDS)
+            learn_correspondents(self.connection, self.settings, [finished])
+
+
+@pytest.fixture
+def site(home):
+    with connect(home) as connection:
+        yield Site(connection)
+
+
+def test_a_reply_counts_only_between_the_same_two_people(site):
+    site.sends("Pat@Client.Example", sender="Ann+plans@example.com")
+    assert (site.bonus(reply(f"Pat <{PAT}>")), site.bonus(reply(), None)) == (-2, -1)
+    assert site.bonus(message(fields=f"References: <a@b>\r\n {SENT_ID} <c@d>\r\n")) == -2
+    assert not site.bonus(message())
+    assert not site.bonus(reply(), to=BOB)
+    assert not site.bonus(reply("eve@client.example"))
+
+
+@pytest.mark.parametrize(
+    ("raw", "results"),
+    [
+        (reply(), dmarc("fail")),
+        (reply(), dmarc("none")),
+        (reply(), dmarc("temperror")),
+        (reply(), dmarc(domain="spam.example")),
+        (reply(f'"{PAT}" <eve@client.example>'), PASS),
+        (reply(f"{PAT}, eve@client.example"), PASS),
+        (reply(fields=f"List-Post: <mailto:{PAT}>\r\n"), PASS),
+    ],
+)
+def test_a_doubtful_author_earns_nothing(site, raw, results):
+    site.sends()
+    site.receives(WEEKS)
+    assert not site.bonus(raw, results)
+
+
+@pytest.mark.parametrize("how", [{"login": ""}, {"sender": ""}, {"points": 9.0}])
+def test_only_a_users_own_good_mail_awaits_a_reply(site, how):
+    site.sends(**how)
+    site.sends(*[PAT] * (MAX_RECIPIENTS + 1))
+    assert not Known().refreshed(site.connection)
+
+
+def test_a_record_is_of_one_authenticated_address_with_one_user(site):
+    site.receives(WEEKS)
+    assert (site.bonus(message()), site.bonus(reply())) == (-1, -1)
+    assert not site.bonus(reply(), None)
+    assert not site.bonus(message(), to=BOB)
+    assert not site.bonus(message("eve@client.example"))
+
+
+@pytest.mark.parametrize("days", [[1] * 20, range(10, 0, -1), (60, 40, 20, 1)])
+def test_a_record_takes_many_days_over_weeks(site, days):
+    site.receives(days)
+    assert not site.bonus(message())
+
+
+@pytest.mark.parametrize("points", [{"CLASSIFIER": 3.0, "KNOWN_REPLY": -2.0}, {"ALLOWED_SENDER": -5.0}])
+def test_no_bonus_builds_a_record(site, points):
+    site.receives(WEEKS, **points)
+    assert not site.bonus(message())
+
+
+def test_mail_that_only_its_bonus_saved_ends_the_record(site):
+    site.receives(WEEKS)
+    assert site.bonus(message())
+    site.receives([0], CLASSIFIER=5.5, KNOWN_SENDER=-1.0)
+    site.receives([0])
+    assert not site.bonus(message())
+
+
+@pytest.mark.parametrize(("reporter", "left"), [(ANN, 0), (reports.SITE, 0), (BOB, -2)])
+def test_a_report_bars_the_author_while_it_stands(site, reporter, left):
+    site.sends()
+    site.receives(WEEKS)
+    assert site.bonus(reply()) == -2
+    feedback.report(site.connection, site.settings, reporter, message(), reports.SPAM)
+    site.sends()
+    site.receives(WEEKS)
+    assert site.bonus(reply()) == left
+    feedback.report(site.connection, site.settings, reporter, message(), None)
+    site.sends()
+    assert site.bonus(reply()) == -2
+
+
+def test_maintain_expires_them(site, home):
+    site.sends(days_ago=31)
+    site.receives([days + 90 for days in WEEKS])
+    site.sends(sender=BOB, days_ago=29)
+    assert "Known senders 2 expired" in spamguard.run("maintain", home=home).stdout
+    assert (site.bonus(reply()), site.bonus(reply(), to=BOB)) == (0, -2)
+
+
+def test_strangers_are_bounded_and_push_out_nobody_known(site, monkeypatch):
+    monkeypatch.setitem(correspondents.MAX_TIES, Kind.NEWCOMER, 10)
+    site.receives(WEEKS)
+    for number in range(30):
+        site.receives([0], f"{number}@spam.example")
+    assert correspondents.count(site.connection, ANN) <= 11
+    assert site.bonus(message())
+
+
+def test_a_worker_reads_only_what_is_new(site, monkeypatch):
+    monkeypatch.setattr(correspondents, "MAX_RECENT", 2)
+    authors, sizes = [f"{number}@client.example" for number in range(5)], []
+    for count, author in enumerate(authors, 1):
+        site.sends(author)
+        assert [site.bonus(reply(one)) for one in authors] == [-2] * count + [0] * (5 - count)
+        sizes.append(len(site.known.settled))
+    assert sizes == [1, 1, 1, 4, 4]
+    assert site.known.refreshed(site.connection) is site.known
+
+
+def test_nothing_is_noted_when_it_is_off(site):
+    site.settings = Settings(correspondents=CorrespondentSettings(enabled=False))
+    site.sends()
+    site.receives(WEEKS)
+    assert not correspondents.count(site.connection, ANN)
+
+
+@given(st.lists(st.sampled_from([*'<>"(),@ \\', PAT, "eve@spam.example", "=?utf-8?q?=22?=", "é"])))
+def test_an_author_is_always_of_the_domain_that_passed(pieces):
+    raw = message("".join(pieces))
+    author = authenticated_author(Case(Envelope(), parse(raw, ""), raw, authentication=PASS))
+    assert not author or author.endswith("@client.example")

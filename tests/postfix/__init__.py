@@ -1,1 +1,0 @@
-"""The set-ups in config/postfix/, tried on a real Postfix."""

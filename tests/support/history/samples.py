@@ -1,0 +1,27 @@
+"""Putting messages into the history, and getting them out as a user does."""
+
+import json
+import time
+
+from spamguard.envelope import Envelope
+from spamguard.history import HistoryWriter
+from spamguard.outcome import Outcome
+from spamguard.site import connect, load_settings
+from spamguard.verdict import Action, Summary, Verdict
+from tests.support.cli.commands import run
+
+
+def finished(sender="ann@client.example", to=None, days_ago=0, outcome="accepted", findings=(), **summary):
+    to = to or {"bob@example.com": Action.ACCEPT}
+    verdicts = [Verdict(action, 1.0, 5.0, findings, summary=Summary(**summary)) for action in to.values()]
+    envelope = Envelope(sender, tuple(to), queue_id="OURS1")
+    return Outcome("smtp", envelope, 100, verdicts, outcome, time.time() - days_ago * 86_400)
+
+
+def record(home, *batch):
+    with connect(home) as connection:
+        HistoryWriter()(connection, load_settings(home, None), batch)
+
+
+def found(*options):
+    return [json.loads(line) for line in run("history", "--json", *options).splitlines()]

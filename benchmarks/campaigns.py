@@ -19,7 +19,7 @@ from spamguard.checks.near_copies.reported import Fingerprints
 from spamguard.checks.near_copies.text import sketch_of
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
-from spamguard.evaluation.index import Entry, read_index
+from spamguard.evaluation.index import IndexLine, read_index
 from spamguard.home import Home
 from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline
@@ -31,7 +31,7 @@ WANTED = 5  # The rating.
 MORE_POINTS = 10
 
 
-def replay(home: Home, entries: list[Entry]) -> Iterator[dict[str, bool]]:
+def replay(home: Home, entries: list[IndexLine]) -> Iterator[dict[str, bool]]:
     """For each message, the rows of the table and whether it counts in them."""
     engine, known = Pipeline.open(home, Settings()), Fingerprints()
     policy, campaigns = engine.policies.of(None), engine.settings.campaigns
@@ -63,7 +63,7 @@ def replay(home: Home, entries: list[Entry]) -> Iterator[dict[str, bool]]:
                 known = known.refreshed(connection)
 
 
-def show_costs(home: Home, entries: list[Entry], count: int) -> None:
+def show_costs(home: Home, entries: list[IndexLine], count: int) -> None:
     add_fingerprints(home, count)
     messages = [parse(read(entry)) for entry in entries]
     for message in messages:

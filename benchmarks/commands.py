@@ -31,7 +31,7 @@ from harness import (
 from processes import run, wait_until_idle
 
 from spamguard.cli import COMMANDS
-from spamguard.evaluation.index import Entry
+from spamguard.evaluation.index import IndexLine
 from spamguard.settings import Settings
 
 USER = "bob@example.com"
@@ -68,7 +68,7 @@ def quick_jobs(site: Spamguard, repeats: int, megabytes: int) -> None:
             measure(job, site.command(*job.split()), [b""] * repeats)
 
 
-def reports(site: Spamguard, spam: list[Entry], repeats: int, work: Path) -> None:
+def reports(site: Spamguard, spam: list[IndexLine], repeats: int, work: Path) -> None:
     """One user reports as much as is kept, and then single messages that are new."""
     many = evenly(spam, Settings().reports.max_per_user)
     learn = site.command("learn", "--spam", "--user", USER)
@@ -88,7 +88,7 @@ def reports(site: Spamguard, spam: list[Entry], repeats: int, work: Path) -> Non
             measure("spamc -L: one more", spamc, new_copies(ENGLISH, "spamc"))
 
 
-def write_mbox(path: Path, entries: list[Entry]) -> Path:
+def write_mbox(path: Path, entries: list[IndexLine]) -> Path:
     with path.open("wb") as mbox:
         for entry in entries:
             quoted = re.sub(rb"(?m)^(>*From )", rb">\1", without_separator(read(entry)))

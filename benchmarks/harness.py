@@ -15,7 +15,7 @@ from email.message import EmailMessage
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from spamguard.evaluation.index import Entry, read_index
+from spamguard.evaluation.index import IndexLine, read_index
 
 LOOPBACK = "127.0.0.1"
 SAMPLE = Path(__file__).resolve().parents[1] / "corpus"
@@ -37,12 +37,12 @@ def add_split(parser: argparse.ArgumentParser, train: float, most: int) -> None:
     parser.add_argument("--most", type=int, default=most, help="later messages to judge (%(default)s)")
 
 
-def split(index: Path, train: float, most: int) -> tuple[list[Entry], list[Entry]]:
+def split(index: Path, train: float, most: int) -> tuple[list[IndexLine], list[IndexLine]]:
     """The earliest part of each class, and an even sample of the rest."""
     entries = read_index(index)
     sizes = Counter(entry.is_spam for entry in entries)
     left = {is_spam: int(train if train >= 1 else train * size) for is_spam, size in sizes.items()}
-    parts: dict[bool, list[Entry]] = {True: [], False: []}
+    parts: dict[bool, list[IndexLine]] = {True: [], False: []}
     for entry in entries:
         parts[left[entry.is_spam] > 0].append(entry)
         left[entry.is_spam] -= 1
@@ -54,11 +54,11 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
     return [items[number * len(items) // count] for number in range(count)]
 
 
-def read(entry: Entry) -> bytes:
+def read(entry: IndexLine) -> bytes:
     return Path(entry.path).read_bytes()
 
 
-def labelled(entries: Iterable[Entry]) -> Iterator[tuple[bytes, bool]]:
+def labelled(entries: Iterable[IndexLine]) -> Iterator[tuple[bytes, bool]]:
     return ((read(entry), entry.is_spam) for entry in entries)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from spamguard.classifier.model import Model
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import indexed_mail, read_index
-from spamguard.evaluation.split import split
+from spamguard.evaluation.trial import split
 from spamguard.message import charsets, mime
 from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline

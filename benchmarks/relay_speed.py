@@ -13,12 +13,12 @@ from filters import Spamguard
 from harness import arguments, evenly, read, show
 from processes import megabytes
 
-from spamguard.evaluation.index import Entry, read_index
+from spamguard.evaluation.index import IndexLine, read_index
 
 USERS = 10_000
 
 
-def to_many_users(entries: list[Entry]) -> list[Mail]:
+def to_many_users(entries: list[IndexLine]) -> list[Mail]:
     return [
         Mail.of(read(entry))._replace(recipient=f"user{number * 7 % USERS}@example.com")
         for number, entry in enumerate(entries)

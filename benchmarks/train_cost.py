@@ -14,13 +14,13 @@ from harness import Lesson, arguments, evenly, labelled, scratch, show, without_
 from peers import FILTERS, isolate_for
 from processes import watching
 
-from spamguard.evaluation.index import Entry, read_index
+from spamguard.evaluation.index import IndexLine, read_index
 
 SIZES = [2500, 25_000, 100_000, 250_000]
 _SUBJECT = re.compile(rb"^Subject:", re.IGNORECASE | re.MULTILINE)
 
 
-def messages(entries: list[Entry], size: int) -> Iterator[tuple[bytes, bool]]:
+def messages(entries: list[IndexLine], size: int) -> Iterator[tuple[bytes, bool]]:
     yield from labelled(evenly(entries, size))
     chance = random.Random(0)
     rounds, rest = divmod(max(size - len(entries), 0), len(entries))

@@ -28,7 +28,7 @@ from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.measures import misranked, missed_at
-from spamguard.evaluation.split import split
+from spamguard.evaluation.trial import split
 from spamguard.message.parse import parse
 from spamguard.settings import Settings
 from spamguard.training import bayes, linear

@@ -22,7 +22,7 @@ from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.evaluation.index import indexed_mail, read_index
-from spamguard.evaluation.split import split
+from spamguard.evaluation.trial import split
 from spamguard.home import Home
 from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline, feedback

@@ -16,12 +16,12 @@ from spamguard.cli.scanning import chosen_by, trained_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
-from spamguard.evaluation import NIGHTS
+from spamguard.evaluation import REFITS
 from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.pipeline.policy import Policies
 
 if TYPE_CHECKING:
-    from spamguard.evaluation.report import Report
+    from spamguard.evaluation.report import Evaluation
 
 _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
 
@@ -51,7 +51,7 @@ _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
     "--refit-every",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Messages between the refits of --online.  [default: 1/{NIGHTS} of them]",
+    help=f"Messages between the refits of --online.  [default: 1/{REFITS} of them]",
 )
 @user_option
 @click.option(
@@ -101,11 +101,9 @@ def evaluate(
         raise UserError(f"A split needs both kinds of mail: add {'--spam' if ham else '--ham'} PATH")
     # Only now, so that help and a refusal come at once.
     from spamguard.evaluation import page
-    from spamguard.evaluation.learned import learned_digests
     from spamguard.evaluation.online import Replay
-    from spamguard.evaluation.outcomes import scan
     from spamguard.evaluation.report import Online, report_on
-    from spamguard.evaluation.trial import Trial
+    from spamguard.evaluation.trial import Trial, learned_digests, scan
 
     if html:
         page.check_destination(html)
@@ -153,7 +151,7 @@ def _refuse_fitting_options() -> None:
             raise UserError(f"--live fits no model: leave out either it or {option.opts[0]}")
 
 
-def _lines(report: "Report") -> Iterator[str]:
+def _lines(report: "Evaluation") -> Iterator[str]:
     from spamguard.evaluation import wording
 
     yield from wording.summary(report)

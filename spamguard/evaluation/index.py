@@ -15,12 +15,12 @@ _QUOTED_CHARACTERS = 60
 _IS_SPAM = {"ham": False, "spam": True}
 
 
-class Entry(NamedTuple):
+class IndexLine(NamedTuple):
     is_spam: bool
     path: str
 
 
-def read_index(index: Path) -> list[Entry]:
+def read_index(index: Path) -> list[IndexLine]:
     """Every line is checked now, so that a mistake in the last does not come out after training."""
     entries = []
     try:
@@ -38,7 +38,7 @@ def read_index(index: Path) -> list[Entry]:
     return entries
 
 
-def _entry(line: str, index: Path, number: int) -> Entry:
+def _entry(line: str, index: Path, number: int) -> IndexLine:
     where = f"Line {number} of {str(index)!r}"
     label, *name = line.strip().split(maxsplit=1)
     if label.lower() not in _IS_SPAM or not name or "\0" in line or len(line) == MAX_LINE_CHARACTERS:
@@ -50,10 +50,10 @@ def _entry(line: str, index: Path, number: int) -> Entry:
         raise UserError(
             f"{where} names {str(path)!r}, which is not a readable file: paths are relative to the index"
         )
-    return Entry(_IS_SPAM[label.lower()], str(path))
+    return IndexLine(_IS_SPAM[label.lower()], str(path))
 
 
-def indexed_mail(entries: Iterable[Entry]) -> Iterator[tuple[StoredMail, bool]]:
+def indexed_mail(entries: Iterable[IndexLine]) -> Iterator[tuple[StoredMail, bool]]:
     """Each message, and whether it is spam."""
     for entry in entries:
         found, _ = read_file(entry.path, is_one_message=True)

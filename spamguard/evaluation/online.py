@@ -17,12 +17,10 @@ from spamguard.classifier.model import Model
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
-from spamguard.evaluation import NIGHTS
-from spamguard.evaluation.index import Entry, indexed_mail
-from spamguard.evaluation.outcomes import Scored
-from spamguard.evaluation.report import Learning
-from spamguard.evaluation.split import split
-from spamguard.evaluation.trial import Trial
+from spamguard.evaluation import REFITS
+from spamguard.evaluation.index import IndexLine, indexed_mail
+from spamguard.evaluation.report import Learning, Scored
+from spamguard.evaluation.trial import Trial, split
 from spamguard.history import HistoryWriter
 from spamguard.home import Home
 from spamguard.mailboxes import StoredMail
@@ -50,7 +48,7 @@ class Replay:
     trial: Trial
     refit_every: int | None
 
-    def of_index(self, entries: Sequence[Entry]) -> Replayed:
+    def of_index(self, entries: Sequence[IndexLine]) -> Replayed:
         earlier, later = split(entries, self.trial.train)
         return self._run(earlier, len(later), indexed_mail(later))
 
@@ -68,20 +66,20 @@ class Replay:
 
             examples = gather(spooled(), self.trial.settings).examples.values()
             in_order = sorted(examples, key=lambda one: one.received_at)
-            earlier, later = split([Entry(one.is_spam, one.source) for one in in_order], self.trial.train)
+            earlier, later = split([IndexLine(one.is_spam, one.source) for one in in_order], self.trial.train)
             mail = (
                 (StoredMail(sources[one.path], Path(one.path).read_bytes()), one.is_spam) for one in later
             )
             return self._run(earlier, len(later), mail)
 
     def _run(
-        self, earlier: Sequence[Entry], count: int, later: Iterable[tuple[StoredMail, bool]]
+        self, earlier: Sequence[IndexLine], count: int, later: Iterable[tuple[StoredMail, bool]]
     ) -> Replayed:
         trial = self.trial
         examples = trial.examples_in(earlier)
         first = upkeep.Candidate.of(examples, Testimony(), trial.recipe, trial.announce)
         frozen = pipeline = trial.pipeline(first.trained.model)
-        learning = Learning(trial.user, self.refit_every or math.ceil(count / NIGHTS))
+        learning = Learning(trial.user, self.refit_every or math.ceil(count / REFITS))
         replayed = Replayed(first.trained.model.about, [], [], learning)
         with (
             tempfile.TemporaryDirectory(prefix="spamguard-") as folder,
@@ -93,7 +91,7 @@ class Replay:
                 first.install(home, connection, "train", "")
             for number, (mail, is_spam) in enumerate(trial.counted(later, "Messages replayed")):
                 if number and not number % learning.refit_every:
-                    pipeline = self._night(home, connection, pipeline, learning)
+                    pipeline = self._refit(home, connection, pipeline, learning)
                 message = pipeline.read(mail.raw)
                 score = self._score(frozen, mail)
                 outcome = Scored.of(message, mail.source, score, is_spam, digest(message) in examples)
@@ -134,7 +132,7 @@ class Replay:
         )
         return pipeline.with_stored(pipeline.stored.refreshed(connection))
 
-    def _night(self, home: Home, connection: Connection, pipeline: Pipeline, learning: Learning) -> Pipeline:
+    def _refit(self, home: Home, connection: Connection, pipeline: Pipeline, learning: Learning) -> Pipeline:
         self.trial.announce(f"Refit: {upkeep.refit(home, pipeline.settings, connection)}")
         model = Model.load(home.model)
         assert model and pipeline.model

@@ -1,17 +1,43 @@
-"""The findings of an evaluation. This record is what `--json` prints."""
+"""The findings of an evaluation. `Evaluation` is what `--json` prints."""
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 from msgspec import Struct
 
 from spamguard.classifier.about import About
-from spamguard.evaluation.measures import Estimate, measure, reaching
-from spamguard.evaluation.outcomes import Scored, scores_of
+from spamguard.evaluation.measures import Estimate, Scores, measure, reaching
+from spamguard.message.record import Message
 from spamguard.verdict import Policy
 
+MAX_SHOWN_CHARACTERS = 100  # Of a sender or a subject.
+
 _THRESHOLDS = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 15.0, 20.0)
+
+
+class Scored(Struct, gc=False):
+    """What a model made of a message, in a few hundred bytes, so that a mailbox need not stay in memory."""
+
+    source: str
+    sender: str
+    subject: str
+    score: float
+    is_spam: bool | None  # None where the mail has no labels.
+    learned: bool  # The model was trained on this message, or on a copy.
+
+    @classmethod
+    def of(cls, message: Message, source: str, score: float, is_spam: bool, learned: bool) -> "Scored":
+        sender, subject = message.headers.get("from", ""), message.subject
+        name = source.encode(errors="backslashreplace").decode()
+        return cls(
+            name, sender[:MAX_SHOWN_CHARACTERS], subject[:MAX_SHOWN_CHARACTERS], score, is_spam, learned
+        )
+
+
+def scores_of(outcomes: Iterable[Scored], is_spam: bool | None) -> Scores:
+    return np.sort(np.array([one.score for one in outcomes if one.is_spam is is_spam], np.float64))
 
 
 class Fitted(Struct):
@@ -55,7 +81,7 @@ class Online(Struct):
     frozen: Confusion  # Of the first model on the same mail, with no corrections.
 
 
-class Report(Struct):
+class Evaluation(Struct):
     live: bool
     model: Fitted
     tested: Tested
@@ -72,7 +98,7 @@ class Report(Struct):
 
 def report_on(
     outcomes: Sequence[Scored], about: About, policy: Policy, listed: int, *, live: bool, knows_learned: bool
-) -> Report:
+) -> Evaluation:
     """`listed` is the most messages in each list."""
     ham, spam, unlabelled = (scores_of(outcomes, label) for label in (False, True, None))
 
@@ -88,7 +114,7 @@ def report_on(
 
     learned = sum(one.learned for one in outcomes) if knows_learned else None
     thresholds = sorted({*_THRESHOLDS, policy.tag_at, policy.reject_at} - {math.inf})
-    return Report(
+    return Evaluation(
         live=live,
         model=Fitted(about.kind, about.version, about.ham, about.spam),
         tested=Tested(len(ham), len(spam), len(unlabelled), learned),

@@ -1,6 +1,7 @@
-"""Fitting a model on earlier mail, for this run alone, and judging the later mail with it."""
+"""Judging labelled mail: with the live model, or with one fitted on the earlier part for this run alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -8,18 +9,29 @@ from spamguard.batches import in_batches
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.classifier.about import About
 from spamguard.classifier.examples import Example
+from spamguard.classifier.live_models import origin_of
 from spamguard.classifier.model import Model
-from spamguard.evaluation.index import Entry, indexed_mail
-from spamguard.evaluation.outcomes import Scored, scan
-from spamguard.evaluation.split import split
+from spamguard.db.database import has_database
+from spamguard.envelope import Envelope
+from spamguard.errors import UserError
+from spamguard.evaluation.index import IndexLine, indexed_mail
+from spamguard.evaluation.report import Scored
+from spamguard.home import Home
 from spamguard.mailboxes import StoredMail
+from spamguard.message.parse import read_example
+from spamguard.message.record import digest
 from spamguard.pipeline import UNREAD, Pipeline
 from spamguard.settings import Settings
+from spamguard.site import database
 from spamguard.training import training
 from spamguard.training.gathering import gather
+from spamguard.training.lessons import digest_in, unpacked_keys
 from spamguard.training.recipe import Recipe
+from spamguard.training.training import MIN_EXAMPLES
 
 T = TypeVar("T")
+
+Labelled = TypeVar("Labelled", IndexLine, Example)
 
 
 class Counted(Protocol):
@@ -39,7 +51,7 @@ class Trial:
     def pipeline(self, model: Model) -> Pipeline:
         return Pipeline(self.settings, model, UNREAD.with_these(OwnThresholds(by_user=self.chosen)))
 
-    def of_index(self, entries: Sequence[Entry]) -> tuple[About, list[Scored]]:
+    def of_index(self, entries: Sequence[IndexLine]) -> tuple[About, list[Scored]]:
         """The index gives the order, and each line counts: the same as `train` and then `score`."""
         earlier, later = split(entries, self.train)
         examples = self.examples_in(earlier)
@@ -47,7 +59,7 @@ class Trial:
         outcomes = scan(self.pipeline(model), indexed_mail(later), examples, self.user)
         return model.about, list(self.counted(outcomes, "Messages scored"))
 
-    def examples_in(self, entries: Sequence[Entry]) -> dict[bytes, Example]:
+    def examples_in(self, entries: Sequence[IndexLine]) -> dict[bytes, Example]:
         ham_first = indexed_mail(sorted(entries, key=lambda entry: entry.is_spam))
         to_learn = self.counted((pair for pair in ham_first if pair[0].raw.strip()), "Messages read")
         return gather(to_learn, self.settings).examples
@@ -63,3 +75,57 @@ class Trial:
             for example, message, points in zip(batch, messages, model.points_of(messages), strict=True):
                 outcomes.append(Scored.of(message, example.source, points, example.is_spam, learned=False))
         return model.about, outcomes
+
+
+def split(mail: Sequence[Labelled], train: float) -> tuple[list[Labelled], list[Labelled]]:
+    """The earliest part of each class, and the rest. `train` is a fraction or, from 1 up, a number.
+
+    A filter learns from the past, and a shuffle would hide that.
+    """
+    sizes = Counter(one.is_spam for one in mail)
+    if len(sizes) < 2:
+        lacking = "good mail" if sizes[True] else "spam"
+        raise UserError(f"There is no {lacking} in this mail: give both kinds, or use --live")
+    left = {is_spam: _to_learn(size, train, is_spam) for is_spam, size in sizes.items()}
+    earlier: list[Labelled] = []
+    later: list[Labelled] = []
+    for one in mail:
+        (earlier if left[one.is_spam] > 0 else later).append(one)
+        left[one.is_spam] -= 1
+    return earlier, later
+
+
+def _to_learn(size: int, train: float, is_spam: bool) -> int:
+    count = int(train if train >= 1 else train * size)
+    if not MIN_EXAMPLES <= count < size:
+        change = "raise" if count < MIN_EXAMPLES else "lower"
+        raise UserError(
+            f"--train {train:g} takes {count:,} of the {size:,} {'spam' if is_spam else 'good'} messages, "
+            f"but a split needs {MIN_EXAMPLES} to learn from and 1 to test on: "
+            f"give more mail{f', or {change} --train' if size > MIN_EXAMPLES else ''}"
+        )
+    return count
+
+
+def scan(
+    pipeline: Pipeline,
+    labelled: Iterable[tuple[StoredMail, bool]],
+    learned: Container[bytes],
+    user: str | None,
+) -> Iterator[Scored]:
+    """Judge mail just as the servers would. `learned` holds the digests of the model's examples."""
+    envelope = Envelope(recipients=(user,) if user else ())
+    for batch in in_batches(labelled, lambda pair: len(pair[0].raw)):
+        verdicts = pipeline.scan_all(envelope, [mail.raw for mail, _ in batch])
+        for (mail, is_spam), (verdict,) in zip(batch, verdicts, strict=True):
+            as_learned = read_example(mail.raw, pipeline.settings)
+            yield Scored.of(as_learned, mail.source, verdict.score, is_spam, digest(as_learned) in learned)
+
+
+def learned_digests(home: Home, version: str) -> set[bytes] | None:
+    """Of the live model's examples. None if it came without the database that it was made from."""
+    if not has_database(home):
+        return None
+    with database(home).look() as connection:
+        origin = origin_of(connection, version)
+    return {digest_in(key) for key in unpacked_keys(origin.lessons)} if origin else None

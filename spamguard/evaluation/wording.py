@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spamguard.evaluation.outcomes import Scored
-from spamguard.evaluation.report import Confusion, Report
+from spamguard.evaluation.report import Confusion, Evaluation, Scored
 
 _HAM_TO_CHECK_A_THOUSANDTH = 3000  # None flagged out of n shows a rate below about 3/n.
 _MEASURES = {
@@ -18,19 +17,19 @@ _MEASURES = {
 }
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     head: list[str]
     rows: list[list[str]]
 
 
-class Listing(NamedTuple):
+class MessageList(NamedTuple):
     title: str
     outcomes: list[Scored]
     more: int
 
 
-def summary(report: Report) -> Iterator[str]:
+def summary(report: Evaluation) -> Iterator[str]:
     model, tested = report.model, report.tested
     yield (
         f"{'The live' if report.live else 'A trial'} model ({model.kind}, {model.version}) learned from "
@@ -49,7 +48,7 @@ def summary(report: Report) -> Iterator[str]:
     yield f"At {report.tag_at:g} points it would have flagged {flagged:,} of {tested.total:,}."
 
 
-def cautions(report: Report) -> Iterator[str]:
+def cautions(report: Evaluation) -> Iterator[str]:
     tested = report.tested
     if tested.learned is None:
         yield "There is no database to tell which of these the model was trained on. Any such flatter it."
@@ -64,9 +63,9 @@ def cautions(report: Report) -> Iterator[str]:
         )
 
 
-def tables(report: Report) -> Iterator[Table]:
+def tables(report: Evaluation) -> Iterator[TextTable]:
     if report.online:
-        yield Table(
+        yield TextTable(
             "What learning changed",
             ["", "Good mail flagged", "Spam missed", "Mistakes"],
             [
@@ -81,7 +80,7 @@ def tables(report: Report) -> Iterator[Table]:
         )
     if report.measures:
         cells = report.confusion
-        yield Table(
+        yield TextTable(
             "Confusion matrix",
             ["", "Accepted", "Flagged"],
             [
@@ -94,11 +93,11 @@ def tables(report: Report) -> Iterator[Table]:
             for key, name in _MEASURES.items()
             if (found := report.measures.get(key))
         ]
-        yield Table("Measures", ["", "Found", "95% interval"], rows)
+        yield TextTable("Measures", ["", "Found", "95% interval"], rows)
     yield _thresholds(report)
 
 
-def listings(report: Report) -> Iterator[Listing]:
+def listings(report: Evaluation) -> Iterator[MessageList]:
     cells = report.confusion
     for title, outcomes, count in (
         ("Good mail flagged, worst first", report.flagged_ham, cells.ham_flagged),
@@ -106,10 +105,10 @@ def listings(report: Report) -> Iterator[Listing]:
         ("Would have been flagged, most doubtful first", report.flagged_unlabelled, cells.flagged),
     ):
         if outcomes:
-            yield Listing(title, outcomes, count - len(outcomes))
+            yield MessageList(title, outcomes, count - len(outcomes))
 
 
-def _thresholds(report: Report) -> Table:
+def _thresholds(report: Evaluation) -> TextTable:
     tested = report.tested
     in_force = {report.reject_at: " (reject)", report.tag_at: " (tag)"}
 
@@ -124,7 +123,7 @@ def _thresholds(report: Report) -> Table:
         }
 
     rows = [list(columns(row).values()) for row in report.thresholds]
-    return Table("What each threshold would do", list(columns(report.confusion)), rows)
+    return TextTable("What each threshold would do", list(columns(report.confusion)), rows)
 
 
 def _percent(value: float) -> str:

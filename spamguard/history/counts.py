@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spamguard.db.connection import Connection
 from spamguard.history.entries import unpack
-from spamguard.verdict import FINAL_ACTIONS
+from spamguard.verdict import FINAL_ACTIONS, Action
 
 KINDS = ("quarters", "scores", "findings", "senders", "users")
 QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
@@ -22,7 +22,7 @@ MAX_SENDERS = 1024  # For each span. Spam can have as many senders as messages.
 Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each action.
 
 _STORED = np.dtype("<u4")
-_COLUMNS = {action.value: column for column, action in enumerate(FINAL_ACTIONS)}
+_COLUMNS = {action.value: column for column, action in enumerate(Action)}
 
 
 class Ledger:
@@ -32,7 +32,7 @@ class Ledger:
         self._places: dict[Any, int] = defaultdict(itertools.count().__next__)
         self._rows: list[NDArray[np.intp]] = []
         self._counts: list[Matrix] = []
-        self.add(names, np.zeros((0, len(FINAL_ACTIONS)), _STORED) if counts is None else counts)
+        self.add(names, np.zeros((0, len(Action)), _STORED) if counts is None else counts)
 
     def add(self, names: Iterable[Any], counts: Matrix) -> None:
         """A name may come any number of times."""
@@ -66,7 +66,7 @@ class Tally:
         )
         marks = _marks(rows.fetchall())
         for kind, ledger in self.ledgers.items():
-            ones = np.eye(len(FINAL_ACTIONS), dtype=_STORED)[[_COLUMNS[action] for _, action in marks[kind]]]
+            ones = np.eye(len(Action), dtype=_STORED)[[_COLUMNS[action] for _, action in marks[kind]]]
             ledger.add([name for name, _ in marks[kind]], ones)
 
     def add_stored(self, span: range) -> bool:
@@ -78,7 +78,10 @@ class Tally:
         for row in rows:
             for ledger, packed in zip(self.ledgers.values(), row, strict=True):
                 names, counts = msgspec.msgpack.decode(packed)
-                ledger.add(names, np.frombuffer(counts, _STORED).reshape(-1, len(FINAL_ACTIONS)))
+                if names:
+                    stored = np.frombuffer(counts, _STORED).reshape(len(names), -1)
+                    # A tally from before mail could be deferred has no column for that.
+                    ledger.add(names, np.pad(stored, ((0, 0), (0, len(Action) - stored.shape[1]))))
         return bool(rows)
 
     def packed(self) -> dict[str, bytes]:
@@ -99,13 +102,15 @@ def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[A
             continue
         *_, envelope_sender, author, _ = sender_keys.decode().split("\n")
         for to in entry.recipients:
-            if to.action in _COLUMNS and to.score is not None:
+            if to.action:
                 quarters.append((int(entry.at // QUARTER_SECONDS), to.action))
+            # Deferred mail comes again, so it counts only in the totals and the timeline.
+            if to.action in FINAL_ACTIONS and to.score is not None:
                 scores.append((math.floor(max(-MAX_POINTS, min(MAX_POINTS, to.score))), to.action))
                 senders.append((author or envelope_sender, to.action))
                 findings += {(finding.name, to.action) for finding in to.findings}
         for line in recipient_keys.decode().split("\n"):
             user, _, action = line.rpartition("\t")
-            if action in _COLUMNS:
+            if action in FINAL_ACTIONS:
                 users.append((user, action))
     return marks

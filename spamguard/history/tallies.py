@@ -25,6 +25,7 @@ class Counts(Struct, frozen=True, gc=False):
     tag: int = 0
     quarantine: int = 0
     reject: int = 0
+    defer: int = 0  # Not in the total, since such mail is counted when it comes again.
 
     @property
     def total(self) -> int:

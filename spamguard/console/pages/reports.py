@@ -15,6 +15,7 @@ from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.history import tallies
 from spamguard.history.tallies import Counts
+from spamguard.verdict import FINAL_ACTIONS
 
 DEFAULT_DAYS = 30
 
@@ -42,7 +43,7 @@ def show(visit: Visit) -> Response:
         table=table,
         leaf=leaf(visit, lambda wanted: wanted.cut(table.rows)),
         totals=charts.summed(counts for _, counts in table.rows),
-        segments=charts.segments,
+        segments=charts.bar,
     )
 
 
@@ -51,7 +52,7 @@ def download(visit: Visit) -> Response:
     if not table.is_complete:  # A file would outlive the page's warning.
         raise UserError(visit.say("The history is still being indexed. Download the report in a minute."))
     head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES]
-    rows = ([name, counts.total, *astuple(counts)] for name, counts in table.rows)
+    rows = ([name, counts.total, *astuple(counts)[: len(FINAL_ACTIONS)]] for name, counts in table.rows)
     file_name = f"spamguard-{table.by}s-{table.first}-to-{table.last}.csv"
     return Response(
         as_csv([list(map(visit.say, head)), *rows]),

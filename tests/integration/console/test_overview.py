@@ -41,6 +41,22 @@ def test_each_period_counts_its_own_mail(home, console, period, shown):
     assert len(html(response).css("#timeline rect")) == int(shown[0])
 
 
+@pytest.mark.parametrize(("language", "word"), [("en", "Deferred"), ("zh", "已暂缓")])
+def test_deferred_mail_is_shown_but_counted_as_a_message_only_once_it_is_taken(home, console, language, word):
+    client = console.client(POSTMASTER, headers={"Accept-Language": language})
+    record(home, *[finished(to={"bob@example.com": Action.DEFER})] * 2)
+    assert text(client.get("/overview"), ".stat strong") == "0 0 0 0 0 2"
+    record(home, finished())
+    overview = client.get("/overview")
+    assert text(overview, ".stat strong") == "1 1 0 0 0 2"
+    assert text(overview, ".stat.defer span") == text(overview, ".legend .defer") == word
+    assert len(html(overview).css("#timeline rect.defer")) == 1
+    assert text(overview, ".ranking .number") == "1"
+    found = client.get("/history", params={"action": "defer"})
+    assert text(found, "tbody .badge") == f"{word} {word}"
+    assert text(client.get(html(found).css_first("tbody a").attrs["href"]), ".verdict .badge") == word
+
+
 def test_senders_and_findings_are_ranked_and_stay_text(any_home):
     hostile = "<img/src=x>'\"@spam.example"
     keywords = [Finding("KEYWORDS", 1, "")]
@@ -87,7 +103,9 @@ def test_a_week_begins_at_midnight_though_the_clocks_change_in_it(monkeypatch):
 @given(st.dictionaries(st.integers(-200, 200), counts), st.floats(-1000, 1000))
 def test_a_distribution_loses_no_message_and_stays_in_its_plot(scores, threshold):
     chart = charts.distribution(scores, threshold)
-    assert charts.summed(column.counts for column in chart.columns) == charts.summed(scores.values())
+    assert charts.summed(Counts(**column.counts) for column in chart.columns) == charts.summed(
+        scores.values()
+    )
     assert all(0 <= at <= 100 for at in [chart.threshold, *(tick.at for tick in chart.labels + chart.levels)])
     for column in chart.columns:
         assert 0 <= column.left <= 100 - chart.column_width

@@ -1,11 +1,14 @@
 """What the figures count, and under which names."""
 
+import struct
 import time
 from datetime import datetime
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
+from spamguard.db.database import writing
 from spamguard.history import tallies
 from spamguard.history.index import catch_up
 from spamguard.history.tallies import Counts, overview, report
@@ -52,6 +55,17 @@ def test_each_recipients_verdict_counts_once(any_home, is_indexed):
     assert figures.findings == {"KEYWORD": flagged}
     assert list(totals.users) == ["ann@example.com", "bob@example.com", "carol"]
     assert list(totals.domains.items()) == [("example.com", flagged), ("", good)]
+
+
+def test_tallies_stored_before_mail_could_be_deferred_add_up_with_later_ones(home):
+    record(home, *[finished(to={"bob@example.com": Action.REJECT})] * 2)
+    with connect(home) as connection:
+        catch_up(connection)
+        four_columns = msgspec.msgpack.encode(([int(time.time() // 900)], struct.pack("<4I", 0, 0, 0, 7)))
+        with writing(connection):
+            assert connection.execute("UPDATE history_tallies SET quarters = ?", (four_columns,)).rowcount
+        record(home, finished(to={"bob@example.com": Action.DEFER}))
+        assert overview(connection, *last_day(), "day").totals == Counts(reject=7, defer=1)
 
 
 @pytest.mark.usefixtures("in_adelaide")

@@ -127,7 +127,7 @@ def test_mail_stays_text_in_the_page_and_the_terminal(trained_home, tmp_path):
     page = LexborHTMLParser(file.read_bytes())
     assert subject in page.body.text()
     assert not page.css("script, iframe, u, link, [src], [href]")
-    assert len(page.css("svg")) == 2
+    assert len(page.css("figure > svg")) == 2
 
 
 def test_an_index_as_people_save_it(index):

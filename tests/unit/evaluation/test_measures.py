@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from spamguard.evaluation import plots
+from spamguard.charts import LINE_STEPS
+from spamguard.evaluation import page
 from spamguard.evaluation.measures import measure, misranked, missed_at, rate
 
 # Whole numbers, so that many tie with each other and with the threshold.
@@ -80,17 +81,15 @@ def test_intervals_hold_the_truth_about_as_often_as_they_claim():
 
 @given(scores, scores, st.sampled_from([-1e6, 0, 5, 1e6]))
 def test_plots_stay_inside_their_axes(ham, spam, threshold):
-    for plot in plots.roc(ham, spam, threshold), plots.distribution({"a": ham, "b": spam}, threshold):
-        points = np.array([point.split(",") for line in plot.lines.values() for point in line.split()], int)
-        assert ((points >= 0) & (points <= (plots.WIDTH, plots.HEIGHT))).all()
-        assert all(0 <= along <= 1 for along in plot.mark)
+    curve, histogram = page.roc(ham, spam, threshold), page.distribution({"a": ham, "b": spam}, threshold)
+    lines = [*curve.lines.values(), *histogram.lines.values()]
+    points = np.array([point.split(",") for line in lines for point in line.split()], float)
+    assert ((points >= 0) & (points <= 100)).all()
+    assert all(0 <= at <= 100 for at in (*curve.dot, histogram.threshold))
 
 
 def test_the_roc_curve_is_on_log_scales_and_does_not_grow_with_the_mail():
-    plot = plots.roc(np.repeat([0.0, 9.0], [99, 1]), np.repeat([0.0, 9.0], [10, 90]), 5)
-    assert plot.mark == pytest.approx((1 / 3, 2 / 3))
-    assert [label for _, label in plot.x.ticks] == ["0", "1", "10", "100"]
-    assert (
-        len(plots.roc(*normal(0, 50_000, 50_000, 3), 2).lines["curve"].split())
-        <= plots.WIDTH + plots.HEIGHT + 1
-    )
+    plot = page.roc(np.repeat([0.0, 9.0], [99, 1]), np.repeat([0.0, 9.0], [10, 90]), 5)
+    assert plot.dot == pytest.approx((100 / 3, 100 / 3))
+    assert [label for _, label in plot.labels] == ["0", "1", "10", "100"]
+    assert len(page.roc(*normal(0, 50_000, 50_000, 3), 2).lines["curve"].split()) <= 2 * LINE_STEPS + 1

@@ -12,8 +12,8 @@ console: $(INSTALLED)
 	@$(BIN)/python demo/console.py
 
 docs: $(INSTALLED)
-	$(BIN)/python -c 'from spamguard import site; from spamguard.settings import write; \
-		print(write.reference(site.settings_type()), end="")' > docs/settings.md
+	$(BIN)/python -c 'from spamguard import site; from spamguard.settings import schema; \
+		print(schema.reference(site.settings_type()), end="")' > docs/settings.md
 
 unit: $(INSTALLED)
 	$(BIN)/pytest tests/unit

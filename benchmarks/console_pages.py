@@ -88,7 +88,9 @@ def main() -> None:
             home.settings.write_text(f'[store]\nurl = "{home.database_url}"\n')
         with connect(home) as connection:
             fill(connection, rows)
-            sessions = {user: logins.issue(connection, logins.Kind.SESSION, user, 3600) for user in PAGES}
+            sessions = {
+                user: logins.issue(connection, logins.TokenKind.SESSION, user, 3600) for user in PAGES
+            }
         print(" median  slowest      CPU  page")
         with console(home) as (pid, port):
             load(port, "/login", "")  # The socket opens before the web server has started.

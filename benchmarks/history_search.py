@@ -15,8 +15,7 @@ from processes import run, watching
 
 from spamguard.history import expire
 from spamguard.home import Home
-from spamguard.settings import Settings
-from spamguard.settings.history import HistorySettings
+from spamguard.settings import HistorySettings, Settings
 from spamguard.site import connect
 
 SEARCHES = (

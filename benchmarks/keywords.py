@@ -13,7 +13,7 @@ from harness import evenly, read
 from spamguard.checks.check import Case
 from spamguard.checks.keywords import KeywordCheck, Keywords, store
 from spamguard.checks.keywords.lines import DEFAULT_POINTS, read_line
-from spamguard.cli.textfile import read_list
+from spamguard.cli.terminal import read_list
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index

@@ -58,5 +58,5 @@ class Home:
         return self.folder / "lists"
 
     @property
-    def held(self) -> Path:
+    def spool(self) -> Path:
         return self.folder / "held"

@@ -13,7 +13,7 @@ from spamguard.db.store import Record, Store
 POSTMASTER = ""  # In place of a user's name, none of which is empty.
 
 
-class Kind(StrEnum):
+class TokenKind(StrEnum):
     SESSION = "session"
     LINK = "link"  # Can be exchanged for a session, once.
     BROWSER = "browser"  # Opens nothing. It shows that this browser has logged in before.
@@ -23,7 +23,7 @@ def new_token() -> str:
     return secrets.token_hex(20)  # Letters and digits only: no mail program ends a link early.
 
 
-def issue(connection: Connection, kind: Kind, user: str, seconds: float) -> str:
+def issue(connection: Connection, kind: TokenKind, user: str, seconds: float) -> str:
     token, now = new_token(), time.time()
     connection.execute("DELETE FROM login_tokens WHERE expires_at <= ?", (now,))
     connection.execute(
@@ -33,7 +33,7 @@ def issue(connection: Connection, kind: Kind, user: str, seconds: float) -> str:
     return token
 
 
-def holder(connection: Connection, kind: Kind, token: str) -> str | None:
+def holder(connection: Connection, kind: TokenKind, token: str) -> str | None:
     row = connection.execute(
         "SELECT user_name FROM login_tokens WHERE hash = ? AND kind = ? AND expires_at > ?",
         (_hash(token), kind.value, time.time()),
@@ -41,7 +41,7 @@ def holder(connection: Connection, kind: Kind, token: str) -> str | None:
     return str(row[0]) if row else None
 
 
-def revoke(connection: Connection, kind: Kind, token: str) -> str | None:
+def revoke(connection: Connection, kind: TokenKind, token: str) -> str | None:
     """Returns its holder, to only one of any number of callers."""
     rows = connection.execute(
         "DELETE FROM login_tokens WHERE hash = ? AND kind = ? AND expires_at > ? RETURNING user_name",

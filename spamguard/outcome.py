@@ -11,7 +11,7 @@ from msgspec import Struct
 from spamguard.envelope import Envelope
 from spamguard.message.authserv import FIELD
 from spamguard.message.edit import Fields, replace_fields, tag_subject
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.smtp.replies import Reply
 from spamguard.verdict import Action, Verdict
 

@@ -11,11 +11,17 @@ from typing import Any, cast
 import msgspec
 
 from spamguard.db.connection import Connection
-from spamguard.db.database import Database
+from spamguard.db.database import Database, writing
 from spamguard.db.store import Store
+from spamguard.durations import HOUR_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.load import read_settings
+
+# Over half a day, so that machines in any two time zones still make one run a day between them.
+MIN_HOURS_APART = 13
+
+_NIGHTLY_RUNS = Store({2: ["CREATE TABLE nightly_runs (started_at REAL NOT NULL)"]})
 
 
 @cache
@@ -50,11 +56,12 @@ def stores() -> tuple[Store, ...]:
     from spamguard import history, logins, reports
     from spamguard.checks.registry import CHECKS
     from spamguard.classifier import tables
-    from spamguard.db import nightly_runs, revisions
+    from spamguard.db import revisions
     from spamguard.quarantine import store as quarantine
 
-    own = (revisions, nightly_runs, logins, quarantine, history, reports, tables)
-    return (*(part.STORE for part in own), *dict.fromkeys(one for check in CHECKS for one in check.stores))
+    own = (revisions, logins, quarantine, history, reports, tables)
+    of_checks = dict.fromkeys(one for check in CHECKS for one in check.stores)
+    return (_NIGHTLY_RUNS, *(part.STORE for part in own), *of_checks)
 
 
 def database(home: Home) -> Database:
@@ -64,3 +71,15 @@ def database(home: Home) -> Database:
 def connect(home: Home, **options: Any) -> AbstractContextManager[Connection]:  # noqa: ANN401
     """`Database.connect`, for the site in this state folder."""
     return database(home).connect(**options)
+
+
+def claim_nightly_run(connection: Connection) -> bool:
+    """True for the first of a site's machines to ask. It goes by PostgreSQL's clock, as theirs may differ."""
+    with writing(connection):
+        (now,) = connection.execute("SELECT date_part('epoch', clock_timestamp())").fetchone()
+        query = "SELECT 1 FROM nightly_runs WHERE abs(started_at - ?) < ?"
+        if connection.execute(query, (now, MIN_HOURS_APART * HOUR_SECONDS)).fetchone():
+            return False
+        connection.execute("DELETE FROM nightly_runs")
+        connection.execute("INSERT INTO nightly_runs (started_at) VALUES (?)", (now,))
+    return True

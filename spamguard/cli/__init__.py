@@ -1,4 +1,4 @@
-"""The `spamguard` command. Each subcommand lives in the module of its name, imported only when it runs."""
+"""The `spamguard` command. A subcommand's module is imported only when it runs."""
 
 import os
 from importlib import import_module
@@ -9,32 +9,28 @@ import click
 from spamguard.cli.options import config_option
 from spamguard.errors import UserError
 
+# In the order of the help.
 COMMANDS = (
-    "train",
-    "score",
-    "explain",
-    "evaluate",
-    "filter",
-    "serve",
-    "learn",
-    "user",
-    "allow",
-    "block",
-    "keywords",
-    "profile",
-    "history",
-    "quarantine",
-    "maintain",
-    "model",
-    "status",
-    "held",
-    "console",
-    "backup",
-    "restore",
-    "move",
-    "config",
-    "completion",
+    *("train", "score", "explain", "evaluate", "filter", "serve", "learn", "user", "allow", "block"),
+    *("keywords", "profile", "history", "quarantine", "maintain", "model", "status", "held", "console"),
+    *("backup", "restore", "move", "config", "completion"),
 )
+# The others are in the module of their own name.
+_MODULES = {
+    "allow": "lists",
+    "block": "lists",
+    "held": "spool",
+    "restore": "backup",
+    "move": "backup",
+    "completion": "config",
+}
+
+
+def _with_config(command: click.Command) -> click.Command:
+    """--config may stand before or after any subcommand."""
+    for subcommand in getattr(command, "commands", {}).values():
+        _with_config(subcommand)
+    return command if any(one.name == "config" for one in command.params) else config_option(command)
 
 
 class Commands(click.Group):
@@ -44,8 +40,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"spamguard.cli.{cmd_name}"), cmd_name)
-        return command
+        module = import_module(f"spamguard.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        return _with_config(getattr(module, cmd_name))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         carries_mail = "filter" in args

@@ -1,26 +1,28 @@
-"""`spamguard backup`: write the site's whole state to one file, while mail flows."""
+"""`spamguard backup`, `restore` and `move`: a site's whole state to a file and back, or to PostgreSQL."""
 
 import time
 from pathlib import Path
 
 import click
 
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import named_config
 from spamguard.cli.site import site
+from spamguard.db.database import has_database, writing
+from spamguard.db.sqlite import set_aside
 from spamguard.errors import UserError
+from spamguard.home import Home
 from spamguard.settings.load import settings_path
+from spamguard.site import connect
 
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
-@config_option
 def backup(path: Path) -> None:
     """Save the database, models, settings and held mail.
 
     PATH is a file, or a folder in which to make one with the time in its name. The daemon may keep running.
     """
     from spamguard.backup import archive
-    from spamguard.db.database import has_database
 
     home, _ = site()
     if not has_database(home) and not home.model.exists():
@@ -40,3 +42,77 @@ def backup(path: Path) -> None:
     click.echo(
         f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB). It holds people's mail: keep it private."
     )
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(file: Path) -> None:
+    """Go back to a backup, keeping all mail held since.
+
+    Lists, reports, history, models and settings become what they were. The daemon may keep running.
+    """
+    from spamguard.backup import archive
+
+    home, _ = site()
+    home.create()
+    with archive.unpacked(file, home.folder) as (backup, made_at):
+        click.echo(time.strftime("The backup of %Y-%m-%d %H:%M is whole.", time.localtime(made_at)))
+        for step in archive.restore(backup, home, settings_path(home, named_config())):
+            click.echo(step)
+
+
+@click.command()
+@click.option(
+    "--replace", is_flag=True, help="Overwrite what PostgreSQL holds already, but for its quarantine."
+)
+def move(replace: bool) -> None:
+    """Move this site from SQLite to PostgreSQL.
+
+    First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
+    """
+    from spamguard.backup import copying
+    from spamguard.classifier import live_models as models
+    from spamguard.classifier import shared_models
+    from spamguard.pipeline import local_copies
+
+    home, _ = site()
+    _check_movable(home)
+    old = Home(home.folder)
+    with (
+        connect(home) as target,
+        target.lock("training"),
+        connect(old) as source,
+        models.turn(old, source),
+        writing(source),  # So that nothing is added behind the copy.
+        writing(target),
+    ):
+        if not replace and (tables := copying.replaceable(target)):
+            raise UserError(
+                f"The database {target.name} is in use already ({', '.join(tables)}): "
+                "name an empty one, or give --replace"
+            )
+        counts = copying.copy(source, target, whole=True)
+        shared_models.share(home, target)
+        local_copies.fetch(home, target)
+    aside = set_aside(home.database, "moved")  # Or a second move would undo all that has happened since.
+    click.echo(
+        f"Moved {sum(counts.values()):,} rows{' and the model' * home.model.exists()} to {target.name}."
+    )
+    click.echo(f"Start the daemon. Once all is well, delete {aside}, which holds people's mail.")
+
+
+def _check_movable(home: Home) -> None:
+    from spamguard.daemon.health import daemons
+
+    if not home.database_url:
+        raise UserError(
+            f"There is nowhere to move to: under [store] in {settings_path(home, named_config())}, "
+            'set url = "postgresql://USER:PASSWORD@HOST/DATABASE"'
+        )
+    if not home.database.exists():
+        raise UserError(f"There is no {home.database} to move: run this on the machine that has it")
+    for health, is_running in daemons(home):
+        if is_running:
+            raise UserError(
+                f"The daemon (process {health.pid}) would go on putting mail into SQLite: stop it first"
+            )

@@ -1,4 +1,4 @@
-"""`spamguard config`: check and show the settings."""
+"""`spamguard config` and `completion`: check and show the settings, and set up a shell."""
 
 import math
 import time
@@ -6,31 +6,30 @@ from collections.abc import Mapping
 from typing import Literal
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 from msgspec.structs import replace
 
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import named_config
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.settings import Settings
+from spamguard.settings import Settings, without_password
 from spamguard.settings.load import settings_path
-from spamguard.settings.owners import by_owner
+from spamguard.settings.owners import Scoped, by_owner
 from spamguard.settings.policy import Thresholds
-from spamguard.settings.scope import Scoped
-from spamguard.settings.store import without_password
-from spamguard.settings.write import as_toml
+from spamguard.settings.schema import as_toml
 from spamguard.site import load_settings
+
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
 @click.group()
-@config_option
 def config() -> None:
     """Check or show the settings."""
 
 
 @config.command()
-@config_option
 def check() -> None:
     """Say whether the settings file is good."""
     from spamguard.checks.images.settings import IMAGES
@@ -51,7 +50,6 @@ def check() -> None:
 
 @config.command()
 @click.option("--user", metavar="ADDRESS", help="Show only what applies to this recipient.")
-@config_option
 def show(user: str | None) -> None:
     """Print the settings, defaults included, as TOML."""
     home, settings = site()
@@ -97,3 +95,14 @@ def _for_user(home: Home, settings: Settings, user: str) -> str:
 
 def _or_never(points: float) -> float | Literal["never"]:
     return "never" if points == math.inf else points
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the completion script for a shell.
+
+    To try it: eval "$(spamguard completion bash)"
+    """
+    click.echo(_SHELLS[shell](context.find_root().command, {}, "spamguard", "_SPAMGUARD_COMPLETE").source())

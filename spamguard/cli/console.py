@@ -5,9 +5,7 @@ import sys
 import click
 
 from spamguard import logins
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import user_named
-from spamguard.cli.site import site
+from spamguard.cli.site import site, user_named
 from spamguard.errors import UserError
 from spamguard.settings import Settings
 from spamguard.site import connect
@@ -23,7 +21,6 @@ def console() -> None:
 
 
 @console.command()
-@config_option
 def password() -> None:
     """Set the postmaster's password: type it, or give it on standard input."""
     from spamguard.console.passwords import MAX_CHARACTERS, hashed
@@ -42,20 +39,18 @@ def password() -> None:
 
 @console.command()
 @_user_option
-@config_option
 def link(user: str | None) -> None:
     """Print a link that logs in once, within an hour, with no password."""
     home, settings = site()
     if not (settings.console.url or settings.console.listen):
         raise UserError("The console's address is not in the settings: set url or listen in [console]")
     with connect(home) as connection:
-        token = logins.issue(connection, logins.Kind.LINK, _named(settings, user), LINK_MINUTES * 60)
+        token = logins.issue(connection, logins.TokenKind.LINK, _named(settings, user), LINK_MINUTES * 60)
     click.echo(settings.console.link(token))
 
 
 @console.command()
 @_user_option
-@config_option
 def logout(user: str | None) -> None:
     """End all of an account's sessions, and cancel its links."""
     home, settings = site()

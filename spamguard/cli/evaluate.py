@@ -10,11 +10,10 @@ import msgspec
 from click.core import ParameterSource
 
 from spamguard.cli.fitting import Fitting, fitting_options
-from spamguard.cli.options import config_option, user_option
-from spamguard.cli.progress import counted
+from spamguard.cli.options import user_option
 from spamguard.cli.scanning import chosen_by, trained_pipeline
 from spamguard.cli.site import site
-from spamguard.cli.terminal import printable
+from spamguard.cli.terminal import counted, printable
 from spamguard.errors import UserError
 from spamguard.evaluation import REFITS
 from spamguard.evaluation.index import indexed_mail, read_index
@@ -70,7 +69,6 @@ _ONLY_FOR_FITTING = ("train", "kind", "select", "features", "online")
     metavar="FILE",
     help="Also write a report with plots.",
 )
-@config_option
 def evaluate(
     fitting: Fitting,
     index: Path | None,

@@ -9,7 +9,7 @@ from spamguard.checks.classifier import CLASSIFIER
 from spamguard.classifier.evidence import Evidence, evidence
 from spamguard.classifier.examples import Examples
 from spamguard.classifier.model import Model
-from spamguard.cli.options import config_option, online_option, user_option
+from spamguard.cli.options import online_option, user_option
 from spamguard.cli.scanning import judged, open_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
@@ -34,7 +34,6 @@ _LEAST_SHOWN = 0.005  # Points.
 @click.option("--top", default=10, type=click.IntRange(1), show_default=True, help="Items to list each way.")
 @online_option
 @user_option
-@config_option
 def explain(path: str, top: int, online: bool, user: str | None) -> None:
     """Show why a message gets its verdict. PATH is as for `score`."""
     home, settings = site()

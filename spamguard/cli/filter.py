@@ -13,7 +13,7 @@ from typing import IO, NoReturn
 
 import click
 
-from spamguard.cli.options import config_option, user_option
+from spamguard.cli.options import user_option
 from spamguard.errors import UserError
 
 # The highest scan.max_bytes, with room for marks. What follows is copied through, and never held.
@@ -31,7 +31,6 @@ class _FilterCommand(click.Command):
 
 @click.command(cls=_FilterCommand)
 @user_option
-@config_option
 def filter(user: str | None) -> None:
     """Mark the message on standard input, for procmail, maildrop or Sieve.
 

@@ -10,14 +10,13 @@ import msgspec
 from msgspec.structs import asdict
 from rich.cells import cell_len
 
-from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
 from spamguard.cli.times import period
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
-from spamguard.history import MAX_FIELD_CHARACTERS, Entry, Recipient
-from spamguard.history.search import Page, Query, search
+from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry, Recipient
+from spamguard.history.search import HistoryQuery, Matches, search
 from spamguard.settings.users import Users
 from spamguard.site import connect
 from spamguard.verdict import Action
@@ -53,7 +52,6 @@ def _term(_: click.Context, option: click.Parameter, text: str | None) -> str:
 @click.option("--on", metavar="DAY", help="The same as --since DAY --until DAY.")
 @click.option("--limit", type=click.IntRange(1, MAX_LIMIT), default=50, show_default=True, help="The latest.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each message.")
-@config_option
 def history(
     sender: str,
     recipient: str,
@@ -67,9 +65,11 @@ def history(
 ) -> None:
     """Show what became of mail, and why. A message must match every option."""
     start, end = _times(since, until, on)
-    query = Query(_address(sender), _address(recipient), action=action, since=start, until=end, **texts)
+    query = HistoryQuery(
+        _address(sender), _address(recipient), action=action, since=start, until=end, **texts
+    )
     home, settings = site()
-    page = Page([])
+    page = Matches([])
     if has_database(home):
         with connect(home) as connection:
             connection.expect_scans()
@@ -104,18 +104,18 @@ def _times(since: str | None, until: str | None, on: str | None) -> tuple[float,
     return start, end
 
 
-def as_record(entry: Entry) -> dict[str, object]:
-    return asdict(entry) | {
+def as_record(entry: HistoryEntry) -> dict[str, object]:
+    return {"door" if name == "server" else name: value for name, value in asdict(entry).items()} | {
         "at": datetime.fromtimestamp(entry.at).astimezone().isoformat(timespec="milliseconds"),
         "recipients": [asdict(recipient) for recipient in entry.recipients],
     }
 
 
-def _json(entry: Entry) -> str:
+def _json(entry: HistoryEntry) -> str:
     return json.dumps(msgspec.to_builtins(as_record(entry)))  # All ASCII, and so inert on a terminal too.
 
 
-def _table(entries: list[Entry]) -> Iterator[str]:
+def _table(entries: list[HistoryEntry]) -> Iterator[str]:
     """A row for each recipient, with the reasons under it; then what became of the message."""
     rows = [[_cells(entry, recipient) for recipient in entry.recipients] for entry in entries]
     columns = zip(_HEADINGS, *(row for group in rows for row in group), strict=True)
@@ -133,7 +133,7 @@ def _table(entries: list[Entry]) -> Iterator[str]:
         yield from (f"    {printable(line)}" for line in _fate(entry))
 
 
-def _cells(entry: Entry, recipient: Recipient) -> tuple[str, ...]:
+def _cells(entry: HistoryEntry, recipient: Recipient) -> tuple[str, ...]:
     cells = (
         f"{datetime.fromtimestamp(entry.at):%Y-%m-%d %H:%M:%S}",
         entry.sender or "<>",
@@ -154,11 +154,11 @@ def _reasons(recipient: Recipient) -> Iterator[str]:
         yield f"{finding.points:+z6.1f} {finding.name}: {finding.reason}"
 
 
-def _fate(entry: Entry) -> Iterator[str]:
+def _fate(entry: HistoryEntry) -> Iterator[str]:
     yield f"outcome: {entry.outcome}"
     for facts in (
         {"From": entry.author, "Message-ID": entry.message_id},
-        {"door": entry.door, "client": entry.client, "login": entry.login, "queue id": entry.queue_id}
+        {"door": entry.server, "client": entry.client, "login": entry.login, "queue id": entry.queue_id}
         | {"model": entry.model or "none"},
     ):
         if line := "  ".join(f"{name}: {value}" for name, value in facts.items() if value):

@@ -7,12 +7,8 @@ import click
 from spamguard.checks.keywords import SETTINGS, store
 from spamguard.checks.keywords.lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
 from spamguard.checks.keywords.store import Keyword
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import owner_named, owner_options
-from spamguard.cli.progress import counted
-from spamguard.cli.site import site
-from spamguard.cli.terminal import printable
-from spamguard.cli.textfile import read_list, write_list
+from spamguard.cli.site import owner_named, owner_options, site
+from spamguard.cli.terminal import counted, printable, read_list, write_list
 from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.settings.owners import SITE
@@ -26,7 +22,6 @@ _points_option = partial(
 
 
 @click.group()
-@config_option
 def keywords() -> None:
     """Give points for words and phrases."""
 
@@ -35,7 +30,6 @@ def keywords() -> None:
 @click.argument("phrases", nargs=-1, required=True)
 @_points_option(help="Negative for a sign of good mail.")
 @owner_options
-@config_option
 def add(phrases: tuple[str, ...], points: str, **whose: str | None) -> None:
     """Add keywords, or change their points. Put a phrase in quotation marks."""
     _store([keyword_of(phrase, points_of(points)) for phrase in phrases], _owner(whose), replace=False)
@@ -45,7 +39,6 @@ def add(phrases: tuple[str, ...], points: str, **whose: str | None) -> None:
 @click.argument("phrases", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Empty the owner's list.")
 @owner_options
-@config_option
 def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> None:
     """Remove keywords."""
     if bool(phrases) == everything:
@@ -63,7 +56,6 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
 
 @keywords.command("list")
 @owner_options
-@config_option
 def list_keywords(**whose: str | None) -> None:
     """Show every owner's keywords, or one owner's."""
     only = owner_named(site().settings, **whose)
@@ -81,7 +73,6 @@ def list_keywords(**whose: str | None) -> None:
 @click.option("--replace", is_flag=True, help="Also remove the owner's keywords that are not in the file.")
 @_points_option(help="For lines that give none.")
 @owner_options
-@config_option
 def import_keywords(file: str, replace: bool, points: str, **whose: str | None) -> None:
     """Add the keywords in a file ("-" is standard input): one to a line, like `cheap pills = 2`."""
     lines = read_list(file, partial(read_line, default_points=points_of(points)))
@@ -96,7 +87,6 @@ def import_keywords(file: str, replace: bool, points: str, **whose: str | None) 
 @keywords.command()
 @click.argument("path", metavar="[FILE]", default="-")
 @owner_options
-@config_option
 def export(path: str, **whose: str | None) -> None:
     """Write one owner's keywords, by default the site's, in the form that import reads."""
     with connect(site().home) as connection:
@@ -106,7 +96,6 @@ def export(path: str, **whose: str | None) -> None:
 
 @keywords.command()
 @click.option("--count", type=click.IntRange(1, MAX_SUGGESTIONS), default=50, show_default=True)
-@config_option
 def suggest(count: int) -> None:
     """Find words that mark spam in the learned mail, and write them in the form that import reads."""
     from spamguard.classifier.examples import Examples

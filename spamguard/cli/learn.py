@@ -6,10 +6,8 @@ import click
 
 from spamguard import mailboxes, reports
 from spamguard.batches import in_batches
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import user_named
-from spamguard.cli.progress import counted
-from spamguard.cli.site import site
+from spamguard.cli.site import site, user_named
+from spamguard.cli.terminal import counted
 from spamguard.errors import UserError
 from spamguard.pipeline import feedback
 from spamguard.reports import HAM, NEUTRAL, SITE, SPAM
@@ -25,7 +23,6 @@ _MEANINGS = {SPAM: "as spam", HAM: "as good mail"}
 @click.option("--rating", type=click.IntRange(SPAM, HAM), metavar="1..5", help=f"{NEUTRAL} is neutral.")
 @click.option("--forget", is_flag=True, help="Take back what was said of it.")
 @click.option("--user", metavar="ADDRESS", help="Who says so.  [default: the postmaster, for the whole site]")
-@config_option
 def learn(
     paths: tuple[str, ...], spam: bool, ham: bool, rating: int | None, forget: bool, user: str | None
 ) -> None:

@@ -1,10 +1,16 @@
-"""The subcommands that `spamguard allow` and `spamguard block` have in common."""
+"""`spamguard allow` and `block`: keep the lists.
+
+As text, an entry is `ENTRY [user=...|group=...|domain=...] [expires=...] [# note]`.
+"""
 
 import functools
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote, unquote
 
 import click
 
@@ -13,24 +19,93 @@ from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.editing import parse_note
 from spamguard.checks.lists.entries import LINK, parse_entry
 from spamguard.checks.lists.store import Kind, Listing
-from spamguard.cli.listfile import LineReader, format_expiry, format_line, parse_expiry
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import owner_named, owner_options
-from spamguard.cli.site import site
-from spamguard.cli.terminal import printable
-from spamguard.cli.textfile import read_list, write_list
+from spamguard.cli.site import owner_named, owner_options, site
+from spamguard.cli.terminal import printable, read_list, write_list
+from spamguard.cli.times import seconds_in
 from spamguard.db.database import writing
+from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.owners import SITE
+from spamguard.settings.owners import KINDS, SITE
 from spamguard.site import connect
+
+_BEFORE_NOTE = re.compile(r"\s#")
+_BREAKS_A_FIELD = re.compile(r"[\s%]")
+_ENTRY_COLUMNS = 32
+_LATEST_YEAR = 9000  # A later time may not survive a change of time zone.
+_LONGEST_SECONDS = 1000 * 365 * DAY_SECONDS
 
 _COVERS = {Kind.SENDER: "mail from", Kind.NETWORK: "mail sent by hosts in", Kind.LINK: "links to"}
 
 _entries_argument = click.argument("typed", metavar="ENTRY...", nargs=-1, required=True)
 _note_option = click.option("--note", default="", metavar="TEXT", help="Why, for whoever reads the list.")
 _expires_option = click.option("--expires", metavar="WHEN", help="Such as 12h, 30d or 2030-01-31.")
+
+
+def _parse_expiry(text: str) -> int:
+    if (seconds := seconds_in(text)) is not None and seconds < _LONGEST_SECONDS:
+        return round(time.time() + seconds)
+    try:
+        if 1970 < (moment := datetime.fromisoformat(text.upper())).year < _LATEST_YEAR:
+            return int(moment.timestamp())
+    except ValueError:
+        pass
+    raise UserError(f"{text!r} is not an expiry; write it like 12h, 30d, 2030-01-31 or 2030-01-31T18:00")
+
+
+def _format_expiry(expires_at: int) -> str:
+    return datetime.fromtimestamp(expires_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _format_line(listing: Listing, with_owner: bool) -> str:
+    fields = []
+    if with_owner and listing.owner != SITE:
+        key, _, name = listing.owner.partition(":")
+        fields.append(f"{key}={_BREAKS_A_FIELD.sub(lambda match: quote(match[0]), name)}")
+    if listing.expires_at is not None:
+        fields.append(f"expires={_format_expiry(listing.expires_at)}")
+    if listing.note:
+        fields.append(f"# {listing.note}")
+    return "  ".join([listing.entry.text.ljust(_ENTRY_COLUMNS), *fields]).rstrip()
+
+
+class _LineReader:
+    """What a line leaves unsaid comes from the command's options."""
+
+    def __init__(self, settings: Settings, owner: str | None, expires_at: int | None, note: str) -> None:
+        self._settings, self._owner, self._expires_at, self._note = settings, owner, expires_at, note
+        self._owners: dict[tuple[str | None, ...], str | None] = {}
+
+    def __call__(self, line: str) -> Listing:
+        before_note, *note = _BEFORE_NOTE.split(line, 1)
+        typed, *words = before_note.split()
+        entry, fields = parse_entry(typed), _fields(words)
+        return Listing(
+            self._owner_in(fields),
+            entry,
+            _parse_expiry(fields["expires"]) if "expires" in fields else self._expires_at,
+            parse_note(note[0]) if note else self._note,
+        )
+
+    def _owner_in(self, fields: dict[str, str]) -> str:
+        names = tuple(map(fields.get, KINDS))
+        if names not in self._owners:
+            self._owners[names] = owner_named(self._settings, *names)
+        owner = self._owners[names]
+        if owner and self._owner and owner != self._owner:
+            raise UserError(f"This entry is for {owner}, not {self._owner}: import without naming an owner")
+        return owner or self._owner or SITE
+
+
+def _fields(words: list[str]) -> dict[str, str]:
+    fields = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals or key.lower() not in (*KINDS, "expires") or key.lower() in fields:
+            raise UserError(f"{word[:80]!r} is out of place: write one entry to a line, and # before a note")
+        fields[key.lower()] = unquote(value)
+    return fields
 
 
 @dataclass(frozen=True)
@@ -49,7 +124,6 @@ class Chosen:
 
 def _on_chosen_list(command: Callable[..., None]) -> Callable[..., None]:
     @owner_options
-    @config_option
     @functools.wraps(command)
     def run(user: str | None, domain: str | None, group: str | None, **options: Any) -> None:  # noqa: ANN401
         home, settings = site()
@@ -78,7 +152,7 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) 
     listings = [Listing(owner, parse_entry(text), expires_at, parse_note(note)) for text in typed]
     with connect(chosen.home) as connection, writing(connection):
         moved = editing.add(connection, listings, chosen.blocks)
-    until = f" until {format_expiry(expires_at)}" if expires_at else ""
+    until = f" until {_format_expiry(expires_at)}" if expires_at else ""
     for item in listings:
         what = f"{_COVERS[item.entry.kind]} {item.entry.text.removeprefix(LINK)}"
         before = " It was on the other list." if item in moved else ""
@@ -110,7 +184,7 @@ def show(chosen: Chosen, typed: str | None) -> None:
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
         listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
-    lines = [format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
+    lines = [_format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
     click.echo("\n".join(map(printable, lines)) or "No entries.", err=not lines)
 
 
@@ -121,7 +195,7 @@ def export(chosen: Chosen, path: str) -> None:
     """Write the list as text that `import` reads."""
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
-    write_list(path, (format_line(item, with_owner=not chosen.owner) for item in listings))
+    write_list(path, (_format_line(item, with_owner=not chosen.owner) for item in listings))
 
 
 @click.command("import")
@@ -131,7 +205,7 @@ def export(chosen: Chosen, path: str) -> None:
 @_on_chosen_list
 def import_(chosen: Chosen, path: str, note: str, expires: str | None) -> None:
     """Add the entries of a text file, one to a line. "-" is standard input."""
-    read = read_list(path, LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note)))
+    read = read_list(path, _LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note)))
     now = time.time()
     current = [item for item in read if item.expires_at is None or item.expires_at > now]
     distinct = {(item.owner, item.entry.text): item for item in current}
@@ -142,12 +216,18 @@ def import_(chosen: Chosen, path: str, note: str, expires: str | None) -> None:
 
 
 def _coming(expires: str | None) -> int | None:
-    expires_at = None if expires is None else parse_expiry(expires)
+    expires_at = None if expires is None else _parse_expiry(expires)
     if expires_at is not None and expires_at <= time.time():
         raise UserError(f"--expires {expires!r} has passed: give a later time")
     return expires_at
 
 
-def list_command(name: str, summary: str) -> click.Group:
+def _list_command(name: str, summary: str) -> click.Group:
     commands = [add, remove, show, import_, export]
-    return config_option(click.Group(name, commands, help=summary, context_settings={"obj": name}))
+    return click.Group(name, commands, help=summary, context_settings={"obj": name})
+
+
+allow = _list_command("allow", "Trust networks, favour senders and exempt links.")
+
+
+block = _list_command("block", "Treat mail as spam by its sender, network or links.")

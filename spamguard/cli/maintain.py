@@ -5,16 +5,14 @@ from functools import partial
 
 import click
 
-from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
-from spamguard.db import nightly_runs
 from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
-from spamguard.site import connect, stores
+from spamguard.site import MIN_HOURS_APART, claim_nightly_run, connect, stores
 
 Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises UserError.
 
@@ -54,7 +52,6 @@ def jobs() -> dict[str, Job]:
 @click.option(
     "--nightly", is_flag=True, help="Do nothing if another machine of the site has had tonight's turn."
 )
-@config_option
 def maintain(nightly: bool) -> None:
     """Send digests, expire old data and refit the model.
 
@@ -62,9 +59,7 @@ def maintain(nightly: bool) -> None:
     """
     home, settings = site()
     if nightly and not _is_our_night(home):
-        click.echo(
-            f"Nothing to do: the site's upkeep ran within the last {nightly_runs.MIN_HOURS_APART} hours."
-        )
+        click.echo(f"Nothing to do: the site's upkeep ran within the last {MIN_HOURS_APART} hours.")
         return
     has_failed = False
     for title, job in jobs().items():
@@ -83,4 +78,4 @@ def _is_our_night(home: Home) -> bool:
     if not home.database_url:
         return True
     with connect(home) as connection:
-        return nightly_runs.claim(connection)
+        return claim_nightly_run(connection)

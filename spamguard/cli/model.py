@@ -5,7 +5,6 @@ import click
 from spamguard.classifier import live_models as models
 from spamguard.classifier import shared_models
 from spamguard.classifier.live_models import Origin
-from spamguard.cli.options import config_option
 from spamguard.cli.site import site
 from spamguard.cli.terminal import when
 from spamguard.db.database import has_database
@@ -15,13 +14,11 @@ from spamguard.site import connect
 
 
 @click.group()
-@config_option
 def model() -> None:
     """Show the site's models, or go back to the previous one."""
 
 
 @model.command("list")
-@config_option
 def list_models() -> None:
     """Show the live model and the previous one."""
     home = _trained_home()
@@ -39,7 +36,6 @@ def list_models() -> None:
 
 
 @model.command()
-@config_option
 def rollback() -> None:
     """Make the previous model live. A second rollback undoes the first."""
     home = _trained_home()

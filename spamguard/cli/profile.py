@@ -9,9 +9,7 @@ from spamguard import reports
 from spamguard.checks.preferences import store, thresholds
 from spamguard.checks.preferences import words as own_words
 from spamguard.checks.preferences.store import Stance
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import user_named
-from spamguard.cli.site import site
+from spamguard.cli.site import site, user_named
 from spamguard.cli.terminal import printable
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
@@ -25,7 +23,6 @@ _words_argument = click.argument("words", nargs=-1, required=True)
 
 
 @click.group()
-@config_option
 def profile() -> None:
     """Show and edit what a user wants, and does not want."""
 
@@ -33,7 +30,6 @@ def profile() -> None:
 @profile.command()
 @click.option("--top", default=15, type=click.IntRange(1), show_default=True, help="Words to list each way.")
 @_user_option
-@config_option
 def show(top: int, user: str | None) -> None:
     """List the telling words of the mail that a user has rated."""
     from spamguard.training.telling import WordCounts
@@ -63,7 +59,6 @@ def show(top: int, user: str | None) -> None:
 @click.option("--wanted", is_flag=True, help="Mark mail that has one of them as wanted.")
 @click.option("--unwanted", is_flag=True, help="Tag mail that has one of them as spam.")
 @_user_option
-@config_option
 def add(words: Sequence[str], wanted: bool, unwanted: bool, user: str | None) -> None:
     """Add words that make mail wanted, or unwanted."""
     if wanted == unwanted:
@@ -75,7 +70,6 @@ def add(words: Sequence[str], wanted: bool, unwanted: bool, user: str | None) ->
 @profile.command()
 @_words_argument
 @_user_option
-@config_option
 def strike(words: Sequence[str], user: str | None) -> None:
     """Make words count for nothing, whether they were learned or added."""
     _change(user, words, Stance.STRUCK, "struck")
@@ -84,7 +78,6 @@ def strike(words: Sequence[str], user: str | None) -> None:
 @profile.command()
 @_words_argument
 @_user_option
-@config_option
 def reset(words: Sequence[str], user: str | None) -> None:
     """Undo `add` or `strike`."""
     _change(user, words, None, "reset")
@@ -94,7 +87,6 @@ def reset(words: Sequence[str], user: str | None) -> None:
 @click.argument("points", type=float, required=False)
 @click.option("--reset", "is_reset", is_flag=True, help="Go back to the threshold of the settings.")
 @click.option("--user", metavar="ADDRESS", help="Whose threshold.  [default: list all that users chose]")
-@config_option
 def threshold(points: float | None, is_reset: bool, user: str | None) -> None:
     """Show, set or reset the threshold that a user chose."""
     if points is not None and is_reset:

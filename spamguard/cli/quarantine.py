@@ -1,6 +1,5 @@
 """`spamguard quarantine`: look at, release or delete the mail that is held back."""
 
-import contextlib
 import json
 import sys
 from collections.abc import Iterator
@@ -8,17 +7,15 @@ from collections.abc import Iterator
 import click
 import msgspec
 
-from spamguard.cli.options import config_option
-from spamguard.cli.site import site
+from spamguard.cli.site import opened, site
 from spamguard.cli.terminal import printable, when
 from spamguard.db.connection import Connection
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
-from spamguard.quarantine import deletion
+from spamguard.quarantine import store
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
-from spamguard.site import connect
 
 MAX_CELL_CHARACTERS = 60
 
@@ -35,7 +32,6 @@ def quarantine() -> None:
 @quarantine.command("list")
 @_user_option
 @_json_option
-@config_option
 def list_copies(user: str | None, as_json: bool) -> None:
     """List what is held, oldest first, with a line for each recipient."""
     copies = []
@@ -56,7 +52,6 @@ def list_copies(user: str | None, as_json: bool) -> None:
 @_user_option
 @_json_option
 @click.option("--raw", is_flag=True, help="Only the message, byte for byte, for a file or a pipe.")
-@config_option
 def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
     """Show a message, and why it is held."""
     if raw and sys.stdout.isatty():
@@ -78,7 +73,6 @@ def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
 @quarantine.command()
 @_ids_argument
 @_user_option
-@config_option
 def release(ids: tuple[str, ...], user: str | None) -> None:
     """Deliver these messages, to all whom they are held for or to one user, and learn them as good."""
     from spamguard.daemon.health import route
@@ -101,22 +95,14 @@ def release(ids: tuple[str, ...], user: str | None) -> None:
 @quarantine.command()
 @_ids_argument
 @_user_option
-@config_option
 def delete(ids: tuple[str, ...], user: str | None) -> None:
     """Delete these messages for good, for all or for one user. Nobody is told."""
     with opened() as (settings, connection):
         copies = _named(settings, connection, ids, user)
-        claimed = deletion.delete(settings, connection, copies)
+        claimed = store.delete(settings, connection, copies)
     for copy in claimed:
         click.echo(f"{_name(copy)} is deleted.")
     _fail_with([_taken(copy) for copy in copies if copy not in claimed])
-
-
-@contextlib.contextmanager
-def opened() -> Iterator[tuple[Settings, Connection]]:
-    home, settings = site()
-    with connect(home) as connection:
-        yield settings, connection
 
 
 def _user_named(settings: Settings, user: str | None) -> str | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spamguard.batches import in_batches
-from spamguard.cli.owners import user_named
+from spamguard.cli.site import user_named
 from spamguard.cli.terminal import printable
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from spamguard.batches import in_batches
-from spamguard.cli.options import config_option, online_option, user_option
+from spamguard.cli.options import online_option, user_option
 from spamguard.cli.scanning import judged, open_pipeline
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
@@ -18,7 +18,6 @@ from spamguard.verdict import Action, Verdict
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each message.")
 @online_option
 @user_option
-@config_option
 def score(paths: tuple[str, ...], as_json: bool, online: bool, user: str | None) -> None:
     """Judge messages, changing nothing.
 

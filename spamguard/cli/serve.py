@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spamguard.cli.options import config_option, named_config
+from spamguard.cli.options import named_config
 from spamguard.cli.site import site
 from spamguard.settings.address import Address, listening_address
 
@@ -59,7 +59,6 @@ def server_kinds() -> "list[ServerKind]":
     callback=_address,
     help="Serve the web console, /metrics and /healthz here.",
 )
-@config_option
 def serve(
     workers: int,
     smtp: str | None,

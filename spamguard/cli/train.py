@@ -8,10 +8,8 @@ from spamguard.checks.reputation.link_hosts import learn_from_examples
 from spamguard.classifier import live_models as models
 from spamguard.classifier.examples import Example, Examples
 from spamguard.cli.fitting import Fitting, fitting_options
-from spamguard.cli.options import config_option
-from spamguard.cli.progress import counted
 from spamguard.cli.site import site
-from spamguard.cli.terminal import printable
+from spamguard.cli.terminal import counted, printable
 from spamguard.db.database import writing
 from spamguard.site import connect
 from spamguard.training import outlook, training
@@ -26,7 +24,6 @@ _SUSPECTS_SHOWN = 10
 @click.command()
 @fitting_options
 @click.option("--afresh", is_flag=True, help="Forget the examples of earlier runs.")
-@config_option
 def train(fitting: Fitting, afresh: bool) -> None:
     """Learn from your mail, and make a new model of all that has been learned.
 

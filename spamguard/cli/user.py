@@ -9,18 +9,15 @@ import click
 import msgspec
 
 from spamguard.cli.history import as_record as history_record
-from spamguard.cli.options import config_option
-from spamguard.cli.owners import user_named
 from spamguard.cli.quarantine import as_record as copy_record
-from spamguard.cli.quarantine import opened
+from spamguard.cli.site import opened, user_named
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Record
 from spamguard.errors import UserError
-from spamguard.history import users as history_users
+from spamguard.history import search
 from spamguard.pipeline import feedback
-from spamguard.quarantine.deletion import DELETING_SECONDS
-from spamguard.quarantine.store import Copy, Quarantine
+from spamguard.quarantine.store import DELETING_SECONDS, Copy, Quarantine
 from spamguard.settings.users import Users
 from spamguard.site import stores
 
@@ -32,7 +29,6 @@ def user() -> None:
 
 @user.command()
 @click.argument("address")
-@config_option
 def export(address: str) -> None:
     """Print all that is stored about a user, as one JSON object per line."""
     with opened() as (settings, connection):
@@ -50,7 +46,6 @@ def export(address: str) -> None:
 @click.option(
     "--delete-mail", is_flag=True, help="Also delete what the quarantine holds for them, undelivered."
 )
-@config_option
 def erase(address: str, delete_mail: bool) -> None:
     """Erase a user's reports, profile, threshold, lists, keywords, correspondents, logins and history."""
     with opened() as (settings, connection), connection.erasing():
@@ -61,7 +56,7 @@ def erase(address: str, delete_mail: bool) -> None:
             with writing(connection):
                 for store in stores():
                     erased.update(store.erase(connection, known_as))
-        erased["history entries"] = history_users.erase(connection, users, name)
+        erased["history entries"] = search.erase(connection, users, name)
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     click.echo(f"Erased {name} ({counts})." if counts else f"Nothing is stored about {name}.")
 
@@ -70,7 +65,7 @@ def _records(connection: Connection, users: Users, name: str) -> Iterator[Record
     for known_as in users.names(name):
         for store in stores():
             yield from store.export(connection, known_as)
-    for entry in history_users.of_user(connection, users, name):
+    for entry in search.of_user(connection, users, name):
         yield "history", history_record(entry)
     for copy in _held(connection, users, name):
         text = Quarantine(connection).text(copy.id) or b""

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from spamguard.console.language import ENGLISH
 from spamguard.console.visit import Visit
-from spamguard.db.paging import Search, Slice
+from spamguard.db.database import Search, Slice
 from spamguard.errors import UserError
 from spamguard.settings import owners
 from spamguard.settings.owners import owner_typed

@@ -12,7 +12,7 @@ from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.message.record import Message
 from spamguard.pipeline import feedback
-from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine.pages import QuarantineView
 from spamguard.reports import SITE
 
 RATINGS = {
@@ -38,10 +38,10 @@ def render_message(visit: Visit, template: str, message: Message, **context: obj
     return visit.render(template, 200, **shared, **context)
 
 
-def shelf_of(visit: Visit) -> Shelf:
+def shelf_of(visit: Visit) -> QuarantineView:
     """All of the quarantine that this visitor may see or touch."""
     names = None if visit.user is None else visit.pipeline.policies.users.names(visit.user)
-    return Shelf(visit.connection, names)
+    return QuarantineView(visit.connection, names)
 
 
 def rating_of(visit: Visit, mail: bytes | Message) -> int | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from spamguard.checks.check import Judgement
 from spamguard.history import Recipient
-from spamguard.history.search import Found
+from spamguard.history.search import Match
 from spamguard.pipeline.decision import decide
 from spamguard.verdict import Action, Policy, Summary, Tier
 
@@ -23,13 +23,13 @@ STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
 
 
 class Change(NamedTuple):
-    found: Found
+    found: Match
     action: Action
 
 
 class Preview(NamedTuple):
     usual: Policy  # From the settings alone.
-    recent: list[Found]
+    recent: list[Match]
 
     def flagged(self, tag_at: float) -> int:
         """How many would not have been accepted."""

@@ -87,7 +87,7 @@ class Guarded(NamedTuple):
         visit = Visit(request, form)
         try:
             with connect(visit.home, wait_seconds=LOCK_SECONDS) as visit.connection:
-                visit.login = logins.holder(visit.connection, logins.Kind.SESSION, visit.secret)
+                visit.login = logins.holder(visit.connection, logins.TokenKind.SESSION, visit.secret)
                 response = handler(visit) if self.who.admits(visit.login) else _turn_away(visit)
         except UserError as error:  # The handler's own have been dealt with.
             log.error("the console cannot reach the database: %s", error)

@@ -1,4 +1,4 @@
-"""What a running daemon says of itself, for `spamguard status`.
+"""What a running daemon says of itself, for `spamguard status` and for a service manager.
 
 Each daemon keeps running/PID.json in the state folder, and a lock on running/PID.lock. The system
 drops the lock however the process ends, so a report without one is from a daemon that was killed.
@@ -9,6 +9,7 @@ import contextlib
 import fcntl
 import logging
 import os
+import socket
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -27,6 +28,8 @@ from spamguard.settings.relay import RelaySettings
 
 log = logging.getLogger("spamguard")
 
+MAX_SEND_SECONDS = 1.0  # Its queue may be full for a moment, as at boot.
+
 
 class Incidents(Struct):
     count: int = 0
@@ -42,7 +45,7 @@ class Health(Struct):
     pid: int
     started_at: float
     settings_file: str
-    doors: dict[str, str]
+    servers: dict[str, str] = field(name="doors")  # As a daemon of 0.2.0 spells it, which `move` must see.
     workers: list[int] = []
     stalled: list[int] = []  # Processes that live, and have stopped serving.
     relay: RelaySettings = RelaySettings()  # As in force, with the flags.
@@ -151,3 +154,39 @@ def route(home: Home, settings: Settings) -> RelaySettings:
     raise UserError(
         'Released mail and digests need a server: set one in [quarantine], as in server = "127.0.0.1:25"'
     )
+
+
+class ServiceManager:
+    """Is told how the daemon is, by the protocol of sd_notify(3), if there is one."""
+
+    def __init__(self) -> None:
+        # Taken out of the environment, since no child may speak for the daemon.
+        address = os.environ.pop("NOTIFY_SOCKET", "")
+        self._address = "\0" + address[1:] if address.startswith("@") else address  # "@" is for abstract.
+        self._status: str | None = None  # As last told; None while it waits to hear that we are ready.
+
+    def ready(self, status: str) -> None:
+        """`status` is for `systemctl status`. Only news is sent."""
+        if status != self._status:
+            self._status = status
+            self._send("READY=1", f"STATUS={status}")
+
+    def reloading(self) -> None:
+        self._status = None
+        self._send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+    def stopping(self) -> None:
+        self._send("STOPPING=1", "STATUS=finishing transactions in flight")
+
+    def _send(self, *assignments: str) -> None:
+        if not self._address:
+            return
+        # A line break in a file's name would start another assignment.
+        message = "\n".join(" ".join(assignment.splitlines()) for assignment in assignments)
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                sender.settimeout(MAX_SEND_SECONDS)
+                sender.connect(self._address)
+                sender.send(message.encode(errors="replace"))
+        except OSError as error:
+            log.warning("cannot reach the service manager at NOTIFY_SOCKET: %s", error)

@@ -38,7 +38,7 @@ _UNIX_ADVICE = {
 }
 
 
-class Server(Protocol):
+class RunningServer(Protocol):
     async def start(self, listener: socket.socket) -> None:
         """Serve connections from a listening socket, which other workers share."""
 
@@ -49,7 +49,7 @@ class Server(Protocol):
 class ServerKind(NamedTuple):
     name: str  # Also its flag.
     table: str  # Its table of settings. It is open if that has a `listen` address.
-    make: Callable[[Service], Server]
+    make: Callable[[Service], RunningServer]
     check: Callable[[Settings], None]  # Raises UserError for settings that it must not run with.
 
     is_for_mail: bool = True  # If not, it runs in a process of its own, which gives way to mail.

@@ -14,7 +14,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii
 
 from spamguard.outcome import Outcome
-from spamguard.settings.log import LogSettings
+from spamguard.settings import LogSettings
 
 MAX_LINE_CHARACTERS = 4000  # A pipe takes 4,096 bytes in one piece.
 MAX_VALUE_CHARACTERS = 256  # The longest address (RFC 5321 section 4.5.3.1.3).

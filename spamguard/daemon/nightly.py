@@ -11,7 +11,7 @@ from typing import IO
 
 from spamguard.files import locked
 from spamguard.home import Home
-from spamguard.settings.upkeep import UpkeepSettings
+from spamguard.settings import UpkeepSettings
 
 _LOWEST_PRIORITY = 19
 

@@ -29,7 +29,7 @@ class ProcessGroup:
     """Processes with the same job. Each group has its own pause, so a failing console delays no mail."""
 
     title: str
-    slots: range  # On the counters, one for each process. A replacement takes over the slot.
+    slots: range  # Of the counters, one for each process. A replacement takes over the slot.
     work: Callable[[socket.socket], None]  # A whole life, given a channel to the supervisor.
     pause: float = 0.0
     next_start: float = 0.0

@@ -20,11 +20,10 @@ from pathlib import Path
 import uvloop
 
 from spamguard.daemon.counters import PROBLEMS, counters
-from spamguard.daemon.health import Health, HealthFile
+from spamguard.daemon.health import Health, HealthFile, ServiceManager
 from spamguard.daemon.listeners import Overrides, ServerKind, listening, open_servers
 from spamguard.daemon.log import capture_logging
 from spamguard.daemon.nightly import Nightly
-from spamguard.daemon.notify import ServiceManager
 from spamguard.daemon.pool import Pool, ProcessGroup
 from spamguard.daemon.reload import Reloader
 from spamguard.daemon.worker import Worker, keep_heap_small
@@ -93,15 +92,14 @@ class Supervisor:
                 self._nightly.look(self._reloader.pipeline.settings.upkeep, datetime.now())
                 health_file.update(self._current_health())
                 counters.own[PROBLEMS] = len(self._reloader.problems)
-                if counters.responsive(
-                    counters.workers or counters.console
-                ):  # Mail does not wait for the console.
+                # Mail does not wait for the console.
+                if counters.responsive(counters.workers or counters.console):
                     self._manager.ready(self._summary())
                 received = self._wait()
             self._stop()
 
     def _announce(self) -> None:
-        for name, address in self._health.doors.items():
+        for name, address in self._health.servers.items():
             log.info("serving %s on %s as process %d", name, address, self._health.pid)
         if not self._reloader.pipeline.model:
             log.warning(
@@ -121,7 +119,7 @@ class Supervisor:
     def _summary(self) -> str:
         health = self._health
         lacks = [] if health.has_model else ["NO MODEL: run `spamguard train`"]
-        return "; ".join([f"serving {', '.join(health.doors)}", *lacks, *health.problems])
+        return "; ".join([f"serving {', '.join(health.servers)}", *lacks, *health.problems])
 
     def _wait(self) -> set[int]:
         """Attend to the workers until it is time for the next look. Returns the signals that came."""

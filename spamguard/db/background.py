@@ -19,6 +19,21 @@ from spamguard.db.database import BUSY_SECONDS, Database, check_writable
 # For another machine to finish writing. One that hangs must not keep the rest from reading the news.
 SHARED_WAIT_SECONDS = 2.0
 
+ROUND_SECONDS = 0.25
+MAX_STOP_SECONDS = 5.0  # For the last round, if the database is locked or silent.
+
+log = logging.getLogger("spamguard")
+
+Task = Callable[[Connection], None]
+
+PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
+PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
+
+T = TypeVar("T")
+Work = Callable[[Connection], T]
+
+_making = threading.Lock()
+
 
 class KeptConnection:
     """Made again once it is lost."""
@@ -38,14 +53,6 @@ class KeptConnection:
     def close(self) -> None:
         self._connection = None
         self._opened.close()
-
-
-ROUND_SECONDS = 0.25
-MAX_STOP_SECONDS = 5.0  # For the last round, if the database is locked or silent.
-
-log = logging.getLogger("spamguard")
-
-Task = Callable[[Connection], None]
 
 
 class Poller:
@@ -100,13 +107,6 @@ class Poller:
                 if connection.is_lost:
                     break
         return problems
-
-
-PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
-PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
-
-T = TypeVar("T")
-Work = Callable[[Connection], T]
 
 
 def run(
@@ -171,4 +171,3 @@ class _Runner:
 
 
 _runners: dict[Database, _Runner] = {}
-_making = threading.Lock()

@@ -1,7 +1,7 @@
 """What a part of the program keeps in the database, and the migrations that make and change its tables.
 
 A migration has the number of the database version that it leads to, and every change takes a new number.
-Its steps are written once for both engines. A step is a function, or statements in SQLite's words: a column
+Its steps are written once for both engines. A step is a function, or a statement in SQLite's words: a column
 is INTEGER, REAL, TEXT or BLOB, and `id INTEGER PRIMARY KEY` numbers itself.
 """
 
@@ -39,8 +39,7 @@ def migrate(connection: Connection, stores: Sequence[Store]) -> None:
             return
         for step in _steps(stores, range(version + 1, latest + 1)):
             if isinstance(step, str):
-                for statement in filter(str.strip, step.split(";")):
-                    connection.define(statement)
+                connection.define(step)
             else:
                 step(connection)
         connection.set_version(latest)

@@ -6,7 +6,7 @@ import time
 from spamguard.dns import RecordType, TemporaryError, wire
 from spamguard.dns.cache import Cache, Outcome
 from spamguard.dns.servers import Servers, system_resolvers
-from spamguard.settings.dns import DnsSettings, resolver_address
+from spamguard.settings import DnsSettings, resolver_address
 
 MAX_IN_FLIGHT = 4096  # Of one worker; each takes a few kilobytes.
 FAILURE_TTL = 5  # RFC 9520 section 3.2: failures are cached too, for a second at least.

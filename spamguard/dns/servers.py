@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 from spamguard.dns import TemporaryError, wire
 from spamguard.dns.transport import Server
+from spamguard.settings import MAX_RESOLVERS, resolver_address
 from spamguard.settings.address import Address
-from spamguard.settings.dns import MAX_RESOLVERS, resolver_address
 
 SYSTEM_FILE = "/etc/resolv.conf"
 TURNS = MAX_RESOLVERS  # So each gets one. A lone server is asked again, since datagrams get lost.

@@ -9,9 +9,8 @@ import time
 
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
-from spamguard.history import spans
-from spamguard.history.counts import Tally
-from spamguard.history.entries import PAUSE_SECONDS
+from spamguard.history import PAUSE_SECONDS, spans
+from spamguard.history.tallies import Ledgers
 
 Summaries = dict[str, dict[str, object]]  # A row for each table.
 
@@ -75,13 +74,13 @@ def _of_block(connection: Connection, block: range) -> Summaries:
         column: _distinct(separator, [row[place] for row in rows])
         for place, (column, separator) in enumerate(spans.SEPARATORS.items(), 1)
     }
-    tally = Tally(connection)
+    tally = Ledgers(connection)
     tally.add_rows(block)
     return {"history_keys": period | keys, "history_tallies": period | tally.packed()}
 
 
 def _of_volume(connection: Connection, volume: range) -> Summaries:
-    tally = Tally(connection)
+    tally = Ledgers(connection)
     if not all(map(tally.add_stored, spans.covering(volume, spans.BLOCK_ROWS))):
         return {}
     query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"

@@ -1,14 +1,18 @@
-"""Searching the history, from the newest block back. One whose keys rule a match out is passed over."""
+"""Searching the history, and erasing one user's part of it.
+
+A search goes from the newest block back. One whose keys rule a match out is passed over.
+"""
 
 import math
 import time
 from collections.abc import Iterable, Iterator
 
+import msgspec
 from msgspec import Struct
 
 from spamguard.db.connection import Connection
-from spamguard.history import spans
-from spamguard.history.entries import Entry, key, unpack
+from spamguard.db.database import writing
+from spamguard.history import PAUSE_SECONDS, HistoryEntry, key, spans, unpack
 from spamguard.settings.users import Users, domain_spellings
 from spamguard.verdict import Action
 
@@ -16,8 +20,10 @@ PAGE_SECONDS = 0.25  # Then a page shows what there is so far, and offers to go 
 
 Condition = tuple[str, list[object]]  # SQL, and the values for its places.
 
+ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 
-class Query(Struct, frozen=True):
+
+class HistoryQuery(Struct, frozen=True):
     """A message must match all that is given."""
 
     sender: str = ""  # An address or a domain, of the envelope or of From. "<>" is a bounce's.
@@ -33,13 +39,13 @@ class Query(Struct, frozen=True):
     user: str = ""
 
 
-class Found(Struct, frozen=True):
+class Match(Struct, frozen=True):
     id: int
-    entry: Entry
+    entry: HistoryEntry
 
 
-class Page(Struct, frozen=True):
-    found: list[Found]  # The last to be recorded comes first.
+class Matches(Struct, frozen=True):
+    found: list[Match]  # The last to be recorded comes first.
     older: int | None = None  # The `before` of the next page, if there is one.
     is_cut_short: bool = False  # Time ran out, so the next page may turn out to be empty.
 
@@ -47,11 +53,11 @@ class Page(Struct, frozen=True):
 def search(
     connection: Connection,
     users: Users,
-    query: Query,
+    query: HistoryQuery,
     limit: int,
     before: int | None = None,
     seconds: float = PAGE_SECONDS,
-) -> Page:
+) -> Matches:
     """The last `limit` matches with an id below `before`."""
     deadline = time.monotonic() + seconds
     ids = spans.ids_in_use(connection)
@@ -59,20 +65,20 @@ def search(
         ids = spans.overlap(ids, range(before))
     of_block, (of_row, values) = _conditions(query, users)
     select = f"SELECT id, entry FROM history WHERE id >= ? AND id < ? AND {of_row} ORDER BY id"
-    found: list[Found] = []
+    found: list[Match] = []
     for block, may_match in _blocks(connection, ids, of_block):
         rows = connection.execute(select, [block.start, block.stop, *values]).fetchall() if may_match else []
         for row_id, packed in reversed(rows):
             if entry := _shown_to(query.user, users, unpack(packed)):
                 if len(found) == limit:
-                    return Page(found, row_id + 1)
-                found.append(Found(row_id, entry))
+                    return Matches(found, row_id + 1)
+                found.append(Match(row_id, entry))
         if time.monotonic() > deadline and block.start > ids.start:
-            return Page(found, block.start, is_cut_short=True)
-    return Page(found)
+            return Matches(found, block.start, is_cut_short=True)
+    return Matches(found)
 
 
-def by_id(connection: Connection, users: Users, row_id: int, user: str = "") -> Entry | None:
+def by_id(connection: Connection, users: Users, row_id: int, user: str = "") -> HistoryEntry | None:
     """`user` is as in a query."""
     if row_id in spans.ids_in_use(connection):  # A number out of a URL may be too large to bind.
         for (packed,) in connection.execute("SELECT entry FROM history WHERE id = ?", (row_id,)).fetchall():
@@ -80,13 +86,13 @@ def by_id(connection: Connection, users: Users, row_id: int, user: str = "") -> 
     return None
 
 
-def recent_verdicts(connection: Connection, users: Users, user: str, limit: int) -> list[Found]:
+def recent_verdicts(connection: Connection, users: Users, user: str, limit: int) -> list[Match]:
     """Of a user's last `limit` entries, those in which a message arrived and was judged."""
-    page = search(connection, users, Query(user=user), limit)
+    page = search(connection, users, HistoryQuery(user=user), limit)
     return [found for found in page.found if found.entry.is_arrival and found.entry.recipients[0].action]
 
 
-def _shown_to(user: str, users: Users, entry: Entry) -> Entry | None:
+def _shown_to(user: str, users: Users, entry: HistoryEntry) -> HistoryEntry | None:
     """The keys do not settle whose mail it is: they fold straße and strasse, who are two users."""
     if user:
         entry.recipients = [to for to in entry.recipients if users.of(to.address) == user]
@@ -103,7 +109,7 @@ def _blocks(connection: Connection, ids: range, condition: Condition) -> Iterato
             yield spans.overlap(block, ids), block.start not in ruled_out
 
 
-def _conditions(query: Query, users: Users) -> tuple[Condition, Condition]:
+def _conditions(query: HistoryQuery, users: Users) -> tuple[Condition, Condition]:
     """What a block must meet, and what a row must."""
     of_block: list[Condition] = [("latest >= ? AND earliest < ?", [query.since, query.until])]
     # The plus keeps the planner from the index of times.
@@ -123,7 +129,7 @@ def _all_of(conditions: list[Condition]) -> Condition:
     return " AND ".join(test for test, _ in conditions), [one for _, values in conditions for one in values]
 
 
-def _sought(query: Query, users: Users) -> Iterator[tuple[str, list[str]]]:
+def _sought(query: HistoryQuery, users: Users) -> Iterator[tuple[str, list[str]]]:
     """Columns, each with the texts of which it must hold one. The likeliest to miss come first."""
     ending = f"\t{query.action}\n" if query.action else "\t"
     if query.user:
@@ -169,3 +175,43 @@ def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[s
             lines = recipients.decode().split("\n")[1:-1]
             found.setdefault(author, set()).update(line.rpartition("\t")[0] for line in lines)
     return found
+
+
+def of_user(connection: Connection, users: Users, user: str) -> Iterator[HistoryEntry]:
+    """The mail that came for this user, without its other recipients."""
+    return filter(None, (by_id(connection, users, row_id, user) for row_id in _ids(connection, users, user)))
+
+
+def erase(connection: Connection, users: Users, user: str) -> int:
+    """In small transactions, so that mail can still be recorded. Returns the number of messages."""
+    ids = _ids(connection, users, user)
+    for start in range(0, len(ids), ROWS_PER_ERASURE):
+        part = ids[start : start + ROWS_PER_ERASURE]
+        with writing(connection):
+            for row_id in part:
+                _take_out(connection, users, user, row_id)
+            spans.forget(connection, part)
+        time.sleep(PAUSE_SECONDS)
+    return len(ids)
+
+
+def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> None:
+    rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
+    for keys, packed in rows.fetchall():  # None if it has expired meanwhile.
+        entry = unpack(packed)
+        entry.recipients = [to for to in entry.recipients if users.of(to.address) != user]
+        if not entry.recipients:
+            connection.execute("DELETE FROM history WHERE id = ?", (row_id,))
+            continue
+        own = tuple(bytes(key(f"{name}\t")) for name in users.names(user))
+        others = b"\n".join(line for line in keys.split(b"\n") if not line.startswith(own))
+        connection.execute(
+            "UPDATE history SET recipients = ?, entry = ? WHERE id = ?",
+            (others, msgspec.msgpack.encode(entry), row_id),
+        )
+
+
+def _ids(connection: Connection, users: Users, user: str) -> list[int]:
+    query = "SELECT id FROM history WHERE instr(recipients, ?) > 0"
+    sought = [key(f"\n{name}\t") for name in users.names(user)]
+    return sorted({row_id for text in sought for (row_id,) in connection.execute(query, (text,))})

@@ -1,23 +1,131 @@
 """The history in figures, over any stretch of time: `since` is in it, `until` is not.
 
-What is counted is verdicts, one for each recipient. The later entries of quarantined and held mail
+What is counted is verdicts, one for each recipient. The later entries of quarantined and spooled mail
 are not counted again.
 """
 
+import itertools
+import math
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+import msgspec
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from spamguard.db.connection import Connection
 from spamguard.durations import HOUR_SECONDS
-from spamguard.history import spans
-from spamguard.history.counts import QUARTER_SECONDS, Ledger, Matrix, Tally
+from spamguard.history import spans, unpack
+from spamguard.verdict import FINAL_ACTIONS, Action
+
+KINDS = ("quarters", "scores", "findings", "senders", "users")
+QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
+MAX_POINTS = 30  # Scores further from zero count as this far.
+MAX_SENDERS = 1024  # For each span. Spam can have as many senders as messages.
+
+_Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each action.
+
+_STORED = np.dtype("<u4")
+_COLUMNS = {action.value: column for column, action in enumerate(Action)}
 
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 
 Step = Literal["hour", "day"]
+
+
+class Ledger:
+    """Numbers of verdicts by name and action. In arrays, as a month's report adds up 200,000 rows."""
+
+    def __init__(self, names: Iterable[Any] = (), counts: _Matrix | None = None) -> None:
+        self._places: dict[Any, int] = defaultdict(itertools.count().__next__)
+        self._rows: list[NDArray[np.intp]] = []
+        self._counts: list[_Matrix] = []
+        self.add(names, np.zeros((0, len(Action)), _STORED) if counts is None else counts)
+
+    def add(self, names: Iterable[Any], counts: _Matrix) -> None:
+        """A name may come any number of times."""
+        self._rows.append(np.fromiter(map(self._places.__getitem__, names), np.intp))
+        self._counts.append(counts)
+
+    def summed(self) -> tuple[list[Any], _Matrix]:
+        rows, counts = np.concatenate(self._rows), np.concatenate(self._counts)
+        sums = np.column_stack([np.bincount(rows, column) for column in counts.T])
+        return list(self._places), sums.astype(np.int64)
+
+    def commonest(self, limit: int | None = None) -> tuple[list[Any], _Matrix]:
+        names, counts = self.summed()
+        order = np.argsort(-counts.sum(axis=1), kind="stable")[:limit]
+        return [names[place] for place in order.tolist()], counts[order]
+
+
+class Ledgers:
+    """A ledger for each of these kinds of name."""
+
+    def __init__(self, connection: Connection, kinds: Sequence[str] = KINDS) -> None:
+        self._connection = connection
+        self.ledgers = {kind: Ledger() for kind in kinds}
+
+    def add_rows(self, span: range, since: float = -math.inf, until: float = math.inf) -> None:
+        rows = self._connection.execute(
+            # The plus keeps the planner from the index of times.
+            "SELECT senders, recipients, entry FROM history "
+            "WHERE id >= ? AND id < ? AND +at >= ? AND +at < ?",
+            (span.start, span.stop, since, until),
+        )
+        marks = _marks(rows.fetchall())
+        for kind, ledger in self.ledgers.items():
+            ones = np.eye(len(Action), dtype=_STORED)[[_COLUMNS[action] for _, action in marks[kind]]]
+            ledger.add([name for name, _ in marks[kind]], ones)
+
+    def add_stored(self, span: range) -> bool:
+        """Says whether there was a tally to add."""
+        rows = self._connection.execute(
+            f"SELECT {', '.join(self.ledgers)} FROM history_tallies WHERE start_id = ? AND stop_id = ?",
+            (span.start, span.stop),
+        ).fetchall()
+        for row in rows:
+            for ledger, packed in zip(self.ledgers.values(), row, strict=True):
+                names, counts = msgspec.msgpack.decode(packed)
+                if names:
+                    stored = np.frombuffer(counts, _STORED).reshape(len(names), -1)
+                    # A tally from before mail could be deferred has no column for that.
+                    ledger.add(names, np.pad(stored, ((0, 0), (0, len(Action) - stored.shape[1]))))
+        return bool(rows)
+
+    def packed(self) -> dict[str, bytes]:
+        columns = {}
+        for kind, ledger in self.ledgers.items():
+            names, counts = ledger.commonest(MAX_SENDERS) if kind == "senders" else ledger.summed()
+            columns[kind] = msgspec.msgpack.encode((names, counts.astype(_STORED).tobytes()))
+        return columns
+
+
+def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[Any, str]]]:
+    """For each kind, a name and an action for each time that it counts."""
+    marks: dict[str, list[tuple[Any, str]]] = {kind: [] for kind in KINDS}
+    quarters, scores, findings, senders, users = marks.values()
+    for sender_keys, recipient_keys, packed in rows:
+        entry = unpack(packed)
+        if not entry.is_arrival:
+            continue
+        *_, envelope_sender, author, _ = sender_keys.decode().split("\n")
+        for to in entry.recipients:
+            if to.action:
+                quarters.append((int(entry.at // QUARTER_SECONDS), to.action))
+            # Deferred mail comes again, so it counts only in the totals and the timeline.
+            if to.action in FINAL_ACTIONS and to.score is not None:
+                scores.append((math.floor(max(-MAX_POINTS, min(MAX_POINTS, to.score))), to.action))
+                senders.append((author or envelope_sender, to.action))
+                findings += {(finding.name, to.action) for finding in to.findings}
+        for line in recipient_keys.decode().split("\n"):
+            user, _, action = line.rpartition("\t")
+            if action in FINAL_ACTIONS:
+                users.append((user, action))
+    return marks
 
 
 class Counts(Struct, frozen=True, gc=False):
@@ -41,14 +149,14 @@ class Overview(Struct, frozen=True):
     is_complete: bool  # If not, the index is catching up, and older mail is missing from the figures.
 
 
-class Report(Struct, frozen=True):
+class Breakdown(Struct, frozen=True):
     users: dict[str, Counts]  # The busiest first. "" has the mail that named no recipient.
     domains: dict[str, Counts]  # Likewise. "" has the logins without a domain.
     is_complete: bool
 
 
 def overview(connection: Connection, since: float, until: float, step: Step, top: int = 10) -> Overview:
-    tally = Tally(connection, ("quarters", "scores", "findings", "senders"))
+    tally = Ledgers(connection, ("quarters", "scores", "findings", "senders"))
     is_complete = _fill(connection, tally, since, until)
     quarters, counts = tally.ledgers["quarters"].summed()
     starts = _starts(since, until, step)
@@ -63,15 +171,15 @@ def overview(connection: Connection, since: float, until: float, step: Step, top
     )
 
 
-def report(connection: Connection, since: float, until: float) -> Report:
-    tally = Tally(connection, ("users",))
+def report(connection: Connection, since: float, until: float) -> Breakdown:
+    tally = Ledgers(connection, ("users",))
     is_complete = _fill(connection, tally, since, until)
     users, counts = tally.ledgers["users"].commonest()
     domains = Ledger((user.rpartition("@")[2] if "@" in user else "" for user in users), counts)
-    return Report(_by_name(users, counts), _by_name(*domains.commonest()), is_complete)
+    return Breakdown(_by_name(users, counts), _by_name(*domains.commonest()), is_complete)
 
 
-def _fill(connection: Connection, tally: Tally, since: float, until: float) -> bool:
+def _fill(connection: Connection, tally: Ledgers, since: float, until: float) -> bool:
     """From whole volumes where it can, else from whole blocks, else from rows. Says whether that was all."""
     rows = connection.execute("SELECT start_id, stop_id, earliest, latest FROM history_tallies")
     times = {range(start, stop): (earliest, latest) for start, stop, earliest, latest in rows}
@@ -111,5 +219,5 @@ def _starts(since: float, until: float, step: Step) -> list[float]:
         starts.append(start)
 
 
-def _by_name(names: list[Any], counts: Matrix) -> dict[Any, Counts]:
+def _by_name(names: list[Any], counts: _Matrix) -> dict[Any, Counts]:
     return dict(zip(names, map(Counts, *counts.T.tolist()), strict=True))

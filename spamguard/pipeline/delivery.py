@@ -20,8 +20,7 @@ from spamguard.errors import UserError
 from spamguard.outcome import Delivery, Outcome, delivery_of, enforced
 from spamguard.pipeline.policy import Policies
 from spamguard.quarantine.store import Addressee, Arrival, Quarantine
-from spamguard.settings import Settings
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.users import Users
 from spamguard.smtp.replies import OUR_FAULT, Reply
 from spamguard.verdict import Action, Verdict, most_lenient

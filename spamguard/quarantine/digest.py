@@ -85,7 +85,7 @@ def _link(connection: Connection, settings: Settings, user: str) -> str:
     if not (console.url and console.link_days):
         return ""
     seconds = console.link_days * DAY_SECONDS
-    token = logins.issue(connection, logins.Kind.LINK, user, seconds)
+    token = logins.issue(connection, logins.TokenKind.LINK, user, seconds)
     return (
         f"Or read and release it yourself. This link logs you in once, until\n"
         f"{_date(time.time() + seconds)}, so do not pass it on:\n\n{console.link(token)}\n\n"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spamguard.db.connection import Connection
-from spamguard.history import Entry
+from spamguard.history import HistoryEntry
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.verdict import Action
 
@@ -13,7 +13,7 @@ _MAX_NAMESAKES = 20  # Mail for the same recipient that may have been held in be
 
 
 @dataclass(frozen=True)
-class Shelf:
+class QuarantineView:
     """What is held for one user, under any of these names, or with None for everybody."""
 
     connection: Connection
@@ -27,7 +27,7 @@ class Shelf:
     def newest(self, limit: int, skipped: int) -> list[Copy]:
         return self._newest("TRUE", [], limit, skipped)
 
-    def id_of(self, entry: Entry) -> str | None:
+    def id_of(self, entry: HistoryEntry) -> str | None:
         """Of the message whose arrival this entry of the history records, if it is still held."""
         holds = (Action.QUARANTINE, Action.REJECT)  # What cannot be refused may be held instead.
         if recipient := next((to.address for to in entry.recipients if to.action in holds), None):

@@ -11,16 +11,13 @@ from spamguard.errors import UserError
 from spamguard.message.edit import mbox_line_as_field
 from spamguard.outcome import delivery_of
 from spamguard.quarantine import passes
-from spamguard.quarantine.deletion import record
-from spamguard.quarantine.store import Copy, Quarantine
-from spamguard.settings import Settings
-from spamguard.settings.marks import MarkSettings
+from spamguard.quarantine.store import Copy, Quarantine, record
+from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.relay import RelaySettings
 from spamguard.smtp.data import with_crlf
 from spamguard.smtp.next_hop import HOP_FAILED, Transaction, next_hop
-from spamguard.smtp.paths import Path, parse_recipient, parse_sender
+from spamguard.smtp.paths import Origin, Path, parse_recipient, parse_sender
 from spamguard.smtp.replies import Reply
-from spamguard.smtp.xforward import Origin
 from spamguard.verdict import CLEARLY_UNDER, Action, Verdict
 
 SENDING_SECONDS = 600.0  # RFC 5321 section 4.5.3.2.6.

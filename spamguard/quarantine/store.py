@@ -13,16 +13,22 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from spamguard.batches import in_batches
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Store
 from spamguard.durations import DAY_SECONDS
+from spamguard.envelope import Envelope
+from spamguard.history import HistoryWriter
+from spamguard.outcome import Outcome
 from spamguard.settings import Settings
 from spamguard.verdict import Verdict
 
 _ONE_COPY = "message_id = ? AND recipient = ?"
 _JOINED = "quarantined_copies JOIN quarantined_messages ON id = message_id"
 _ORPHANED = "NOT EXISTS (SELECT 1 FROM quarantined_copies WHERE message_id = id)"
+
+DELETING_SECONDS = 60
 
 
 class Arrival(Struct, frozen=True):
@@ -195,10 +201,10 @@ def _key(copy: Copy) -> tuple[str, str]:
 
 
 def _upkeep(connection: Connection, settings: Settings) -> str:
-    from spamguard.quarantine import deletion, passes
+    from spamguard.quarantine import passes
 
     passes.expire(connection)
-    return f"{deletion.expire(settings, connection):,} expired"
+    return f"{expire(settings, connection):,} expired"
 
 
 STORE = Store(
@@ -224,3 +230,33 @@ STORE = Store(
     merged=["quarantined_messages", "quarantined_copies"],  # So that no mail is lost.
     transient=["passes"],
 )
+
+
+def record(connection: Connection, settings: Settings, copies: Iterable[Copy], outcome: str) -> None:
+    """Under the queue id that the message came with, so that one search shows both rows."""
+    rows = []
+    for copy in copies:
+        arrival, said = copy.arrival, f"{copy.id} {outcome}"
+        client = arrival.origin.get("ADDR", "")
+        envelope = Envelope(arrival.sender, (copy.to.recipient,), client, queue_id=arrival.queue_id)
+        rows.append(Outcome("quarantine", envelope, copy.size, [copy.to.verdict], said, time.time()))
+    HistoryWriter()(connection, settings, rows)
+
+
+def delete(settings: Settings, connection: Connection, copies: Iterable[Copy]) -> list[Copy]:
+    """Returns those that were deleted: a copy that is being released is left alone."""
+    quarantine = Quarantine(connection)
+    quarantine.remove(claimed := quarantine.claim(copies, DELETING_SECONDS))
+    record(connection, settings, claimed, "deleted")
+    return claimed
+
+
+def expire(settings: Settings, connection: Connection) -> int:
+    """Returns how many copies were past their time."""
+    quarantine = Quarantine(connection)
+    due = quarantine.past_their_time(settings.quarantine.keep_days)
+    for batch in in_batches(due):
+        for copy in batch:
+            quarantine.remove([copy])  # One at a time, so that arriving mail never waits long.
+        record(connection, settings, batch, "expired")
+    return len(due)

@@ -3,28 +3,208 @@
 `Settings` has the tables that no check owns. A check adds its own as a `Section`.
 """
 
+import ipaddress
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from spamguard.settings.address import Address
 from spamguard.settings.classifier import ClassifierSettings
 from spamguard.settings.console import ConsoleSettings
-from spamguard.settings.dns import DnsSettings
-from spamguard.settings.history import HistorySettings
-from spamguard.settings.listener import MilterSettings, SpamdSettings
-from spamguard.settings.log import LogSettings
-from spamguard.settings.marks import MarkSettings
-from spamguard.settings.policy import Group, OwnPolicy, SitePolicy, check_thresholds
-from spamguard.settings.quarantine import QuarantineSettings
-from spamguard.settings.relay import RelaySettings
-from spamguard.settings.reports import ReportSettings
-from spamguard.settings.scan import ScanSettings
-from spamguard.settings.store import StoreSettings
-from spamguard.settings.upkeep import UpkeepSettings
+from spamguard.settings.listener import MilterSettings, ReportSettings, SpamdSettings
+from spamguard.settings.policy import GroupPolicy, OwnPolicy, SitePolicy, check_thresholds
+from spamguard.settings.relay import DOMAIN, RelaySettings
 from spamguard.settings.users import check_names
 from spamguard.settings.windows import Window
+
+MAX_RESOLVERS = 3  # As in resolv.conf(5).
+
+_DNS_PORT = 53
+
+_HIDDEN_PASSWORD = "***"
+
+# With a bare `@` or `/` in a password, libpq would take a part of it for the host, and name that in errors.
+_DATABASE_URL = re.compile(r"postgres(ql)?://([^@/\s]*@)?[^@\s]*")
+_PASSWORD = re.compile(r"(://[^:@/]*:)[^@/]*(?=@)|([?&]\w*(?:password|secret)=)[^&]*")
+
+MAX_TAG_BYTES = 40  # Fits one encoded word, which RFC 2047 section 2 limits to 75 characters.
+
+Content = TypeVar("Content")
+
+
+class DnsSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How [DNS](dns.md) is asked. `SPAMGUARD_OFFLINE=1` turns every look-up off."""
+
+    resolvers: Annotated[
+        tuple[str, ...],
+        Meta(
+            max_length=MAX_RESOLVERS,
+            description='Addresses such as `"127.0.0.1"` or `"[::1]:5353"`. With none, the system\'s.',
+        ),
+    ] = ()
+    max_seconds: Annotated[
+        float, Meta(ge=0.1, le=30, description="The longest that a message waits, for all its look-ups.")
+    ] = 3.0
+    max_queries: Annotated[
+        int, Meta(ge=1, le=1000, description="The most look-ups that one message may cause.")
+    ] = 100
+    max_list_points: Annotated[
+        float,
+        Meta(gt=0, le=1000, description="The most that all DNS lists together move a score, up or down."),
+    ] = 6.0
+
+    def __post_init__(self) -> None:
+        for resolver in self.resolvers:
+            resolver_address(resolver)
+
+
+def resolver_address(text: str) -> Address:
+    with suppress(ValueError):
+        return Address(str(ipaddress.ip_address(text.strip())), _DNS_PORT)
+    with suppress(ValueError):
+        ipaddress.ip_address((address := Address.parse(text)).host)
+        return address
+    raise ValueError(f"the resolver {text!r} is not an IP address; write it like 127.0.0.1 or [::1]:5353")
+
+
+class StoreSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The database. A change needs a restart."""
+
+    url: Annotated[
+        str | None,
+        Meta(description="A `postgresql://` URL, for several machines. Absent: SQLite in the state folder."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.url is not None and not _DATABASE_URL.fullmatch(self.url):
+            raise ValueError(
+                "url must be like postgresql://USER:PASSWORD@HOST/DATABASE; "
+                "in a password, write `@` as %40, `/` as %2F, `%` as %25 and a space as %20"
+            )
+
+
+def without_password(url: str) -> str:
+    return _PASSWORD.sub(lambda found: (found[1] or found[2]) + _HIDDEN_PASSWORD, url)
+
+
+class LogSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The daemon's log."""
+
+    format: Annotated[
+        Literal["text", "json"],
+        Meta(description="Each [line](monitoring.md#the-log) as `key=value` pairs, or as a JSON object."),
+    ] = "text"
+
+
+class MarkSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a verdict is written into a message."""
+
+    subject_tag: Annotated[
+        str,
+        Meta(
+            description='Put before the subject of spam, such as `"***SPAM***"`. This breaks DKIM signatures.'
+        ),
+    ] = ""
+    x_spam_header: Annotated[
+        bool, Meta(description="Also add `X-Spam: Yes` to spam, for delivery rules written for Rspamd.")
+    ] = False
+    shadow: Annotated[
+        bool,
+        Meta(
+            description="Only try it: record verdicts in `X-Spamguard-*` headers, act on none, and leave "
+            "another filter's `X-Spam` headers as they are."
+        ),
+    ] = False
+
+    def __post_init__(self) -> None:
+        tag = self.subject_tag
+        if not tag.isprintable() or "=?" in tag or len(tag.encode()) > MAX_TAG_BYTES:
+            raise ValueError(f"subject_tag must be one line of plain text, of at most {MAX_TAG_BYTES} bytes")
+
+
+class QuarantineSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """Mail that is held back. Nothing is, until `quarantine_at` or a rule asks for it."""
+
+    server: Annotated[
+        str | None,
+        Meta(description="HOST:PORT of the server for released mail and digests. Absent: the next hop."),
+    ] = None
+    domains: Annotated[
+        tuple[str, ...],
+        Meta(description="The only domains that digests go to. Empty: the relay's `accept_domains`."),
+    ] = ()
+    keep_days: Annotated[
+        float,
+        Meta(gt=0, le=36_500, description="Days that mail is kept after the digest that listed it."),
+    ] = 30.0
+    max_message_bytes: Annotated[
+        int,
+        Meta(ge=2**10, le=2**29, description="Larger mail is tagged instead of held."),
+    ] = 32 * 2**20
+
+    def __post_init__(self) -> None:
+        if self.server is not None:
+            Address.parse(self.server)
+        if wrong := [domain for domain in self.domains if not DOMAIN.fullmatch(domain)]:
+            raise ValueError(f"domains has {wrong[0]!r}; list each domain in full, like example.com")
+
+
+class HistorySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The record that `spamguard history` searches: addresses, subjects and verdicts, but no bodies."""
+
+    keep_days: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=36_500,
+            description="How long a message stays in the history. "
+            "With 0 nothing is recorded, and what was recorded is removed.",
+        ),
+    ] = 30
+
+
+class ScanSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How much work one message may cause."""
+
+    max_bytes: Annotated[
+        int,
+        Meta(
+            ge=2**10,  # Less would not hold a header.
+            le=2**26,
+            description="A message is judged on this much of its start, and a quarter as much of its end.",
+        ),
+    ] = 2**20
+
+
+class UpkeepSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """When [`spamguard maintain`](upkeep.md) runs, and what the site's model is refitted on."""
+
+    nightly: Annotated[
+        bool, Meta(description="Whether `serve` runs it. Turn this off if a timer does so.")
+    ] = True
+    hour: Annotated[
+        int, Meta(ge=0, le=23, description="The hour of local time at which `serve` runs it.")
+    ] = 3
+    reports_per_user: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=10_000,
+            description="How many of one user's latest reports of each kind may teach the site's model. "
+            "With 0 only the postmaster's do.",
+        ),
+    ] = 200
+    keep_days: Annotated[
+        int, Meta(ge=1, le=36_500, description="How long after its arrival an example is kept.")
+    ] = 730
+    keep_examples: Annotated[
+        int,
+        Meta(ge=50, description="How many of the latest examples of each class are kept, however old."),
+    ] = 5000
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,7 +219,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     domain: Annotated[
         dict[str, OwnPolicy], Meta(description="Thresholds for one domain, not counting its subdomains.")
     ] = {}
-    group: Annotated[dict[str, Group], Meta(description="Thresholds for a list of users.")] = {}
+    group: Annotated[dict[str, GroupPolicy], Meta(description="Thresholds for a list of users.")] = {}
     user: Annotated[dict[str, OwnPolicy], Meta(description="Thresholds for one address or login.")] = {}
     aliases: Annotated[
         dict[str, str],
@@ -65,9 +245,6 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         check_thresholds(
             self.policy, {"domain": self.domain, "group": self.group, "user": self.user}, self.window
         )
-
-
-Content = TypeVar("Content")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The [milter] and [spamd] tables."""
+"""The [milter], [spamd] and [reports] tables."""
 
 import ipaddress
 import re
@@ -62,3 +62,20 @@ class SpamdSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):
         bool,
         Meta(description="Take reports over TCP, where any allowed client can speak for any user."),
     ] = False
+
+
+class ReportSettings(SpamdSettings, frozen=True, forbid_unknown_fields=True):
+    """What users [report](learning.md), and the socket that takes reports. `--reports` overrides `listen`."""
+
+    trusted_accounts: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="Accounts, by name or number, that may report for any user through a Unix socket. "
+            "So may root and spamguard's own account. Any other speaks only for itself."
+        ),
+    ] = ("vmail",)
+    keep_days: Annotated[int, Meta(ge=1, le=36_500, description="How long a report stands.")] = 365
+    max_per_user: Annotated[
+        int,
+        Meta(ge=1, le=100_000, description="The reports kept of one user. One more displaces the oldest."),
+    ] = 2000

@@ -12,7 +12,7 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.policy import OwnPolicy, SitePolicy, Thresholds
-from spamguard.settings.schema import Table, keys_of, tables, type_name
+from spamguard.settings.schema import TableSchema, keys_of, tables, type_name
 
 MAX_FILE_BYTES = 2**24  # Room for some 200,000 user tables.
 
@@ -69,7 +69,7 @@ def _settings_from(root: type[Settings], document: dict[str, Any]) -> Settings:
         raise
 
 
-def _find_fault(root: type[Settings], table: Table, content: object) -> None:
+def _find_fault(root: type[Settings], table: TableSchema, content: object) -> None:
     if not isinstance(content, dict):
         raise ValueError(f"`{table.name}` must be a table; write it as {table.heading}")
     if table.keys is None:

@@ -3,18 +3,64 @@
 An owner is a string, as the database keeps it and as commands show it.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from collections.abc import Container, Iterable, Mapping
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
 
 from spamguard.errors import UserError
 from spamguard.settings import Settings
-from spamguard.settings.scope import Scoped
 from spamguard.settings.users import Users, canonical_domain, is_address_or_login, is_domain
+from spamguard.settings.windows import Window, check_windows_exist
 from spamguard.verdict import Action
 
 SITE = "site"
 
 _RANKS = {"user": 0, "group": 1, "domain": 2, SITE: 3}
+
+KINDS = ("user", "domain", "group")
+
+
+class Scoped(Struct, frozen=True, forbid_unknown_fields=True):
+    """The keys that say for whom a table holds, and when."""
+
+    user: Annotated[str | None, Meta(description="Only for mail to this address or login.")] = None
+    group: Annotated[str | None, Meta(description="Only for mail to this group.")] = None
+    domain: Annotated[str | None, Meta(description="Only for mail to this domain.")] = None
+    during: Annotated[
+        str | tuple[str, ...] | None, Meta(description="Only while this window, or one of these, is open.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if [self.user, self.group, self.domain].count(None) < 2:
+            raise ValueError("has more than one owner; keep one of user, group and domain")
+        if self.user is not None and (not is_address_or_login(self.user) or self.user.find("+") > 0):
+            raise ValueError(f'user {self.user!r} is not a plain address or login, like "ann@example.com"')
+        if self.domain is not None and not is_domain(self.domain):
+            raise ValueError(f'domain {self.domain!r} is not a domain; write it like "example.com"')
+        if self.during == ():
+            raise ValueError("during is empty; name a window or leave it out")
+
+    @property
+    def windows(self) -> tuple[str, ...]:
+        return (self.during,) if isinstance(self.during, str) else self.during or ()
+
+    def is_in_force(self, windows: Mapping[str, Window], now: float) -> bool:
+        return not self.windows or any(windows[name].is_open(now) for name in self.windows)
+
+    @property
+    def breadth(self) -> int:
+        """Zero for the most specific owner. A user's groups are equals."""
+        return [owner is not None for owner in (self.user, self.group, self.domain, "site")].index(True)
+
+    def check_references(
+        self, table: str, name: str, groups: Container[str], windows: Container[str]
+    ) -> None:
+        if not name.isprintable():
+            raise ValueError(f"[{table}] {name!r} has a control character; choose a plain name")
+        if self.group is not None and self.group not in groups:
+            raise ValueError(f'[{table}."{name}"] names an unknown group; add [group."{self.group}"]')
+        check_windows_exist(f'[{table}."{name}"]', self.windows, windows)
 
 
 def of_domain(domain: str) -> str:
@@ -34,12 +80,12 @@ def rank_of(owner: str) -> int:
     return _RANKS[owner.partition(":")[0]]
 
 
-Table = TypeVar("Table", bound=Scoped)
+ScopedTable = TypeVar("ScopedTable", bound=Scoped)
 
 
-def by_owner(tables: Mapping[str, Table], aliases: dict[str, str]) -> dict[str, dict[str, Table]]:
+def by_owner(tables: Mapping[str, ScopedTable], aliases: dict[str, str]) -> dict[str, dict[str, ScopedTable]]:
     users = Users(aliases)
-    filed: dict[str, dict[str, Table]] = {}
+    filed: dict[str, dict[str, ScopedTable]] = {}
     for name, table in tables.items():
         filed.setdefault(owner_of(table, users), {})[name] = table
     return filed
@@ -51,9 +97,6 @@ def owner_of(table: Scoped, users: Users) -> str:
     if table.group is not None:
         return of_group(table.group)
     return SITE if table.domain is None else of_domain(canonical_domain(table.domain))
-
-
-KINDS = ("user", "domain", "group")
 
 
 def user_typed(settings: Settings, typed: str, label: str) -> str:

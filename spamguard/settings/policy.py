@@ -42,7 +42,7 @@ class OwnPolicy(Thresholds, frozen=True, forbid_unknown_fields=True):
     during: Annotated[dict[str, Thresholds] | None, _DURING] = None
 
 
-class Group(OwnPolicy, frozen=True, forbid_unknown_fields=True):
+class GroupPolicy(OwnPolicy, frozen=True, forbid_unknown_fields=True):
     members: Annotated[tuple[str, ...], Meta(description="The users' addresses or logins.")] = ()
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 
-from spamguard.settings.policy import Group
+from spamguard.settings.policy import GroupPolicy
 
 MAX_LABEL_CHARACTERS = 63  # RFC 1035 section 2.3.4. Punycode takes quadratic time on longer ones.
 
@@ -66,7 +66,10 @@ def _mailbox(address: str) -> str:
 
 
 def check_names(
-    aliases: Mapping[str, str], domains: Iterable[str], names: Iterable[str], groups: Mapping[str, Group]
+    aliases: Mapping[str, str],
+    domains: Iterable[str],
+    names: Iterable[str],
+    groups: Mapping[str, GroupPolicy],
 ) -> None:
     """Refuse names that could never match a recipient, or that would overrule each other unnoticed."""
     users = Users(aliases)

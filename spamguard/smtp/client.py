@@ -8,10 +8,9 @@ from collections.abc import Awaitable
 from spamguard.settings.address import Address
 from spamguard.settings.relay import RelaySettings
 from spamguard.smtp.data import encode_data
-from spamguard.smtp.paths import Path
+from spamguard.smtp.paths import ATTRIBUTES, Origin, Path, xforward_commands
 from spamguard.smtp.replies import Reply, split_reply
 from spamguard.smtp.wire import HangupError, Wire
-from spamguard.smtp.xforward import ATTRIBUTES, Origin, xforward_commands
 
 # Ends our greeting, so that we know ourselves under any name. A host name would not do: the next hop
 # is usually on this machine and shares it.

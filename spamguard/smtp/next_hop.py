@@ -12,9 +12,8 @@ from spamguard.errors import UserError
 from spamguard.settings.address import Address
 from spamguard.settings.relay import RelaySettings
 from spamguard.smtp.client import HopConnection, HopError
-from spamguard.smtp.paths import Path
+from spamguard.smtp.paths import Origin, Path
 from spamguard.smtp.replies import Reply
-from spamguard.smtp.xforward import Origin
 
 MAX_IDLE = 20  # Each ties up one of Postfix's 100 server processes.
 SWEEP_SECONDS = 2.0  # A connection unused from one sweep to the next is closed.

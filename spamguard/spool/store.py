@@ -51,7 +51,7 @@ class SpooledCopy(Struct, frozen=True):
 class Spool:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._folder = home.held
+        self._folder = home.spool
 
     def list(self) -> dict[str, SpooledCopy | None]:
         """Every copy by name, oldest first. None stands for a file that cannot be read."""

@@ -14,7 +14,7 @@ from spamguard.servers.milter.conversation import Conversation
 from spamguard.servers.smtp.greeting import read_proxy_header
 from spamguard.servers.spamd.request import BadRequestError, RequestReader
 from spamguard.settings import Settings
-from spamguard.smtp import paths, xforward
+from spamguard.smtp import paths
 from spamguard.smtp.data import DataDecoder, encode_data
 from spamguard.smtp.replies import RefusalError, split_reply
 from spamguard.smtp.wire import HangupError, Wire
@@ -87,12 +87,12 @@ def smtp_path(data):
 def smtp_xforward(data):
     """The next hop reads back what we were told, or else that it is unknown."""
     try:
-        origin = xforward.parse_xforward(data.decode(errors="surrogateescape"))
+        origin = paths.parse_xforward(data.decode(errors="surrogateescape"))
     except RefusalError:
         return
-    for command in xforward.xforward_commands(origin, xforward.ATTRIBUTES):
+    for command in paths.xforward_commands(origin, paths.ATTRIBUTES):
         assert re.fullmatch("[ -~]{1,510}", command)
-        for name, value in xforward.parse_xforward(command.removeprefix("XFORWARD")).items():
+        for name, value in paths.parse_xforward(command.removeprefix("XFORWARD")).items():
             assert value.lower() in ("", origin.get(name, "").lower())
 
 

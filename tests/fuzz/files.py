@@ -8,8 +8,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from spamguard.checks.keywords.lines import line_of, read_line
-from spamguard.cli.listfile import LineReader, format_line
-from spamguard.cli.textfile import read_list
+from spamguard.cli.lists import LineReader, format_line
+from spamguard.cli.terminal import read_list
 from spamguard.errors import UserError
 from spamguard.mailboxes.emlx import read_emlx
 from spamguard.mailboxes.formats import read_copy

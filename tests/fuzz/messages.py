@@ -23,7 +23,7 @@ from spamguard.message.record import Message
 from spamguard.outcome import verdict_headers
 from spamguard.pipeline import Pipeline
 from spamguard.servers.pipe import mark_stored
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.site import load_settings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.fuzz import MAIL, target

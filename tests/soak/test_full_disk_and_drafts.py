@@ -42,16 +42,16 @@ def test_the_health_report_is_written_once_there_is_room(home, monkeypatch, capl
 
 
 def test_the_daemon_removes_what_a_killed_worker_was_writing(home):
-    home.held.mkdir()
+    home.spool.mkdir()
     program = (
         "import os, pathlib, sys, spamguard.files\n"
         "os.fsync = lambda _: os.kill(os.getpid(), 9)\n"
         "spamguard.files.replace_whole(pathlib.Path(sys.argv[1]), [b'mail'])"
     )
-    assert subprocess.run([sys.executable, "-c", program, home.held / "copy"]).returncode == -signal.SIGKILL
-    assert list(home.held.iterdir())
+    assert subprocess.run([sys.executable, "-c", program, home.spool / "copy"]).returncode == -signal.SIGKILL
+    assert list(home.spool.iterdir())
     with closing(Hop()) as hop, spamguard.relay(hop.port):
-        assert not list(home.held.iterdir())
+        assert not list(home.spool.iterdir())
 
 
 def test_a_draft_that_is_being_written_stays(tmp_path):

@@ -8,9 +8,10 @@ from spamguard.classifier.model import Model
 from spamguard.reports import SPAM
 from spamguard.site import connect
 from tests.soak.killing import killed_at_each_moment
+from tests.support import released
 from tests.support.cli.commands import labelled, query, run
 from tests.support.mailboxes.samples import mbox
-from tests.support.store.sites import as_first_release, contents, fill, quarantined
+from tests.support.store.sites import contents, quarantined
 from tests.support.training.samples import letters
 from tests.support.upkeep.site import ANN, Site, loans
 
@@ -78,12 +79,11 @@ def test_learn_keeps_whole_batches_and_can_be_repeated(site, monkeypatch):
 
 
 def test_migration(home, tmp_path):
-    fill(home)
-    before, texts = contents(home, version=1), quarantined(home)
-    as_first_release(home, tmp_path)
-    schemas = []
-    for killed in killed_at_each_moment(home, tmp_path, "block", "list"):
-        assert (contents(killed, version=1), quarantined(killed)) == (before, texts)
-        schemas.append(query(killed, "SELECT sql FROM sqlite_schema"))
-    assert len(schemas) > 5
-    assert schemas == [query(home, "SELECT sql FROM sqlite_schema")] * len(schemas)
+    def state(home):
+        return contents(home), query(home, "SELECT sql FROM sqlite_schema")
+
+    released.unpack("0.1.0", tmp_path / "released", home)
+    states = [state(killed) for killed in killed_at_each_moment(home, tmp_path, "block", "list")]
+    assert len(states) > 5
+    assert states == [state(home)] * len(states)
+    assert len(quarantined(home)) == released.QUARANTINED

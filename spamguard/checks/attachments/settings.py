@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from spamguard.settings import Settings, named_tables
-from spamguard.settings.scope import Scoped
+from spamguard.settings.owners import Scoped
 
 MAX_ATTACHMENT_POINTS = 10  # For one policy and for all together: twice the default tag_at.
 MAX_PATTERNS = 200  # In one policy.

@@ -7,7 +7,7 @@ import msgspec
 
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
-from spamguard.db.paging import Search, Slice, page_of
+from spamguard.db.database import Search, Slice, page_of
 from spamguard.db.store import Record, Store
 from spamguard.settings.owners import of_user
 

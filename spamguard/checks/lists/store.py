@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
-from spamguard.db.paging import Search, Slice, page_of
+from spamguard.db.database import Search, Slice, page_of
 from spamguard.db.revisions import Snapshot
 from spamguard.db.store import Record, Store
 from spamguard.settings import Settings

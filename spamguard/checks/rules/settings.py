@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from spamguard.message.phrases import MAX_PHRASE_CHARACTERS
 from spamguard.settings import Settings, named_tables
-from spamguard.settings.scope import Scoped
+from spamguard.settings.owners import Scoped
 
 MAX_RULE_POINTS = 10  # For one rule and for all together, up or down: twice the default tag_at.
 MAX_PHRASES = 1000  # In one rule. Longer lists are what keywords are for.

@@ -9,8 +9,8 @@ from spamguard.console.language import phrase
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.errors import UserError
-from spamguard.history import MAX_FIELD_CHARACTERS, Entry
-from spamguard.history.search import Query, by_id, search
+from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry
+from spamguard.history.search import HistoryQuery, by_id, search
 from spamguard.verdict import Action
 
 _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
@@ -43,18 +43,18 @@ def rate(visit: Visit) -> Response:
     return mail.rate(visit, heading(entry.author, entry.subject))
 
 
-def _entry(visit: Visit) -> Entry:
+def _entry(visit: Visit) -> HistoryEntry:
     users = visit.pipeline.policies.users
     if entry := by_id(visit.connection, users, visit.number("id"), visit.user or ""):
         return entry
     raise NotFound
 
 
-def _query(visit: Visit, typed: dict[str, str]) -> Query:
+def _query(visit: Visit, typed: dict[str, str]) -> HistoryQuery:
     # The next hop's ids belong to other recipients' copies too, so a user cannot ask for them.
     is_message_id = "@" in typed["id"] or not visit.is_postmaster
     since, until = whole_days(day_sought(visit, "since", EARLIEST), day_sought(visit, "until", LATEST))
-    return Query(
+    return HistoryQuery(
         sender=typed["sender"],
         recipient=typed["recipient"],
         subject=typed["subject"],

@@ -13,8 +13,7 @@ from spamguard.console.language import phrase
 from spamguard.console.overruling import check_allowing, may_overrule
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
-from spamguard.db.database import writing
-from spamguard.db.paging import Search, Slice
+from spamguard.db.database import Search, Slice, writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.settings.owners import SITE

@@ -14,7 +14,7 @@ from spamguard.console.routing import Who, action, page
 from spamguard.console.visit import Visit, own_path
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
-from spamguard.logins import POSTMASTER, Kind
+from spamguard.logins import POSTMASTER, TokenKind
 from spamguard.settings import Settings
 from spamguard.settings.users import Users, is_address_or_login
 
@@ -58,7 +58,7 @@ def log_in(visit: Visit) -> Response:
     if not account or len(password) > passwords.MAX_CHARACTERS:
         return _form(visit, 403, wrong)
     browser = visit.cookies.get("browser")
-    is_known = logins.holder(visit.connection, Kind.BROWSER, browser) == account.user
+    is_known = logins.holder(visit.connection, TokenKind.BROWSER, browser) == account.user
     allowed = attempts.allowances(account.user, client, browser if is_known else None)
     if wait := logins.take_attempt(visit.connection, allowed, attempts.WINDOW_SECONDS):
         return _too_many(visit, wait)
@@ -81,24 +81,24 @@ def log_in(visit: Visit) -> Response:
 def show_link(visit: Visit) -> Response:
     """Link scanners come here too, so it only shows a button."""
     token = visit.query.get("token", "")
-    user = logins.holder(visit.connection, Kind.LINK, token)
+    user = logins.holder(visit.connection, TokenKind.LINK, token)
     return _spent(visit) if user is None else visit.render("link.html", token=token, user=user)
 
 
 def use_link(visit: Visit) -> Response:
     token = visit.form.get("token", "")
     # Looked at first, so that strangers cannot take the write lock from mail.
-    if logins.holder(visit.connection, Kind.LINK, token) is None:
+    if logins.holder(visit.connection, TokenKind.LINK, token) is None:
         return _spent(visit)
     with writing(visit.connection):
-        if (user := logins.revoke(visit.connection, Kind.LINK, token)) is None:
+        if (user := logins.revoke(visit.connection, TokenKind.LINK, token)) is None:
             return _spent(visit)
         _begin_session(visit, user)
     return visit.redirect("/" if user == POSTMASTER else "/quarantine")
 
 
 def log_out(visit: Visit) -> Response:
-    logins.revoke(visit.connection, Kind.SESSION, visit.secret)
+    logins.revoke(visit.connection, TokenKind.SESSION, visit.secret)
     visit.use_secret(logins.new_token())
     return visit.redirect("/login", visit.say("You are logged out."))
 
@@ -120,11 +120,11 @@ def _is_right(visit: Visit, account: Account, password: str, client: str) -> boo
 def _begin_session(visit: Visit, user: str) -> None:
     """With new tokens: those that the browser came with may have been planted, or be another's."""
     connection, seconds = visit.connection, visit.settings.console.session_hours * HOUR_SECONDS
-    logins.revoke(connection, Kind.SESSION, visit.secret)
-    logins.revoke(connection, Kind.BROWSER, visit.cookies.get("browser"))
-    visit.use_secret(logins.issue(connection, Kind.SESSION, user, seconds), seconds)
+    logins.revoke(connection, TokenKind.SESSION, visit.secret)
+    logins.revoke(connection, TokenKind.BROWSER, visit.cookies.get("browser"))
+    visit.use_secret(logins.issue(connection, TokenKind.SESSION, user, seconds), seconds)
     visit.cookies.set(
-        "browser", logins.issue(connection, Kind.BROWSER, user, REMEMBERED_SECONDS), REMEMBERED_SECONDS
+        "browser", logins.issue(connection, TokenKind.BROWSER, user, REMEMBERED_SECONDS), REMEMBERED_SECONDS
     )
     log.info(
         "console: %s logged in from %s",

@@ -11,11 +11,11 @@ from spamguard.console.overruling import may_release
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.console.visit import Visit
 from spamguard.daemon.health import route
-from spamguard.db.paging import Slice
+from spamguard.db.database import Slice
 from spamguard.errors import UserError
 from spamguard.pipeline import feedback
-from spamguard.quarantine import deletion
-from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine import store
+from spamguard.quarantine.pages import QuarantineView
 from spamguard.quarantine.release import Courier
 from spamguard.quarantine.store import Copy, Quarantine
 
@@ -29,7 +29,7 @@ def listing(visit: Visit) -> Response:
     if sought := visit.query.get("user", "").strip() if visit.is_postmaster else "":
         if shelf.copies(sought):  # As from a reply to a digest.
             return visit.redirect(f"/quarantine/{sought}")
-        shelf = Shelf(visit.connection, users.names(users.of(sought)))
+        shelf = QuarantineView(visit.connection, users.names(users.of(sought)))
     held = leaf(visit, lambda wanted: Slice(shelf.newest(wanted.limit, wanted.skip), shelf.count()))
     return visit.render("quarantine.html", leaf=held, user=sought, may_release=partial(may_release, visit))
 
@@ -75,7 +75,7 @@ def delete(visit: Visit) -> Response:
     copies = _chosen(visit)
     if "sure" not in visit.form:
         return visit.render("quarantine-delete.html", copies=copies, chosen=visit.form.getlist("copy"))
-    deleted = len(deletion.delete(visit.settings, visit.connection, copies))
+    deleted = len(store.delete(visit.settings, visit.connection, copies))
     done = visit.say_count("{count} message was deleted.", "{count} messages were deleted.", deleted)
     return _answer(visit, done if deleted else "", visit.say(_TAKEN) if deleted < len(copies) else "")
 

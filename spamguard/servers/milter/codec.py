@@ -66,7 +66,7 @@ class EndOfHeaders(Command):
     pass
 
 
-class Body(Command):
+class BodyChunk(Command):
     chunk: bytes
 
 
@@ -149,7 +149,7 @@ READERS: dict[int, Callable[[bytes], Command]] = {
     ord("R"): lambda data: Rcpt(_address(data)),
     ord("T"): lambda _: Data(),
     ord("N"): lambda _: EndOfHeaders(),
-    ord("B"): Body,
+    ord("B"): BodyChunk,
     ord("E"): EndOfMessage,
     ord("A"): lambda _: Abort(),
     ord("U"): lambda _: Unknown(),

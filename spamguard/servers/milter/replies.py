@@ -22,7 +22,7 @@ NO_REPLY: dict[type[codec.Command], int] = {
     codec.Data: 0x10000,
     codec.Unknown: 0x20000,
     codec.EndOfHeaders: 0x40000,
-    codec.Body: 0x80000,
+    codec.BodyChunk: 0x80000,
 }
 STAGES: dict[type[codec.Command], Stage] = {
     codec.Connect: Stage.CONNECT,

@@ -9,8 +9,7 @@ import logging
 import socket
 
 from spamguard.errors import UserError
-from spamguard.servers import Service
-from spamguard.servers.capacity import Capacity
+from spamguard.servers import Capacity, Service
 from spamguard.servers.smtp.commands import Setup
 from spamguard.servers.smtp.session import Session
 from spamguard.settings import Settings

@@ -8,10 +8,10 @@ from aiosmtpd.smtp import syntax
 
 from spamguard.envelope import MAX_REMEMBERED_CLIENTS, client_address
 from spamguard.servers.smtp.commands import CommandLoop, FarewellError, log
+from spamguard.smtp.data import received_from
+from spamguard.smtp.paths import ATTRIBUTES, Origin, tidy
 from spamguard.smtp.replies import RefusalError, Reply
-from spamguard.smtp.trace import received_from
 from spamguard.smtp.wire import HangupError, Wire
-from spamguard.smtp.xforward import ATTRIBUTES, Origin, tidy
 
 HEADER_SECONDS = 5.0  # A balancer sends it at once; this is Postfix's allowance too.
 MAX_LINE = 107  # The longest version 1 header.

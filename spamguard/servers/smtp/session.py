@@ -10,17 +10,14 @@ from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope, Via
 from spamguard.message.edit import MAX_HEADER_BYTES
 from spamguard.pipeline.delivery import Abilities
-from spamguard.servers import Service
-from spamguard.servers.capacity import Capacity, Share, makes_room
+from spamguard.servers import Capacity, Service, Share, makes_room
 from spamguard.servers.smtp.commands import FarewellError, Setup, log
 from spamguard.servers.smtp.delivery import deliver
 from spamguard.servers.smtp.greeting import GreetingServer
-from spamguard.smtp.data import DataDecoder
+from spamguard.smtp.data import MAX_HOPS, DataDecoder, header_of, is_looping, protocol_name, received
 from spamguard.smtp.next_hop import Transaction
-from spamguard.smtp.paths import Path, parse_recipient, parse_sender
+from spamguard.smtp.paths import Path, parse_recipient, parse_sender, parse_xforward
 from spamguard.smtp.replies import RefusalError, Reply
-from spamguard.smtp.trace import MAX_HOPS, header_of, is_looping, protocol_name, received
-from spamguard.smtp.xforward import parse_xforward
 
 PROGRESS_BYTES = 2**16  # Each so many buy more time, so that a slow link works and a trickle does not.
 

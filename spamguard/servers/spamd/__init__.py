@@ -1,34 +1,47 @@
 """The spamd protocol, for spamc, Exim and spamass-milter: one request on each connection.
 
-Closing the connection ends the reply. request and replies do no I/O, and tell takes users' reports.
+Closing the connection ends the reply. request and replies do no I/O. TELL takes a user's report.
 """
 
 import asyncio
+import logging
 import os
+import pwd
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 from spamguard.errors import UserError
+from spamguard.home import Home
 from spamguard.message.edit import split_separator
-from spamguard.pipeline import batching
+from spamguard.pipeline import batching, feedback
 from spamguard.pipeline.delivery import Abilities
+from spamguard.reports import HAM, SPAM
 from spamguard.servers import Service
-from spamguard.servers.client import Client, ProtocolError
-from spamguard.servers.listener import Listener
-from spamguard.servers.spamd import replies, tell
+from spamguard.servers.listener import Client, Listener, ProtocolError
+from spamguard.servers.spamd import replies
 from spamguard.servers.spamd.request import BadRequestError, Request, RequestReader, Verb, envelope_of
 from spamguard.settings import Settings
 from spamguard.settings.address import Address, listening_address
 from spamguard.settings.listener import SpamdSettings
+from spamguard.settings.users import Users, is_address_or_login
+from spamguard.site import connect
 
 _ABILITIES = Abilities("spamd")  # The client keeps the mail.
 MAX_REPORTS_PER_ACCOUNT = 20  # At one time. Dovecot allows a user 10 sessions from each address.
 
+MAX_USER_CHARACTERS = 254  # RFC 5321 section 4.5.3.1.3, without the brackets.
+
+_CREDENTIALS = struct.Struct("iII")  # unix(7): the peer's process, user and group.
+_RATINGS = {"spam": SPAM, "ham": HAM}
+
+log = logging.getLogger("spamguard")
+
 
 class SpamdServer(Listener):
     name = "spamd"
-    accepts_at_once = (
-        batching.MAX_SIZE
-    )  # One at a time, each message would be judged before the next is read.
+    # One at a time, each message would be judged before the next is read.
+    accepts_at_once = batching.MAX_SIZE
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
@@ -65,14 +78,8 @@ class SpamdServer(Listener):
                 f"TELL over TCP is off; use a Unix socket, or set tell_over_tcp under [{self.name}]",
                 os.EX_NOPERM,
             )
-        return await asyncio.get_running_loop().run_in_executor(
-            self._reporter,
-            tell.take,
-            self.service.home,
-            self.service.pipeline.settings,
-            request,
-            _account(client),
-        )
+        told = (self.service.home, self.service.pipeline.settings, request, _account(client))
+        return await asyncio.get_running_loop().run_in_executor(self._reporter, _take_report, *told)
 
     async def _reply_to(self, request: Request) -> bytes:
         match request.verb:
@@ -114,7 +121,7 @@ class ReportServer(SpamdServer):
         account = _account(client)
         if not (
             account is None
-            or tell.is_trusted(self.service.pipeline.settings, account)
+            or _is_trusted(self.service.pipeline.settings, account)
             or self.capacity.admits_stranger(client.share, b"%d" % account, MAX_REPORTS_PER_ACCOUNT)
         ):
             raise ProtocolError(f"uid {account} has {MAX_REPORTS_PER_ACCOUNT} reports under way already")
@@ -129,4 +136,64 @@ class ReportServer(SpamdServer):
 
 
 def _account(client: Client) -> int | None:
-    return None if client.host else tell.account_of(client.socket)
+    """The Unix account at the other end of a Unix socket, as the kernel knows it."""
+    if client.host:
+        return None
+    credentials = client.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return int(_CREDENTIALS.unpack(credentials)[1])
+
+
+def _take_report(home: Home, settings: Settings, request: Request, account: int | None) -> bytes:
+    """Store the report, and return the reply. It waits for the database. Over TCP there is no `account`."""
+    rating, user = _rating(request), Users(settings.aliases).of(request.user)
+    if len(user) > MAX_USER_CHARACTERS or not (is_address_or_login(user) and user.isprintable()):
+        raise BadRequestError(f"TELL needs one address or login as its User, not {request.user[:40]!r}")
+    if account is not None:
+        _check_right(settings, account, user)
+    _, message = split_separator(request.message)
+    if not message.strip():
+        raise BadRequestError("TELL came without a message", os.EX_DATAERR)
+    try:
+        with connect(home) as connection:
+            is_news = feedback.report(connection, settings, user, message, rating)
+    except UserError as error:
+        raise BadRequestError(str(error), os.EX_TEMPFAIL) from error
+    said = "forget" if rating is None else request.told["message-class"]
+    log.info("report from %s: %s%s", user, said, "" if is_news else ", which was so already")
+    return replies.told(rating, is_news)
+
+
+def _rating(request: Request) -> int | None:
+    """None to forget. What is asked of "remote" is passed over: we report to no outside service."""
+    sets, removes = (
+        "local" in map(str.strip, request.told.get(name, "").split(",")) for name in ("set", "remove")
+    )
+    if sets == removes:
+        raise BadRequestError("TELL needs either `Set: local` or `Remove: local`")
+    if removes:
+        return None
+    if (rating := _RATINGS.get(request.told.get("message-class", ""))) is None:
+        raise BadRequestError("Message-class must be spam or ham")
+    return rating
+
+
+def _is_trusted(settings: Settings, account: int) -> bool:
+    if account in (0, os.geteuid()):  # They can write to the database in any case.
+        return True
+    return not {_login(account), str(account)}.isdisjoint(settings.reports.trusted_accounts)
+
+
+def _login(account: int) -> str:
+    try:
+        return pwd.getpwuid(account).pw_name
+    except KeyError:
+        return str(account)
+
+
+def _check_right(settings: Settings, account: int, user: str) -> None:
+    if not _is_trusted(settings, account) and Users(settings.aliases).of(login := _login(account)) != user:
+        raise BadRequestError(
+            f"the account {login} may not report for {user}; "
+            "make it that user's login in [aliases], or add it to trusted_accounts under [reports]",
+            os.EX_NOPERM,
+        )

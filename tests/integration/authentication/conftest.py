@@ -8,7 +8,7 @@ from spamguard.checks.authentication.settings import AuthenticationSettings
 from spamguard.checks.authentication.verify import verify
 from spamguard.dns.resolver import Resolver
 from spamguard.envelope import Envelope
-from spamguard.settings.dns import DnsSettings
+from spamguard.settings import DnsSettings
 from tests.programs import unbound
 from tests.support.authentication.signing import key_pair
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from spamguard.console import browsing
-from spamguard.quarantine.pages import Shelf
+from spamguard.quarantine.pages import QuarantineView
 from spamguard.quarantine.store import Quarantine
 from spamguard.site import connect
 from tests.programs import LOOPBACK
@@ -116,5 +116,5 @@ def test_a_page_of_everybodys_mail_does_not_sort_all_of_it(home, monkeypatch):
             return execute(query, values)
 
         monkeypatch.setattr(connection, "execute", explaining)
-        Shelf(connection, None).newest(50, 0)
+        QuarantineView(connection, None).newest(50, 0)
     assert plan and "USE TEMP B-TREE FOR ORDER BY" not in plan

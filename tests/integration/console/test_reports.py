@@ -68,7 +68,7 @@ def test_the_file_has_every_row_though_the_page_has_fifty(home, console):
 
 
 def test_incomplete_figures_are_shown_with_a_warning_and_never_saved(console, monkeypatch):
-    monkeypatch.setattr(tallies, "report", lambda *_: tallies.Report({}, {}, False))
+    monkeypatch.setattr(tallies, "report", lambda *_: tallies.Breakdown({}, {}, False))
     client = console.client(POSTMASTER)
     assert "still being indexed" in text(client.get("/reports"), ".notice")
     assert client.get("/reports.csv").is_error

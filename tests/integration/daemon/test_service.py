@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from spamguard.home import SYSTEM_FOLDER
-from spamguard.settings.upkeep import UpkeepSettings
+from spamguard.settings import UpkeepSettings
 from tests.programs import CHECKOUT, PATIENCE, require
 
 UNITS = CHECKOUT / "config/systemd"

@@ -9,7 +9,7 @@ from spamguard.spool.store import Spool, SpooledCopy
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROKEN_PARSER, patched
 from tests.programs import LOOPBACK, free_port, spamguard, unbound, wait_until
 
-IMPATIENT = patched("spamguard.cli.status.store", "PROBE_SECONDS = 0.1")
+IMPATIENT = patched("spamguard.cli.status", "PROBE_SECONDS = 0.1")
 
 
 def problems(**options):

@@ -7,7 +7,7 @@ import pytest
 from spamguard.dns import TemporaryError
 from spamguard.dns.resolver import Resolver
 from spamguard.dns.servers import SILENCES_WHEN_DOWN, system_resolvers
-from spamguard.settings.dns import DnsSettings
+from spamguard.settings import DnsSettings
 from tests.programs import LOOPBACK, free_port, unbound
 
 LONG = [letter * 900 for letter in "abc"]

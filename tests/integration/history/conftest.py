@@ -1,6 +1,7 @@
 import pytest
 
-from spamguard.history import entries, index, spans, users
+from spamguard import history
+from spamguard.history import index, search, spans
 
 
 @pytest.fixture
@@ -8,5 +9,5 @@ def small_spans(monkeypatch):
     """Blocks of two rows and volumes of four, so that a few messages reach every edge."""
     monkeypatch.setattr(spans, "BLOCK_ROWS", 2)
     monkeypatch.setattr(spans, "VOLUME_ROWS", 4)
-    for module in (entries, index, users):
+    for module in (history, index, search):
         monkeypatch.setattr(module, "PAUSE_SECONDS", 0)

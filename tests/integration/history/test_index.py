@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from spamguard import history
-from spamguard.history import index, users
+from spamguard.history import index
 from spamguard.history.index import catch_up
-from spamguard.history.search import Page, Query, by_id, recent_verdicts, search
+from spamguard.history.search import HistoryQuery, Matches, by_id, erase, recent_verdicts, search
 from spamguard.history.tallies import Counts, overview, report
-from spamguard.settings import Settings
-from spamguard.settings.history import HistorySettings
+from spamguard.settings import HistorySettings, Settings
 from spamguard.settings.users import Users
 from spamguard.site import connect
 from spamguard.verdict import FINAL_ACTIONS, Action
@@ -41,7 +40,10 @@ def connection(any_home):
 
 
 def subjects(connection, users=USERS, **terms):
-    return [found.entry.subject for found in search(connection, users, Query(**terms), 99, seconds=99).found]
+    return [
+        found.entry.subject
+        for found in search(connection, users, HistoryQuery(**terms), 99, seconds=99).found
+    ]
 
 
 def summaries(connection):
@@ -67,7 +69,7 @@ def changed(connection, kept, change):
     if change == "expire":
         history.expire(connection, Settings())
         return [row for row in kept if row[0] > time.time() - 30 * 86_400]
-    users.erase(connection, USERS, change)
+    erase(connection, USERS, change)
     rows = [(at, subject, [to for to in recipients if to[0] != change]) for at, subject, recipients in kept]
     return [row for row in rows if row[2]]
 
@@ -100,9 +102,9 @@ def test_answers_are_exact_whatever_happens_to_the_rows(connection, monkeypatch,
 def test_an_id_that_is_given_out_again_is_found(any_home, connection):
     for user in ("ann", "bob", "carol", "carol"):
         record(any_home, finished(to={user: Action.ACCEPT}))
-    users.erase(connection, USERS, "bob")
+    erase(connection, USERS, "bob")
     catch_up(connection)
-    users.erase(connection, USERS, "carol")
+    erase(connection, USERS, "carol")
     record(any_home, finished(subject="new"))
     assert subjects(connection, subject="new") == ["new"]
 
@@ -112,7 +114,7 @@ def test_an_erased_user_is_in_no_summary(any_home, connection):
     record(any_home, *[finished()] * 2, shared, *[finished()] * 5)
     assert (catch_up(connection), catch_up(connection)) == (6, 0)
     assert "zoe" in str(summaries(connection))
-    users.erase(connection, USERS, "zoe")
+    erase(connection, USERS, "zoe")
     assert "zoe" not in str(summaries(connection))
     assert catch_up(connection) == 2  # Her block, and its volume.
     assert "zoe" not in str(summaries(connection))
@@ -141,9 +143,9 @@ def test_several_nodes_may_index_while_mail_is_recorded(any_home, connection):
 def test_pages_lead_to_every_match_once_even_if_time_runs_out(any_home, connection, seconds):
     record(any_home, *[finished(subject="odd" if number % 2 else "even") for number in range(1, 12)])
     assert catch_up(connection, seconds=0) == 1
-    pages = [search(connection, USERS, Query(subject="odd"), 3, None, seconds)]
+    pages = [search(connection, USERS, HistoryQuery(subject="odd"), 3, None, seconds)]
     while pages[-1].older:
-        pages.append(search(connection, USERS, Query(subject="odd"), 3, pages[-1].older, seconds))
+        pages.append(search(connection, USERS, HistoryQuery(subject="odd"), 3, pages[-1].older, seconds))
     assert [found.id for page in pages for found in page.found] == [11, 9, 7, 5, 3, 1]
     assert (len(pages), pages[0].is_cut_short) == ((2, False) if seconds else (6, True))
 
@@ -160,7 +162,7 @@ def test_a_user_finds_only_their_own_part(any_home, connection):
     assert [to.address for to in by_id(connection, users, 6, user).recipients] == ["Old+a@example.com"]
     assert len(by_id(connection, users, 6).recipients) == 2
     assert not any(by_id(connection, users, number, user) for number in (-1, 1, 3, 5, 7, 10**30))
-    assert search(connection, users, Query(), 1, before=-(10**30)) == Page([])
+    assert search(connection, users, HistoryQuery(), 1, before=-(10**30)) == Matches([])
 
 
 def test_recent_verdicts_leave_out_later_word_and_unjudged_mail(any_home, connection):
@@ -177,7 +179,7 @@ def test_a_user_who_is_erased_while_a_span_is_summed_up_stays_erased(connection,
     def overtaken(*arguments):
         summaries = sum_up(*arguments)
         with connect(any_home, wait_seconds=1) as other:  # So the write lock is free, too.
-            users.erase(other, USERS, "ann@example.com")
+            erase(other, USERS, "ann@example.com")
         return summaries
 
     monkeypatch.setattr(index, step, overtaken)

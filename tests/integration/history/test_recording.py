@@ -1,35 +1,40 @@
 """Recording: at every door, with a database that fails, and for only so long."""
 
+import time
 from contextlib import closing
 
 import pytest
 
 from spamguard import history
-from spamguard.daemon.log import log_message
+from spamguard.daemon.log import log_outcome
 from spamguard.db.connection import Unavailable
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.history import backlog as recorder
+from spamguard.outcome import Outcome
 from spamguard.settings import Settings
-from spamguard.site import connect
+from spamguard.site import connect, database
 from tests.programs import spamguard, wait_until
 from tests.support.cli.commands import about
 from tests.support.history.samples import finished, found, record
 from tests.support.servers.site import SERVED_DOORS, all_doors
 from tests.support.smtp.peers import MESSAGE
 
-WRITERS = [history.HistoryWriter()]
-
 
 @pytest.fixture
-def backlog(monkeypatch):
-    monkeypatch.setattr(recorder, "backlog", recorder.Backlog())
-    return recorder.backlog
+def backlog():
+    return recorder.Backlog([history.HistoryWriter()])
+
+
+def deferral(login="ann"):
+    return Outcome(
+        "milter", Envelope("ann@client.example", ("bob",), login=login), 1, [], "deferred", time.time()
+    )
 
 
 def add(backlog, count):
     for _ in range(count):
-        backlog.add("milter", Envelope("ann@client.example", ("bob",), login="ann"), 1, [], "deferred")
+        backlog.add(deferral())
 
 
 def test_every_door_records_and_sigterm_loses_nothing(trained_home):
@@ -67,7 +72,7 @@ def test_the_daemon_expires_old_messages(home, keep_days, kept):
 
 
 def test_expiry_goes_in_pieces(home, monkeypatch):
-    monkeypatch.setattr(history.entries, "ROWS_PER_EXPIRY", 2)
+    monkeypatch.setattr(history, "ROWS_PER_EXPIRY", 2)
     record(home, *[finished(days_ago=40)] * 7, finished())
     with connect(home) as connection:
         assert history.expire_some(connection, Settings()) == 2
@@ -82,10 +87,10 @@ def test_a_full_disk_loses_only_what_memory_cannot_hold(home, backlog, monkeypat
         for _ in range(3):
             add(backlog, 100)
             with pytest.raises(Unavailable, match="full"):
-                backlog.write(connection, Settings(), WRITERS)
+                backlog.write(connection, Settings())
         connection.execute("PRAGMA max_page_count = 100000")
         for _ in range(2):
-            backlog.write(connection, Settings(), WRITERS)
+            backlog.write(connection, Settings())
             add(backlog, 1)
     kept = len(found("--limit", 999)) - 1
     assert 100 < kept <= 200
@@ -95,31 +100,30 @@ def test_a_full_disk_loses_only_what_memory_cannot_hold(home, backlog, monkeypat
     assert "lacks 1 messages" in caplog.messages[1]
 
 
-def test_a_faulty_writer_does_not_block_later_batches(home, backlog, caplog):
+def test_a_faulty_writer_does_not_block_later_batches(home, caplog):
+    backlog = recorder.Backlog([history.HistoryWriter(), lambda _, __, batch: 1 / (len(batch) - 2)])
     with connect(home) as connection:
-        add(backlog, 2)
-        backlog.write(connection, Settings(), [*WRITERS, lambda *_: 1 / 0])
-        add(backlog, 1)
-        backlog.write(connection, Settings(), WRITERS)
+        for count in (2, 1):
+            add(backlog, count)
+            backlog.write(connection, Settings())
     assert [entry["login"] for entry in found()] == ["ann"]
     assert "lacks 2 messages" in caplog.text
 
 
-def test_a_single_message_is_recorded_unless_it_would_wait(home, backlog, caplog):
-    add(backlog, 1)
-    recorder.record_at_once(home, Settings())
+def test_a_single_message_is_recorded_unless_it_would_wait(home, caplog):
+    recorder.record_at_once(database(home), Settings(), deferral())
     assert not home.database.exists()
     record(home, finished(days_ago=40))
     with connect(home) as connection, writing(connection):
-        recorder.record_at_once(home, Settings())
+        recorder.record_at_once(database(home), Settings(), deferral())
     assert "locked" in caplog.text
-    recorder.record_at_once(home, Settings())
+    recorder.record_at_once(database(home), Settings(), deferral())
     assert [entry["door"] for entry in found()] == ["milter"]
 
 
 def test_the_log_names_a_login(capfd):
-    log_message("milter", Envelope(login="ann smith"), 1, [], "accepted")
-    log_message("milter", Envelope(), 1, [], "accepted")
+    log_outcome(deferral(login="ann smith"))
+    log_outcome(deferral(login=""))
     with_login, without = capfd.readouterr().err.splitlines()
     assert ' login="ann smith" ' in with_login
     assert "login" not in without

@@ -96,7 +96,7 @@ def test_figures_say_when_the_index_is_far_behind(home, monkeypatch):
 
 
 def test_a_span_keeps_its_busiest_senders(home, monkeypatch):
-    monkeypatch.setattr("spamguard.history.counts.MAX_SENDERS", 2)
+    monkeypatch.setattr("spamguard.history.tallies.MAX_SENDERS", 2)
     record(home, *[finished(sender) for sender in "abcc"])
     with connect(home) as connection:
         catch_up(connection)

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from spamguard.servers.pipe import mark_stored
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
 from tests.programs import LOOPBACK, free_port, require
 from tests.programs.dovecot import USER

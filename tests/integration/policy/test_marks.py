@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.outcome import enforced, verdict_headers
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
 from tests.programs import require
 from tests.support.policy.marking import mark

@@ -1,18 +1,16 @@
 """What the milter keeps of a message, and what the doors that cannot hold say."""
 
-import hashlib
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.envelope import Envelope
 from spamguard.outcome import delivery_of, verdict_headers
 from spamguard.quarantine import passes
-from spamguard.servers.milter.answer import resendable
-from spamguard.servers.milter.incoming import Incoming
+from spamguard.servers.milter import resendable
+from spamguard.servers.milter.conversation import Incoming
 from spamguard.servers.spamd.replies import answer
 from spamguard.servers.spamd.request import RequestReader
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.site import connect
 from spamguard.verdict import Action, Finding, Verdict
 from tests.integration.milter.conftest import ANN, OneWordModel, WatchedPipeline
@@ -61,7 +59,8 @@ def test_spamd_cannot_hold_so_it_tags():
 def test_the_pass_for_delivery_does_not_open_the_entrance(home):
     """Whoever got the message has its token and body, and the pass outlives a delivery that needed none."""
     with connect(home) as connection, passes.issued(connection, b"To: ann\r\n\r\nHi\r\n", 60) as text:
-        token = passes.token_to_check(text, [BLOCKED])
-    for guess in (token, hashlib.sha256(token + b"\nHi").digest()):
-        assert passes.at_entrance(home, guess, [BLOCKED]) == [BLOCKED]
-    assert passes.at_delivery(home, token, text, [BLOCKED]) == [passes.exempted(BLOCKED)]
+        token = passes.token_in(text)
+    with connect(home) as connection:
+        for guess in (token, passes.for_delivery(token, text)):
+            assert not passes.redeem(connection, passes.for_entrance(guess))
+        assert passes.redeem(connection, passes.for_delivery(token, text))

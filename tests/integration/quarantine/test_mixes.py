@@ -11,8 +11,8 @@ from spamguard.db.database import Database
 from spamguard.pipeline import delivery as intake
 from spamguard.quarantine.store import Quarantine
 from spamguard.servers.smtp import delivery
+from spamguard.settings import QuarantineSettings
 from spamguard.settings.policy import SitePolicy
-from spamguard.settings.quarantine import QuarantineSettings
 from spamguard.site import connect
 from spamguard.spool.store import Spool
 from tests.integration.smtp.conftest import NamePipeline, hop, relay, smtp, start  # noqa: F401
@@ -28,7 +28,9 @@ def held(home):
 
 
 def change(relay, **tables):
-    relay.service.pipeline = NamePipeline(replace(relay.service.pipeline.settings, **tables))
+    relay.service.pipeline = NamePipeline(replace(relay.service.pipeline.settings, **tables)).live(
+        relay.service.home
+    )
 
 
 def test_only_those_recipients_are_held_and_each_once(smtp, hop, home):

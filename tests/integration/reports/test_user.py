@@ -33,7 +33,7 @@ def give_data(user):
     run("profile", "add", "--wanted", "--user", user, "sailing")
     with connect(current_home()) as connection:
         thresholds.put(connection, user, 7.0)
-        logins.issue(connection, logins.Kind.SESSION, user, 3600)
+        logins.issue(connection, logins.TokenKind.SESSION, user, 3600)
 
 
 def exported(user):

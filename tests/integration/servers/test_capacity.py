@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from spamguard.servers.capacity import ROOM_FOR_ALL, SMALL_MESSAGE_BYTES
+from spamguard.servers import ROOM_FOR_ALL, SMALL_MESSAGE_BYTES
 from spamguard.servers.spamd import MAX_REPORTS_PER_ACCOUNT
 from tests.integration.quarantine.conftest import listed
 from tests.integration.reports.conftest import public  # noqa: F401

@@ -10,7 +10,7 @@ from benchmarks.shapes import SHAPES
 from spamguard.message.authserv import MAX_FIELDS_READ
 from spamguard.message.edit import MAX_HEADER_BYTES
 from spamguard.servers.pipe import mark_stored
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.verdict import Action, Summary, Verdict
 from tests.programs import LOOPBACK, free_port, require, spamguard, wait_until
 from tests.support.policy.marking import edits

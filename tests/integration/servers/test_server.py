@@ -13,7 +13,7 @@ from spamguard.pipeline import Pipeline
 from spamguard.pipeline import batching as convoy
 from spamguard.servers import Service
 from spamguard.servers import listener as server
-from spamguard.servers.client import Client, ProtocolError
+from spamguard.servers.listener import Client, ProtocolError
 from spamguard.servers.spamd import SpamdServer
 from spamguard.settings import Settings
 from tests.programs import LOOPBACK, PATIENCE

@@ -2,7 +2,6 @@
 
 import pytest
 
-from spamguard.servers import capacity
 from tests.programs import wait_until
 from tests.support.smtp.peers import MESSAGE
 
@@ -13,7 +12,7 @@ LARGE = MESSAGE + b"x" * (LIMIT - 1000) + b"\r\n"
 @pytest.fixture
 def connect(start, monkeypatch):
     """Connect from this address, through a proxy. Only 192.0.2.1 is a trusted front server."""
-    monkeypatch.setattr(capacity, "SMALL_MESSAGE_BYTES", 1000)
+    monkeypatch.setattr("spamguard.servers.SMALL_MESSAGE_BYTES", 1000)
     relay = start(
         proxy_protocol=True,
         accept_domains=["example.com"],

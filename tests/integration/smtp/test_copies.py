@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from spamguard.cli.held import held as held_command
+from spamguard.cli.spool import held as held_command
 from spamguard.errors import UserError
 from spamguard.history import HistoryWriter
 from spamguard.servers.smtp import delivery
@@ -118,7 +118,7 @@ def test_a_slow_later_copy_does_not_keep_the_client_waiting(smtp, hop, held, mon
 
 
 def test_a_copy_that_cannot_be_held_is_not_acknowledged(home, smtp, hop):
-    home.held.write_text("in the way")
+    home.spool.write_text("in the way")
     hop.on(".", None, "452 full")
     smtp.send("a", "tag", expect=451)
 
@@ -216,7 +216,7 @@ def test_a_copy_is_removed_even_if_the_history_cannot_be_told(home, refused_copy
 
 
 def test_a_damaged_file_is_shown_and_holds_up_no_other(home, refused_copy, hop, held):
-    (home.held / ("0" * 16)).write_bytes(b"\xff{")
+    (home.spool / ("0" * 16)).write_bytes(b"\xff{")
     command("retry", refused_copy)
     wait_until(lambda: held.list() == {"0" * 16: None})
     assert len(hop.mail) == 2

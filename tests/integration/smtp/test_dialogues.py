@@ -173,7 +173,7 @@ def test_the_recipient_limit(start, hop):
 
 
 def test_the_connection_limit(start, monkeypatch):
-    monkeypatch.setattr("spamguard.servers.capacity.STALLED_SECONDS", 3600)
+    monkeypatch.setattr("spamguard.servers.STALLED_SECONDS", 3600)
     relay = start(max_connections=1)
     first = relay.client()
     relay.connect().hear(421)

@@ -8,8 +8,12 @@ import pytest
 
 from spamguard import logins
 from spamguard.backup import archive
-from spamguard.checks.registry import Stored
+from spamguard.checks.lists.store import Lists
+from spamguard.checks.near_copies.reported import Fingerprints
+from spamguard.checks.preferences.store import Profiles
+from spamguard.checks.registry import CHECKS
 from spamguard.db.database import writing
+from spamguard.db.revisions import Snapshots
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.site import connect
@@ -120,31 +124,32 @@ def test_a_running_daemon_takes_it_up(home, site, file):  # noqa: F811
 @both_engines
 def test_what_a_worker_holds_is_renewed_even_where_the_counters_would_coincide(home, file):
     def held(stored):
-        return stored.profiles.by_user, stored.lists.anchors, len(stored.fingerprints.texts)
+        return stored[Profiles].by_user, stored[Lists].anchors, len(stored[Fingerprints].texts)
 
+    unread = Snapshots(*(kind() for check in CHECKS for kind in check.snapshots))
     run("block", "add", "first.example")
     run("learn", "--spam", "--user", ANN, PATH, spamguard.HAM / "05-en.eml")
     run("backup", file)
     run("learn", "--forget", "--user", ANN, PATH)
     run("block", "add", "lost.example")
     with connect(home) as connection:
-        stale = Stored().refreshed(connection)
+        stale = unread.refreshed(connection)
         run("restore", file)
         run("block", "add", "new.example")
         run("learn", "--spam", "--user", BOB, PATH)
-        assert held(stale.refreshed(connection)) == held(Stored().refreshed(connection)) != held(stale)
+        assert held(stale.refreshed(connection)) == held(unread.refreshed(connection)) != held(stale)
 
 
 @both_engines
 def test_no_old_password_or_session_comes_back(home, file):
     with connect(home) as connection:
         logins.set_password_hash(connection, "old")
-        token = logins.issue(connection, logins.Kind.SESSION, logins.POSTMASTER, 3600)
+        token = logins.issue(connection, logins.TokenKind.SESSION, logins.POSTMASTER, 3600)
         run("backup", file)
         logins.set_password_hash(connection, "new")
         run("restore", file)
         assert logins.password_hash(connection) == "new"
-        assert logins.holder(connection, logins.Kind.SESSION, token) is None
+        assert logins.holder(connection, logins.TokenKind.SESSION, token) is None
 
 
 @both_engines
@@ -200,7 +205,7 @@ def test_a_damaged_backup_changes_nothing(home, file, damage):
 def test_no_damage_to_the_list_of_files_goes_unnoticed(home, file, tmp_path):
     def unpack():
         with archive.unpacked(file, tmp_path) as (staged, _):
-            return staged.database.read_bytes(), [path.read_bytes() for path in staged.held.iterdir()]
+            return staged.database.read_bytes(), [path.read_bytes() for path in staged.spool.iterdir()]
 
     run("block", "add", "pest.example")
     hold(home, b"text")

@@ -3,13 +3,10 @@
 import pytest
 
 from spamguard.classifier.examples import Example, Examples
-from spamguard.db import database, schema
-from spamguard.db.database import VERSION, writing
+from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
 from spamguard.site import connect
-from tests.support.cli.commands import run
-from tests.support.store.sites import as_first_release, contents, fill
 
 MESSAGE = parse("From: 王 <wang@example.com>\nSubject: 发票\n\nSee http://a.example/\0".encode())
 
@@ -21,15 +18,6 @@ def example(is_spam, source="inbox"):
 def stored(home):
     with connect(home) as connection:
         return Examples(connection).all()
-
-
-def add_migration(patch, migration):
-    patch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, migration))
-    patch.setattr(database, "VERSION", VERSION + 1)
-
-
-def test_the_version_counts_the_migrations():
-    assert len(schema.MIGRATIONS) == VERSION
 
 
 @pytest.mark.both_engines
@@ -79,25 +67,9 @@ def test_a_reader_does_not_wait_for_a_writer(home):
         assert stored(home) == {}
 
 
-def test_an_older_database_gets_only_the_migrations_that_it_lacks(home, monkeypatch):
-    with connect(home) as connection:
-        Examples(connection).put({b"a": example(False)})
-    ran = []
-    add_migration(monkeypatch, ran.append)
-    assert list(stored(home)) == list(stored(home)) == [b"a"]
-    assert len(ran) == 1
-
-
-def test_a_failed_migration_is_undone(home, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        add_migration(patch, lambda _: 1 / 0)
-        stored(home)
-    assert stored(home) == {}
-
-
 def test_a_later_releases_database_is_refused_and_left_alone(home):
     with connect(home) as connection:
-        connection.execute(f"PRAGMA user_version = {VERSION + 1}")
+        connection.execute(f"PRAGMA user_version = {connection.version + 1}")
     before = home.database.read_bytes()
     with pytest.raises(UserError, match="later release: upgrade"):
         stored(home)
@@ -109,15 +81,6 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(home):
     with pytest.raises(UserError, match="damaged"):
         stored(home)
     assert home.database.read_bytes() == b"not a database" * 100
-
-
-def test_the_first_releases_database_opens_whole(home, tmp_path):
-    fill(home)
-    before = contents(home, version=1)
-    as_first_release(home, tmp_path)
-    assert contents(home, version=1) == before
-    assert set(contents(home)) > set(before)
-    assert "pest.example" in run("block", "list")
 
 
 def test_a_replaced_file_is_noticed(home):

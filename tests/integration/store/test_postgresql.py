@@ -6,13 +6,12 @@ from contextlib import suppress
 import psycopg
 import pytest
 
-from spamguard.db import database, revisions, schema
+from spamguard.db import revisions
 from spamguard.db.connection import Unavailable
-from spamguard.db.database import VERSION, writing
-from spamguard.db.postgresql import link
+from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.settings.store import without_password
+from spamguard.settings import without_password
 from spamguard.site import connect
 from tests.programs import LOOPBACK, free_port, spamguard
 from tests.programs.postgresql import PASSWORD
@@ -90,21 +89,6 @@ def test_another_programs_tables_are_left_alone(postgresql_home):
         assert tables.fetchall() == [("reports",)]
 
 
-def test_a_later_migration_adds_its_tables_and_an_earlier_release_then_refuses(postgresql_home, monkeypatch):
-    def migration(tables):
-        tables.create_table("order_of_day", {"id": int, "user": str}, pk="id").create_index(["user"])
-
-    with connect(postgresql_home) as connection:
-        revisions.advance(connection, "a")
-    with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, migration))
-        patch.setattr(database, "VERSION", VERSION + 1)
-        with connect(postgresql_home) as connection:
-            assert list(connection.execute("INSERT INTO order_of_day DEFAULT VALUES RETURNING id")) == [(1,)]
-            assert revisions.current(connection, "a") == 1
-    assert "later release" in refusal("block", "list")
-
-
 def test_a_transaction_with_a_failed_statement_is_never_taken_for_committed(postgresql_home):
     with (
         connect(postgresql_home) as connection,
@@ -135,7 +119,7 @@ def test_a_crash_keeps_what_was_committed_and_frees_the_locks(postgresql_home, p
 
 
 def test_a_slow_server_is_waited_for_and_a_frozen_one_is_not(postgresql_home, postgresql_server, monkeypatch):
-    monkeypatch.setattr(link, "SILENT_SECONDS", 0.1)
+    monkeypatch.setattr("spamguard.db.postgresql.SILENT_SECONDS", 0.1)
     server = f"{LOOPBACK}:{postgresql_server.port}"
     with_a_spare = postgresql_home.database_url.replace(server, f"{server},{LOOPBACK}:{free_port()}")
     with connect(Home(postgresql_home.folder, with_a_spare)) as connection:

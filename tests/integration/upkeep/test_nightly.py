@@ -9,7 +9,7 @@ import pytest
 
 from spamguard.daemon.nightly import Nightly
 from spamguard.reports import SPAM
-from spamguard.settings.upkeep import UpkeepSettings
+from spamguard.settings import UpkeepSettings
 from tests.programs import LOOPBACK, free_port, spamguard, wait_until
 from tests.support.upkeep.site import ANN, loans
 

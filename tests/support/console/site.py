@@ -39,7 +39,7 @@ class Console:
 
     def session(self, user):
         with connect(self.home) as connection:
-            return logins.issue(connection, logins.Kind.SESSION, user, 3600)
+            return logins.issue(connection, logins.TokenKind.SESSION, user, 3600)
 
     def client(self, user=None, **options):
         """Logged in as a user, as POSTMASTER, or not at all. It follows redirects."""

@@ -32,7 +32,7 @@ EXAMPLES = [
     (packet(b"L", b"Subject\0 a\n\tb\0"), commands.Headers([b"Subject"], [b" a\n\tb"])),
     (packet(b"L", b"Empty\0\0"), commands.Headers([b"Empty"], [b""])),
     (packet(b"N"), commands.EndOfHeaders()),
-    (packet(b"B", b"\0\0\0\1Q\r"), commands.Body(b"\0\0\0\1Q\r")),
+    (packet(b"B", b"\0\0\0\1Q\r"), commands.BodyChunk(b"\0\0\0\1Q\r")),
     (packet(b"E"), commands.EndOfMessage(b"")),
     (packet(b"E", b"last"), commands.EndOfMessage(b"last")),
     (packet(b"A"), commands.Abort()),

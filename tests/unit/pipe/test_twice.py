@@ -10,8 +10,7 @@ from spamguard.message.edit import split_separator
 from spamguard.pipeline import Pipeline
 from spamguard.servers import Service
 from spamguard.servers.pipe import filtered, unmarked
-from spamguard.settings import Settings
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.policy import SitePolicy
 from tests.support.pipe.mail import BAD, FORGED, SEPARATOR
 

@@ -3,8 +3,7 @@
 import re
 import tomllib
 
-from spamguard.settings.schema import keys_of, tables
-from spamguard.settings.write import reference
+from spamguard.settings.schema import keys_of, reference, tables
 from spamguard.site import load_settings, settings_type
 from tests.programs import CHECKOUT, spamguard
 

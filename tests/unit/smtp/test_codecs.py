@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spamguard.smtp import xforward
+from spamguard.smtp import paths
 from spamguard.smtp.data import DataDecoder, encode_data, with_crlf
 from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender
 from spamguard.smtp.replies import RefusalError, Reply, split_reply
@@ -112,19 +112,19 @@ def test_a_path_means_the_same_to_the_next_reader(address, parameters):
 
 @given(st.text(st.characters(max_codepoint=127)))
 def test_xtext_is_reversible(text):
-    xtext = xforward.encode_xtext(text)
+    xtext = paths.encode_xtext(text)
     assert re.fullmatch("[!-<>-~]*", xtext)
-    assert xforward.decode_xtext(xtext) == text
+    assert paths.decode_xtext(xtext) == text
 
 
 @given(st.dictionaries(st.sampled_from(["NAME", "HELO", "IDENT"]), joined("a" * 10, "+", "=")))
 def test_xforward_sets_every_attribute_in_short_commands(origin):
     origin["ADDR"] = "2001:db8::1"
     heard = {}
-    for command in xforward.xforward_commands(origin, xforward.ATTRIBUTES):
+    for command in paths.xforward_commands(origin, paths.ATTRIBUTES):
         assert len(command) <= 510
-        heard |= xforward.parse_xforward(command.removeprefix("XFORWARD "))
-    assert heard == dict.fromkeys(xforward.ATTRIBUTES, "") | origin
+        heard |= paths.parse_xforward(command.removeprefix("XFORWARD "))
+    assert heard == dict.fromkeys(paths.ATTRIBUTES, "") | origin
 
 
 @given(awkward, st.integers(0, 200))

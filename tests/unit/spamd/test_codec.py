@@ -20,7 +20,7 @@ from spamguard.servers.spamd.request import (
     Verb,
     envelope_of,
 )
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings
 from spamguard.verdict import Action, Finding, Verdict
 from tests.support.policy.marking import edits
 

@@ -5,8 +5,7 @@ import time
 import pytest
 
 from spamguard.mailboxes import StoredMail
-from spamguard.settings import Settings
-from spamguard.settings.marks import MarkSettings
+from spamguard.settings import MarkSettings, Settings
 from spamguard.training.gathering import gather
 from tests.support.mailboxes.samples import NEW_YEAR
 from tests.support.training.samples import DAY, corpus, examples_of, letter

@@ -1,4 +1,4 @@
-"""`spamguard held`: look at, retry or remove the copies that the next hop has not taken."""
+"""`spamguard held`: look at, retry or remove the spool's copies, which the next hop has not taken."""
 
 import contextlib
 import time
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import click
 from msgspec.structs import replace
 
-from spamguard.cli.options import config_option
 from spamguard.cli.terminal import printable, when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -27,7 +26,7 @@ def list_copies() -> None:
     copies = Spool(home).list()
     for name, copy in copies.items():
         if copy is None:
-            click.echo(f"{name}  cannot be read: look at {home.held / name}")
+            click.echo(f"{name}  cannot be read: look at {home.spool / name}")
             continue
         since = when(copy.held_at)
         click.echo(
@@ -53,27 +52,26 @@ def show(name: str) -> None:
 @click.argument("names", nargs=-1, required=True)
 def retry(names: tuple[str, ...]) -> None:
     """Have the relay try these copies now, even refused ones."""
-    mail = Spool(Home.find())
+    spool = Spool(Home.find())
     for name in names:
-        with _claimed(mail, name) as (copy, text):
+        with _claimed(spool, name) as (copy, text):
             recipients = tuple(replace(recipient, refused=False) for recipient in copy.recipients)
-            mail.write(name, replace(copy, recipients=recipients, retry_at=0.0), text)
+            spool.write(name, replace(copy, recipients=recipients, retry_at=0.0), text)
         click.echo(f"{name} will be tried within seconds, if the relay is running.")
 
 
 @held.command()
 @click.argument("names", nargs=-1, required=True)
-@config_option
 def remove(names: tuple[str, ...]) -> None:
     """Delete these copies for good. Their senders are not told."""
-    mail = Spool(Home.find())
+    spool = Spool(Home.find())
     for name in names:
-        with _claimed(mail, name) as (copy, text):
-            mail.remove(name)
+        with _claimed(spool, name) as (copy, text):
+            spool.remove(name)
         click.echo(f"{name} is removed.")
         try:
             _record_removal(name, copy, len(text))
-        except (UserError, OSError) as error:  # Held mail needs neither the settings nor the database.
+        except (UserError, OSError) as error:  # The spool needs neither the settings nor the database.
             click.echo(f"The history does not show that. {error}", err=True)
 
 
@@ -98,10 +96,10 @@ def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
 
 
 @contextlib.contextmanager
-def _claimed(mail: Spool, name: str) -> Iterator[tuple[SpooledCopy, bytes]]:
-    if not mail.list().get(name):
+def _claimed(spool: Spool, name: str) -> Iterator[tuple[SpooledCopy, bytes]]:
+    if not spool.list().get(name):
         raise UserError(f"No readable held copy is called {name!r}: see `spamguard held list`.")
-    with mail.claim(name) as claimed:
+    with spool.claim(name) as claimed:
         if not claimed:
             raise UserError(f"The relay is sending {name} just now: look again in a minute.")
         yield claimed

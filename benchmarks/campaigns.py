@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from crowd import ENTRIES, add_fingerprints
 from filters import Spamguard
 from harness import Lesson, arguments, labelled, read, scratch, show
-from spamguard.checks.tipping import tipping_points
 
 from spamguard.checks.near_copies import store
+from spamguard.checks.near_copies.campaigns import SETTINGS
 from spamguard.checks.near_copies.reported import Fingerprints
 from spamguard.checks.near_copies.text import sketch_of
 from spamguard.db.database import writing
@@ -34,27 +34,27 @@ MORE_POINTS = 10
 def replay(home: Home, entries: list[IndexLine]) -> Iterator[dict[str, bool]]:
     """For each message, the rows of the table and whether it counts in them."""
     engine, known = Pipeline.open(home, Settings()), Fingerprints()
-    policy, campaigns = engine.policies.of(None), engine.settings.campaigns
+    policy, campaigns = engine.policies.of(None), SETTINGS.of(engine.settings)
     with connect(home) as connection:
         for number, (raw, is_spam) in enumerate(labelled(entries)):
             score, sketch = engine.scan(Envelope(), raw)[0].score, sketch_of(engine.read(raw))
             near = Counter(voice.is_good for voice in known.near_text(sketch)) if sketch else Counter()
             is_copy = near[not is_spam] >= campaigns.reporters
-            is_tipped, is_tipped_by_more = (
-                is_copy and tipping_points(score, policy, points) > 0
+            is_tagged, is_tagged_by_more = (
+                is_copy and score < policy.tag_at <= score + points
                 for points in (campaigns.points, MORE_POINTS)
             )
             yield {
                 "Spam": is_spam,
                 "  with three earlier near copies": is_spam and is_copy,
                 "  missed by the classifier": is_spam and score < policy.tag_at,
-                "  of which reports catch": is_spam and is_tipped,
-                f"  the same with points = {MORE_POINTS}": is_spam and is_tipped_by_more,
+                "  of which reports catch": is_spam and is_tagged,
+                f"  the same with points = {MORE_POINTS}": is_spam and is_tagged_by_more,
                 "Good mail": not is_spam,
                 "  near any earlier spam": not is_spam and near[False] > 0,
                 "  near three earlier good messages": not is_spam and is_copy,
-                "  of which flagged, had all good mail been junked": not is_spam and is_tipped,
-                f"  flagged with points = {MORE_POINTS}": not is_spam and is_tipped_by_more,
+                "  of which flagged, had all good mail been junked": not is_spam and is_tagged,
+                f"  flagged with points = {MORE_POINTS}": not is_spam and is_tagged_by_more,
             }
             if sketch:
                 report = Report(f"u{number}", bytes(16), SPAM if is_spam else WANTED, time.time(), b"")

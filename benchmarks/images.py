@@ -12,7 +12,7 @@ from filters import Spamguard
 from harness import Lesson, arguments, labelled, scratch, show
 from processes import cpu_seconds
 
-from spamguard.checks.images.settings import ImageSettings
+from spamguard.checks.images.settings import IMAGES
 from spamguard.checks.images.tesseract import check_tesseract, text_in
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
@@ -22,10 +22,10 @@ from spamguard.images.parts import images_in
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.reports import SPAM
 from spamguard.settings import Settings
-from spamguard.site import connect
+from spamguard.site import connect, settings_of
 from spamguard.verdict import Action
 
-READING = Settings(images=ImageSettings(read_text=True))
+READING = settings_of(images={"read_text": True})
 
 
 def tagged(home: Home, settings: Settings, mail: list[tuple[bytes, bool]], reports: bool) -> Iterator[bool]:
@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("others", nargs="*", type=Path, metavar="INDEX", help="more mail to judge")
     parser.add_argument("--first", type=int, default=5000, help="messages to learn from (%(default)s)")
     options = parser.parse_args()
-    check_tesseract(READING.images)
+    check_tesseract(IMAGES.of(READING))
     groups, mail = [], []
     for index in (options.index, *options.others):
         for raw, is_spam in labelled(read_index(index)):
@@ -71,7 +71,7 @@ def main() -> None:
         places = [place for place, name in enumerate(groups) if name == group]
         show(group, len(places), *(sum(run[n] for n in places) for run in (alone, with_reports, with_text)))
     show("ms to hash a message's images", milliseconds_each(hashes_in, mail))
-    show("ms to read them", milliseconds_each(lambda raw: text_in(raw, READING.images), mail))
+    show("ms to read them", milliseconds_each(lambda raw: text_in(raw, IMAGES.of(READING)), mail))
 
 
 if __name__ == "__main__":

@@ -10,15 +10,17 @@ from pathlib import Path
 
 from harness import evenly, read
 
-from spamguard.checks.check import Case
+from spamguard.checks.check import Judgement, Scan
 from spamguard.checks.keywords import KeywordCheck, Keywords, store
 from spamguard.checks.keywords.lines import DEFAULT_POINTS, read_line
 from spamguard.cli.terminal import read_list
 from spamguard.db.database import writing
+from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
 from spamguard.home import Home
 from spamguard.message.parse import parse
+from spamguard.message.record import Message
 from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
 from spamguard.settings.owners import SITE
@@ -28,26 +30,27 @@ MESSAGES = 2000
 ROUNDS = 5
 
 
-def measure(listed: list[store.Keyword], cases: list[Case]) -> None:
+def measure(listed: list[store.Keyword], messages: list[Message]) -> None:
     with tempfile.TemporaryDirectory() as folder, connect(Home(Path(folder))) as connection:
         with writing(connection):
             store.put(connection, SITE, listed)
         started = time.process_time()
-        check = KeywordCheck(Keywords().refreshed(connection), max_points=5)
+        stored = Snapshots(Keywords().refreshed(connection))
         loading = time.process_time() - started
-    policies, rounds = [Policies(Settings()).of(None)], []
+    check, judgements = KeywordCheck(Settings(), None), [Judgement(Policies(Settings()).of(None))]
+    scans, rounds = [Scan(envelope=Envelope(), stored=stored, message=message) for message in messages], []
     for _ in range(ROUNDS):  # The first also undoes disguises, which the classifier would have to anyway.
         started = time.process_time()
-        hit = sum(bool(check.run(case, policies)) for case in cases)
-        rounds.append((time.process_time() - started) / len(cases))
+        hit = sum(bool(check.message(scan, judgements)) for scan in scans)
+        rounds.append((time.process_time() - started) / len(scans))
     print(f"{len(listed):,} keywords: {min(rounds) * 1e6:.0f} µs each, {hit:,} hit, {loading:.2f} s to load")
 
 
 def main(index: Path, keyword_file: str) -> None:
-    cases = [Case(Envelope(), parse(read(entry))) for entry in evenly(read_index(index), MESSAGES)]
+    messages = [parse(read(entry)) for entry in evenly(read_index(index), MESSAGES)]
     listed = read_list(keyword_file, lambda line: read_line(line, DEFAULT_POINTS)[0])
     for some in (listed[:100], listed):
-        measure(some, cases)
+        measure(some, messages)
 
 
 if __name__ == "__main__":

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from harness import evenly, labelled
 
-from spamguard.checks.check import Case, Judgement
+from spamguard.checks.check import Judgement, Scan
 from spamguard.checks.near_copies.text import sketch_of
 from spamguard.checks.preferences import PreferenceCheck, store
 from spamguard.db.database import writing
+from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
 from spamguard.home import Home
@@ -46,24 +47,22 @@ def fill(home: Home, mail: Sequence[tuple[bytes, bool]], reports_each: int) -> N
 def measure(home: Home, mail: Sequence[tuple[bytes, bool]]) -> str:
     with connect(home) as connection:
         tracemalloc.start()
-        check = PreferenceCheck(store.Profiles().refreshed(connection), Settings())
+        stored = Snapshots(store.Profiles().refreshed(connection))
         size, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
+    check = PreferenceCheck(Settings(), None)
     policies, sketching, checking = Policies(Settings()), [], []
     for _ in range(ROUNDS):
         judgements = [Judgement(policies.of(random.choice(USERS))) for _ in mail]
-        cases = [
-            Case(Envelope(), parse(raw), judgements=[one])
-            for (raw, _), one in zip(mail, judgements, strict=True)
-        ]
-        for case in cases:
-            _ = case.message.plain  # The classifier has undone the disguises by then.
+        scans = [Scan(envelope=Envelope(), stored=stored, message=parse(raw)) for raw, _ in mail]
+        for scan in scans:
+            _ = scan.message.plain  # The classifier has undone the disguises by then.
         started = time.process_time()
-        for case in cases:
-            sketch_of(case.message)
+        for scan in scans:
+            sketch_of(scan.message)
         sketching.append((sketched := time.process_time()) - started)
-        for case in cases:
-            check.run(case, [case.judgements[0].policy])
+        for scan, judgement in zip(scans, judgements, strict=True):
+            check.message(scan, [judgement])
         checking.append(time.process_time() - sketched)
     sketch, rest = (min(rounds) / len(mail) * 1e6 for rounds in (sketching, checking))
     return f"{rest:.0f} µs, and {sketch:.0f} µs for the sketch; {size / 1e6:.0f} MB"

@@ -13,15 +13,13 @@ from spamguard.checks.near_copies.image_campaigns import ImageCampaignCheck
 from spamguard.checks.passes import PassCheck
 from spamguard.checks.phishing import PhishingCheck
 from spamguard.checks.preferences import PreferenceCheck
-from spamguard.checks.reputation.correspondents import CorrespondentCheck
-from spamguard.checks.reputation.link_hosts import LinkHostCheck
+from spamguard.checks.reputation import ReputationCheck
 from spamguard.checks.rules import RuleCheck
 
 CHECKS: list[type[Check]] = [
     PassCheck,
     ListCheck,
-    LinkHostCheck,
-    CorrespondentCheck,
+    ReputationCheck,
     DnsListCheck,  # Before authentication, so that its queries are out while that waits for its own.
     RuleCheck,
     AttachmentCheck,

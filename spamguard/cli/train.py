@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from spamguard.checks.reputation.link_hosts import learn_from_examples
+from spamguard.checks.reputation.learning import learn_from_examples
 from spamguard.classifier import live_models as models
 from spamguard.classifier.examples import Example, Examples
 from spamguard.cli.fitting import Fitting, fitting_options

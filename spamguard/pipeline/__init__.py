@@ -18,7 +18,7 @@ from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
 from spamguard.checks.dns_lists.settings import DNS_LISTS
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
-from spamguard.checks.reputation.correspondents import authenticated_author
+from spamguard.checks.reputation import authenticated_author
 from spamguard.classifier.model import Model
 from spamguard.db.database import Database, has_database
 from spamguard.db.revisions import Snapshots

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from spamguard.checks.lists import store
 from spamguard.checks.lists.entries import LINK
 from spamguard.checks.lists.store import Entry, Kind, Listing
-from spamguard.checks.reputation import link_hosts_store as link_hosts
-from spamguard.checks.reputation.link_hosts import LISTS
-from spamguard.checks.reputation.link_hosts_store import ListedHosts
+from spamguard.checks.reputation import LISTS
+from spamguard.checks.reputation.learning import trust_sites
+from spamguard.checks.reputation.store import listed_hosts
 from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.message.sites import site_of
@@ -38,7 +38,7 @@ def automatic(connection: Connection, settings: Settings, owner: str | None, blo
         return []
     return [
         Listing(SITE, Entry(LINK + host, Kind.LINK, LINK + host), until, "automatic: only adds points")
-        for host, until in sorted(ListedHosts().refreshed(connection).until.items())
+        for host, until in sorted(listed_hosts(connection).items())
         if until > time.time()
     ]
 
@@ -50,5 +50,5 @@ def remove(
     listed = {item.entry for item in automatic(connection, settings, owner, blocks)}
     absent = [entry for entry in entries if not store.remove(connection, owner, entry, blocks)]
     pardoned = {site_of(entry.text.removeprefix(LINK)) for entry in listed.intersection(entries)}
-    link_hosts.vouch_for(connection, pardoned, int(time.time()), is_lasting=True)
+    trust_sites(connection, pardoned)
     return [entry for entry in absent if entry not in listed]

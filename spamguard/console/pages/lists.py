@@ -7,7 +7,7 @@ from starlette.responses import Response
 from spamguard.checks.lists import editing, store
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.checks.lists.store import Entry, Listing
-from spamguard.checks.reputation.link_hosts import LISTS as LISTS_TABLE
+from spamguard.checks.reputation import LISTS as LISTS_TABLE
 from spamguard.console.browsing import explained, leaf, owner_to_add_for, owner_to_remove_for
 from spamguard.console.language import phrase
 from spamguard.console.overruling import check_allowing, may_overrule

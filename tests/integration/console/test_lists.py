@@ -7,7 +7,7 @@ import pytest
 from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.checks.lists.store import Listing
-from spamguard.checks.reputation import link_hosts_store as link_hosts
+from spamguard.checks.reputation import store as reputation
 from spamguard.console.pages import lists as pages
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
@@ -149,7 +149,10 @@ def test_search_and_paging(any_home):
 
 def test_only_the_postmaster_sees_and_pardons_an_automatic_listing(home, console):
     with connect(home) as connection, writing(connection):
-        link_hosts.put(connection, [link_hosts.Suspect("a.spam.test", "spam.test", "", 0, 1, 2**33)])
+        standing, site = reputation.RecordState.LISTED_HOST, reputation.site_id("spam.test")
+        reputation.put(
+            connection, [reputation.TrackRecord(1, standing, 0, site, 0, 0, 2**33, host="a.spam.test")]
+        )
     console.client(ANN).submit("/lists/block/remove", entry="link:a.spam.test", owner="site")
     client = console.client(POSTMASTER)
     assert shown(client.get("/lists?list=automatic")) == ["link:a.spam.test"]

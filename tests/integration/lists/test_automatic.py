@@ -4,16 +4,19 @@ import time
 
 import pytest
 
-from spamguard.checks.reputation import link_hosts_store as link_hosts
-from spamguard.checks.reputation.link_hosts import POINTS, learn_from_examples
+from spamguard.checks.reputation import LINK_POINTS, store
+from spamguard.checks.reputation.learning import learn_from_examples
+from spamguard.checks.reputation.store import RecordState
 from spamguard.message.parse import parse
 from spamguard.site import connect
-from spamguard.verdict import Action, Finding
-from tests.support.cli.commands import query, run
+from spamguard.verdict import Action
+from tests.support.cli.commands import run
 from tests.support.lists.mail import ANN, BOB, configure, found, message, verdict
 from tests.support.lists.traffic import HOST, LINK, campaign, good_mail, passes
 
 pytestmark = pytest.mark.both_engines
+
+WEEKS = (20, 15, 10, 5, 0)  # Days ago.
 
 
 def listed():
@@ -24,20 +27,20 @@ def test_a_host_in_spam_alone_earns_a_few_points_for_a_week(seasoned, monkeypatc
     campaign(seasoned, HOST)
     assert "automatic" in run("block", "list")
     assert not run("block", "export")
-    assert (verdict(link=LINK).score, verdict(link=LINK).action) == (POINTS, Action.ACCEPT)
+    assert (verdict(link=LINK).score, verdict(link=LINK).action) == (LINK_POINTS, Action.ACCEPT)
     assert not found(link="http://neighbour.spam.example/")
     later = time.time() + 7 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     assert not found(link=LINK)
     assert not listed()
     with connect(seasoned) as connection:
-        assert link_hosts.expire(connection) == 1
+        assert store.expire(connection, RecordState.NEW_SITE, RecordState.LISTED_HOST) == 1
 
 
 @pytest.mark.parametrize(
     "weakness",
     [
-        {"senders": "a.example mx.a.example b.example"},
+        {"senders": "a.example mx.a.example {own}"},
         {"hours": (0.5, 0.2, 0)},
         {"hours": (200, 1, 0)},
         {"points": 9.0},  # However much the other findings add.
@@ -53,30 +56,37 @@ def test_nothing_is_listed_where_little_good_mail_was_seen(home):
     assert not listed()
 
 
-def test_a_spammer_cannot_get_other_peoples_sites_listed(seasoned):
+@pytest.mark.parametrize("how", [{"senders": "a.example b.example c.example"}, {"is_authenticated": False}])
+def test_an_outsider_cannot_get_a_host_listed_with_domains_of_his_own_or_by_forgery(seasoned, how):
+    campaign(seasoned, HOST, **how)
+    assert not listed()
+
+
+def test_some_hosts_are_never_listed(seasoned):
     with connect(seasoned) as connection:
         learn_from_examples(connection, [parse(message(link="https://news.paper.co.uk/"))])
-    campaign(seasoned, "www.paper.co.uk", "cdn.good1.example", "webmail.example.com", "spam.co.uk")
-    campaign(seasoned, "bit.ly", "www.google.de", "bucket.s3.amazonaws.com", "tax.gov.uk")
+    good_mail(seasoned, "shop.example", days=WEEKS)
+    spared = "www.paper.co.uk cdn.shop.example webmail.example.com bit.ly www.google.de tax.gov.uk"
+    for host in (*spared.split(), "pictures.example/logo.png", "spam.co.uk"):
+        campaign(seasoned, host)
     campaign(seasoned, *(f"padding{number}.example" for number in range(6)))
-    campaign(seasoned, "pictures.example/logo.png")
     assert listed() == ["spam.co.uk"]
 
 
-def test_one_good_message_delists_for_good(seasoned):
+@pytest.mark.parametrize("how", [{}, {"days": [0] * 20}, {"days": WEEKS, "is_authenticated": False}])
+def test_innocent_mail_neither_shields_a_host_nor_delists_it(seasoned, how):
+    good_mail(seasoned, HOST, **how)
+    campaign(seasoned, HOST)
+    good_mail(seasoned, HOST, **how)
+    assert listed() == [HOST]
+
+
+def test_weeks_of_good_mail_delist_for_good(seasoned):
     campaign(seasoned, HOST)
     assert found(link=LINK) == "SPAM_LINK_HOST"
-    good_mail(seasoned, "www.spam.example")
+    good_mail(seasoned, "www.spam.example", days=WEEKS)
     campaign(seasoned, HOST)
     assert not found(link=LINK)
-
-
-@pytest.mark.parametrize(("points", "demand", "stays"), [(4, None, 0), (5, None, 1), (4, Action.TAG, 1)])
-def test_mail_that_only_the_listing_flags_delists(seasoned, points, demand, stays):
-    campaign(seasoned, HOST)
-    others = Finding("SPAM_LINK_HOST", POINTS, ""), Finding("OTHER", 0.0, "", demand)
-    passes(seasoned, [HOST], points=points, others=others)
-    assert len(listed()) == stays
 
 
 def test_the_postmaster_can_exempt_remove_and_switch_off(seasoned):
@@ -92,14 +102,14 @@ def test_the_postmaster_can_exempt_remove_and_switch_off(seasoned):
 
 
 def test_the_tables_are_bounded_and_a_flood_displaces_no_trained_site(home, monkeypatch):
-    monkeypatch.setattr(link_hosts, "MAX_SUSPECTS", 10)
-    monkeypatch.setattr(link_hosts, "MAX_GOOD_SITES", 10)
+    monkeypatch.setitem(store.MAX_RECORDS, RecordState.SUSPECT_HOST, 10)
+    monkeypatch.setitem(store.MAX_RECORDS, RecordState.NEW_SITE, 10)
     with connect(home) as connection:
         learn_from_examples(connection, [parse(message(link="https://trained.example/"))])
     for number in range(30):
         passes(home, [f"spam{number}.example"])
         good_mail(home, f"good{number}.example")
-    assert 0 < len(query(home, "SELECT * FROM suspect_hosts")) <= 10
-    sites = query(home, "SELECT site FROM good_sites")
-    assert len(sites) <= 11
-    assert ("trained.example",) in sites
+    with connect(home) as connection:
+        assert 0 < store.count(connection, RecordState.SUSPECT_HOST) <= 10
+        assert 0 < store.count(connection, RecordState.NEW_SITE) <= 10
+        assert store.count(connection, RecordState.TRUSTED_SITE) == 1

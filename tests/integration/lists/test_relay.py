@@ -1,7 +1,7 @@
 """The lists at work in a running relay."""
 
 from tests.programs import LOOPBACK, wait_until
-from tests.support.cli.commands import query, run
+from tests.support.cli.commands import run
 from tests.support.lists.mail import ANN, BOB, configure, message
 from tests.support.lists.traffic import HOST, LINK, campaign
 
@@ -35,7 +35,7 @@ def test_a_blocked_link_is_refused_where_the_site_rejects(site, home):
     assert not site.hop.mail
 
 
-def test_a_good_message_through_the_relay_delists_a_host(site, seasoned):
+def test_a_listed_host_counts_in_the_relay_until_the_postmaster_removes_it(site, seasoned):
     campaign(seasoned, HOST)
     site.start(home=seasoned)
     client = site.connect()
@@ -45,5 +45,5 @@ def test_a_good_message_through_the_relay_delists_a_host(site, seasoned):
         return b"SPAM_LINK_HOST" in site.hop.mail[-1].text
 
     assert is_listed()
+    run("block", "remove", f"link:{HOST}")
     wait_until(lambda: not is_listed())
-    assert not query(seasoned, "SELECT * FROM suspect_hosts")

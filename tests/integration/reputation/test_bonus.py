@@ -1,4 +1,4 @@
-"""Who earns a bonus and who does not, from the recorder's writer to the check."""
+"""Who earns a bonus and who does not, and which domains have a good record."""
 
 import time
 
@@ -8,17 +8,12 @@ from hypothesis import strategies as st
 
 from spamguard import reports
 from spamguard.checks.authentication.results import MethodResult, Results
-from spamguard.checks.check import Case
-from spamguard.checks.reputation import correspondents_store as correspondents
-from spamguard.checks.reputation.correspondents import (
-    MAX_RECIPIENTS,
-    CorrespondentCheck,
-    CorrespondentSettings,
-    authenticated_author,
-    learn_correspondents,
-)
-from spamguard.checks.reputation.correspondents_store import Kind, Known
+from spamguard.checks.check import Judgement, Scan
+from spamguard.checks.reputation import ReputationCheck, authenticated_author, has_good_record, store
+from spamguard.checks.reputation.learning import MAX_RECIPIENTS
+from spamguard.checks.reputation.store import RecordState, Reputations, domain_id
 from spamguard.db.database import writing
+from spamguard.db.revisions import Snapshots
 from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
 from spamguard.message.parse import parse
@@ -26,7 +21,7 @@ from spamguard.outcome import Outcome
 from spamguard.pipeline import feedback
 from spamguard.pipeline.policy import Policies
 from spamguard.settings import Settings
-from spamguard.site import connect
+from spamguard.site import connect, settings_of
 from spamguard.verdict import Action, Finding, Summary, Verdict
 from tests.programs import spamguard
 from tests.support.reputation.mail import ANN, BOB, PAT, SENT_ID, message, reply
@@ -34,6 +29,7 @@ from tests.support.reputation.mail import ANN, BOB, PAT, SENT_ID, message, reply
 pytestmark = pytest.mark.both_engines
 
 WEEKS = (20, 15, 10, 5, 1)  # Days ago.
+RECEIVED_ID = "<news.1@client.example>"
 
 
 def dmarc(result="pass", domain="client.example"):
@@ -43,24 +39,36 @@ def dmarc(result="pass", domain="client.example"):
 PASS = dmarc()
 
 
+def scan_of(raw, results, *snapshots):
+    stored = Snapshots(*snapshots)
+    return Scan(envelope=Envelope(), stored=stored, message=parse(raw, ""), raw=raw, authentication=results)
+
+
 class Site:
     def __init__(self, connection):
-        self.connection, self.settings, self.known = connection, Settings(), Known()
+        self.connection, self.settings, self.known = connection, Settings(), Reputations()
 
     def sends(self, *recipients, sender=ANN, login="ann", points=0.0, days_ago=0):
         envelope = Envelope(sender, recipients or (PAT,), login=login)
         self._record(envelope, Summary(message_id=SENT_ID), {"CLASSIFIER": points}, days_ago)
 
     def receives(self, days, author=PAT, **points):
-        summary = Summary(authenticated_author=author)
+        summary = Summary(message_id=RECEIVED_ID, authenticated_author=author)
         for days_ago in days:
             self._record(Envelope(author, (ANN,)), summary, points or {"CLASSIFIER": 0.0}, days_ago)
 
-    def bonus(self, raw, results=PASS, to=ANN):
+    def scan(self, raw, results=PASS):
         self.known = self.known.refreshed(self.connection)
-        case = Case(Envelope(), parse(raw, ""), raw, authentication=results)
-        found = CorrespondentCheck(self.known, True).run(case, [Policies(self.settings).of(to)])
+        return scan_of(raw, results, self.known)
+
+    def bonus(self, raw, results=PASS, to=ANN):
+        judgements = [Judgement(Policies(self.settings).of(to))]
+        found = ReputationCheck(self.settings, None).message(self.scan(raw, results), judgements)
         return sum(finding.points for findings in found for finding in findings)
+
+    def counts(self):
+        (record,) = store.find(self.connection, [domain_id("client.example")], 0).values()
+        return record.good, record.days, record.spam
 
     def _record(self, envelope, summary, points, days_ago):
         score, findings = sum(points.values()), tuple(Finding(*item, "") for item in points.items())
@@ -68,7 +76,7 @@ class Site:
         verdicts = [verdict] * len(envelope.recipients)
         with writing(self.connection):
             finished = Outcome("milter", envelope, 1, verdicts, "", time.time() - days_ago * DAY_SECONDS)
-            learn_correspondents(self.connection, self.settings, [finished])
+            ReputationCheck.learn(self.connection, self.settings, [finished])
 
 
 @pytest.fixture
@@ -104,11 +112,39 @@ def test_a_doubtful_author_earns_nothing(site, raw, results):
     assert not site.bonus(raw, results)
 
 
+def test_a_domains_record_is_for_all_of_its_authenticated_authors(site):
+    for days_ago in WEEKS:
+        site.receives([days_ago] * 2, f"{days_ago}@mail.client.example")
+    assert site.counts() == (10, 5, 0)
+    assert has_good_record(site.scan(message()))
+    assert not has_good_record(site.scan(message(), None))
+    assert not has_good_record(site.scan(message(), dmarc("fail")))
+    assert not has_good_record(site.scan(message("pat@else.example"), dmarc(domain="else.example")))
+
+
+@pytest.mark.parametrize(("points", "counts"), [(6.0, (5, 5, 0)), (20.0, (0, 0, 1))])
+def test_only_certain_spam_ends_a_domains_record(site, points, counts):
+    site.receives(WEEKS)
+    assert has_good_record(site.scan(message()))
+    site.receives([0], "eve@client.example", CLASSIFIER=points)
+    assert site.counts() == counts
+    assert has_good_record(site.scan(message())) == (points < 10)
+
+
+def test_a_report_ends_a_domains_record_unless_the_message_was_forged(site):
+    site.receives(WEEKS)
+    for message_id, stands in (("<forged@client.example>", True), (RECEIVED_ID, False)):
+        reported = message(fields=f"Message-ID: {message_id}\r\n") + message_id.encode()
+        feedback.report(site.connection, site.settings, BOB, reported, reports.SPAM)
+        assert has_good_record(site.scan(message())) == stands
+    assert site.counts() == (0, 0, 1)
+
+
 @pytest.mark.parametrize("how", [{"login": ""}, {"sender": ""}, {"points": 9.0}])
 def test_only_a_users_own_good_mail_awaits_a_reply(site, how):
     site.sends(**how)
     site.sends(*[PAT] * (MAX_RECIPIENTS + 1))
-    assert not Known().refreshed(site.connection)
+    assert not Reputations().refreshed(site.connection).favours_any
 
 
 def test_a_record_is_of_one_authenticated_address_with_one_user(site):
@@ -122,6 +158,7 @@ def test_a_record_is_of_one_authenticated_address_with_one_user(site):
 @pytest.mark.parametrize("days", [[1] * 20, range(10, 0, -1), (60, 40, 20, 1)])
 def test_a_record_takes_many_days_over_weeks(site, days):
     site.receives(days)
+    assert not has_good_record(site.scan(message()))
     assert not site.bonus(message())
 
 
@@ -157,21 +194,21 @@ def test_maintain_expires_them(site, home):
     site.sends(days_ago=31)
     site.receives([days + 90 for days in WEEKS])
     site.sends(sender=BOB, days_ago=29)
-    assert "Known senders 2 expired" in spamguard.run("maintain", home=home).stdout
+    assert "Known senders 4 expired" in spamguard.run("maintain", home=home).stdout
     assert (site.bonus(reply()), site.bonus(reply(), to=BOB)) == (0, -2)
 
 
 def test_strangers_are_bounded_and_push_out_nobody_known(site, monkeypatch):
-    monkeypatch.setitem(correspondents.MAX_TIES, Kind.NEWCOMER, 10)
+    monkeypatch.setitem(store.MAX_RECORDS, RecordState.NEW_CORRESPONDENT, 10)
     site.receives(WEEKS)
     for number in range(30):
         site.receives([0], f"{number}@spam.example")
-    assert correspondents.count(site.connection, ANN) <= 11
+    assert 0 < store.count(site.connection, RecordState.NEW_CORRESPONDENT) <= 10
     assert site.bonus(message())
 
 
 def test_a_worker_reads_only_what_is_new(site, monkeypatch):
-    monkeypatch.setattr(correspondents, "MAX_RECENT", 2)
+    monkeypatch.setattr(store, "MAX_RECENT", 2)
     authors, sizes = [f"{number}@client.example" for number in range(5)], []
     for count, author in enumerate(authors, 1):
         site.sends(author)
@@ -182,14 +219,14 @@ def test_a_worker_reads_only_what_is_new(site, monkeypatch):
 
 
 def test_nothing_is_noted_when_it_is_off(site):
-    site.settings = Settings(correspondents=CorrespondentSettings(enabled=False))
+    site.settings = settings_of(correspondents={"enabled": False})
     site.sends()
     site.receives(WEEKS)
-    assert not correspondents.count(site.connection, ANN)
+    assert not store.count(site.connection, *RecordState)
 
 
 @given(st.lists(st.sampled_from([*'<>"(),@ \\', PAT, "eve@spam.example", "=?utf-8?q?=22?=", "é"])))
 def test_an_author_is_always_of_the_domain_that_passed(pieces):
     raw = message("".join(pieces))
-    author = authenticated_author(Case(Envelope(), parse(raw, ""), raw, authentication=PASS))
+    author = authenticated_author(scan_of(raw, PASS))
     assert not author or author.endswith("@client.example")

@@ -2,7 +2,6 @@
 
 from contextlib import contextmanager
 
-from spamguard.durations import DAY_SECONDS
 from spamguard.site import connect
 from tests.programs import LOOPBACK, free_port, milter, spamguard, unbound, wait_until
 from tests.support.reputation.mail import ANN, BOB, PAT, SENT_ID, message, reply
@@ -70,7 +69,7 @@ def test_authentication_earns_the_bonuses_and_forgery_does_not(trained_home, mon
         monkeypatch.delenv("SPAMGUARD_OFFLINE")
         with serving(trained_home) as port, connect(trained_home) as database:
             assert b"KNOWN_" not in marks(message())
-            weeks_pass = f"UPDATE correspondents SET days = 4, since = 0, seen_at = seen_at - {DAY_SECONDS}"
+            weeks_pass = "UPDATE reputation SET days = 4, since = 0, seen_at = 0 WHERE user_hash <> 0"
             wait_until(lambda: database.execute(weeks_pass).rowcount)
             wait_until(lambda: b"KNOWN_SENDER" in marks(message()))
             ann_writes(port)

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Generic, NamedTuple, TypeVar
 
 from spamguard.console.language import ENGLISH
-from spamguard.console.visit import Visit
+from spamguard.console.request import PageRequest
 from spamguard.db.database import Search, Slice
 from spamguard.errors import UserError
 from spamguard.settings import owners
@@ -21,7 +21,7 @@ EARLIEST, LATEST = date(1971, 1, 1), date(2999, 12, 31)  # Well within what ever
 T = TypeVar("T")
 
 
-class Leaf(NamedTuple, Generic[T]):
+class Paged(NamedTuple, Generic[T]):
     """One page of what was found, with what the macro `ui.paging` shows of it."""
 
     items: list[T]
@@ -31,34 +31,34 @@ class Leaf(NamedTuple, Generic[T]):
     summary: str
 
 
-def leaf(visit: Visit, find: Callable[[Search], Slice[T]]) -> Leaf[T]:
+def paged(request: PageRequest, find: Callable[[Search], Slice[T]]) -> Paged[T]:
     """What the query's `owner`, `q` and `page` ask for. A user gets only their own, whatever they ask."""
-    number = max(1, min(visit.number("page"), MAX_PAGES))
-    wanted = Search(_owner_sought(visit), sought(visit), (number - 1) * PAGE_ROWS, PAGE_ROWS)
+    number = max(1, min(request.number("page"), MAX_PAGES))
+    wanted = Search(_owner_sought(request), sought(request), (number - 1) * PAGE_ROWS, PAGE_ROWS)
     items, total = find(wanted)
     if total and not items:  # As after removing all that the last page held.
         number = math.ceil(total / PAGE_ROWS)
         items, total = find(wanted := wanted._replace(skip=(number - 1) * PAGE_ROWS))
     first, last = wanted.skip + 1, wanted.skip + len(items)
-    return Leaf(
+    return Paged(
         items,
         total,
-        visit.url(page=number - 1) if number > 1 else None,
-        visit.url(page=number + 1) if last < total else None,
-        visit.say("{first:,}–{last:,} of {total:,}", first=first, last=last, total=total),
+        request.url(page=number - 1) if number > 1 else None,
+        request.url(page=number + 1) if last < total else None,
+        request.say("{first:,}–{last:,} of {total:,}", first=first, last=last, total=total),
     )
 
 
-def sought(visit: Visit) -> str:
-    return visit.query.get("q", "").strip()[:MAX_SEARCH_CHARACTERS]
+def sought(request: PageRequest) -> str:
+    return request.query.get("q", "").strip()[:MAX_SEARCH_CHARACTERS]
 
 
-def day_sought(visit: Visit, name: str, default: date) -> date:
-    if not (typed := visit.query.get(name, "").strip()):
+def day_sought(request: PageRequest, name: str, default: date) -> date:
+    if not (typed := request.query.get(name, "").strip()):
         return default
     with suppress(ValueError):
         return max(EARLIEST, min(date.fromisoformat(typed), LATEST))
-    raise UserError(visit.say("Write a date like 2027-01-31."))
+    raise UserError(request.say("Write a date like 2027-01-31."))
 
 
 def whole_days(first: date, last: date) -> tuple[float, float]:
@@ -67,34 +67,36 @@ def whole_days(first: date, last: date) -> tuple[float, float]:
     return since, until
 
 
-def owner_to_add_for(visit: Visit) -> str:
-    if visit.user is not None:
-        return owners.of_user(visit.user)
-    with explained(visit, visit.say("Give an address, a domain or a group's name, or nothing for the site.")):
-        return owner_typed(visit.settings, visit.form.get("owner", ""), "Owner")
+def owner_to_add_for(request: PageRequest) -> str:
+    if request.user is not None:
+        return owners.of_user(request.user)
+    with explained(
+        request, request.say("Give an address, a domain or a group's name, or nothing for the site.")
+    ):
+        return owner_typed(request.settings, request.form.get("owner", ""), "Owner")
 
 
-def owner_to_remove_for(visit: Visit) -> str:
+def owner_to_remove_for(request: PageRequest) -> str:
     """Just as it is stored: its group may have left the settings since."""
-    return visit.form.get("owner", owners.SITE) if visit.user is None else owners.of_user(visit.user)
+    return request.form.get("owner", owners.SITE) if request.user is None else owners.of_user(request.user)
 
 
 @contextmanager
-def explained(visit: Visit, in_general: str) -> Iterator[None]:
+def explained(request: PageRequest, in_general: str) -> Iterator[None]:
     """Around the reading of what was typed. The commands' own complaints are exact, but in English only."""
     try:
         yield
     except UserError as error:
-        if visit.language.code == ENGLISH:
+        if request.language.code == ENGLISH:
             raise
         raise UserError(in_general) from error
 
 
-def _owner_sought(visit: Visit) -> str | None:
-    if visit.user is not None:
-        return owners.of_user(visit.user)
-    typed = visit.query.get("owner", "").strip()
+def _owner_sought(request: PageRequest) -> str | None:
+    if request.user is not None:
+        return owners.of_user(request.user)
+    typed = request.query.get("owner", "").strip()
     try:
-        return owner_typed(visit.settings, typed, "Owner") if typed else None
+        return owner_typed(request.settings, typed, "Owner") if typed else None
     except UserError:
         return typed  # It finds nothing, unless it was an owner once.

@@ -6,11 +6,18 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from spamguard.checks.registry import CHECKS
+from spamguard.pipeline.stages import TITLES as PIPELINE_TITLES
+
 CATALOGUES = Path(__file__).with_name("catalogues")
 ENGLISH, CHINESE = "en", "zh"
 
 # RFC 9110 section 12.5.4.
 _PREFERENCE = re.compile(r"(?i)(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.[0-9]{0,3})?))?")
+
+TITLES = {
+    title.name: title for titles in (PIPELINE_TITLES, *(one.titles for one in CHECKS)) for title in titles
+}
 
 
 class Language:
@@ -44,3 +51,11 @@ def preferred(accept_language: str) -> str:
 def _chinese() -> Mapping[str, str]:
     catalogues = [tomllib.loads(path.read_text("utf-8")) for path in sorted(CATALOGUES.glob("*.toml"))]
     return {english: chinese for catalogue in catalogues for english, chinese in catalogue.items()}
+
+
+def finding_title(language: Language, name: str) -> str:
+    """The name itself for one that this release no longer makes."""
+    family, _, member = name.partition("_")
+    if not (title := TITLES.get(name) or TITLES.get(f"{family}_")):
+        return name
+    return (title.chinese if language.code == CHINESE else title.english).format(name=member.lower())

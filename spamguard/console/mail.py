@@ -1,19 +1,30 @@
 """What the history, the quarantine and the trial have in common: showing one message, and rating it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from starlette.responses import Response
 
-from spamguard.console.findings import finding_title
-from spamguard.console.language import phrase
-from spamguard.console.telling import Piece, Telling
-from spamguard.console.visit import Visit
+from spamguard.classifier.evidence import Evidence, evidence
+from spamguard.classifier.model import Model
+from spamguard.console.language import finding_title, phrase
+from spamguard.console.request import PageRequest
 from spamguard.errors import UserError
+from spamguard.message.disguises import HAN, has_chinese, undisguise
 from spamguard.message.record import Message
 from spamguard.pipeline import feedback
 from spamguard.quarantine.pages import QuarantineView
 from spamguard.reports import SITE
+
+MAX_WORDS = 12  # Each way. With more, a text is all colour and tells nothing.
+MAX_OTHERS = 4
+LEAST_POINTS = 0.005
+LEAST_SHARE = 0.15  # Of the strongest item's points. What is weaker is noise.
+
+# A run of Chinese, or a word as the segmenter bounds it, with what may be hidden between its letters.
+_RUN = re.compile(f"([{HAN}]+|(?:[^\\W_{HAN}]|[$%'’\u00ad\u0300-\u036f\u200b-\u200d\u2060])+)")
 
 RATINGS = {
     1: phrase("Spam"),
@@ -26,36 +37,87 @@ RATINGS = {
 _CHOICES = {"none": None} | {str(rating): rating for rating in RATINGS}
 
 
-def render_message(visit: Visit, template: str, message: Message, **context: object) -> Response:
+class Piece(NamedTuple):
+    text: str
+    points: float = 0.0
+
+
+class Highlights:
+    """The words of a message that sway the classifier most, and where they stand in its text."""
+
+    def __init__(self, model: Model, message: Message) -> None:
+        self._segmenter = model.about.segmenter
+        found = evidence(model, message)
+        words = [item for item in found if item.view == "words"]
+        self.for_spam, self.for_good = _strongest(words, MAX_WORDS)
+        for_spam, for_good = _strongest([item for item in found if item.view != "words"], MAX_OTHERS)
+        self.others = for_spam + for_good[::-1]
+        self._points = {item.label: item.points for item in self.for_spam + self.for_good}
+
+    def marked(self, text: str) -> Iterator[Piece]:
+        """The text as it is written, in pieces. A strong word has its points, even in disguise."""
+        between = ""
+        for piece in self._cut(text):
+            if points := self._points.get(undisguise(piece).lower()):
+                yield from (Piece(between), Piece(piece, points))
+                between = ""
+            else:
+                between += piece
+        yield Piece(between)
+
+    def _cut(self, text: str) -> Iterator[str]:
+        for run in _RUN.split(text):
+            yield from self._segmenter.load()(run) if has_chinese(run) else [run]
+
+
+def _strongest(items: list[Evidence], most: int) -> tuple[list[Evidence], list[Evidence]]:
+    """For spam and for good mail, of items that run from the one to the other."""
+    least = max([LEAST_POINTS, *(LEAST_SHARE * abs(item.points) for item in items)])
+    for_spam = [item for item in items if item.points >= least]
+    for_good = [item for item in reversed(items) if item.points <= -least]
+    return for_spam[:most], for_good[:most]
+
+
+def render_message(request: PageRequest, template: str, message: Message, **context: object) -> Response:
     """With all that the macros of mail.html need."""
-    telling = Telling(visit.pipeline.model, message) if visit.pipeline.model else None
+    highlights = Highlights(request.pipeline.model, message) if request.pipeline.model else None
 
     def marked(text: str) -> Iterable[Piece]:
-        return telling.marked(text) if telling else [Piece(text)]
+        return highlights.marked(text) if highlights else [Piece(text)]
 
-    titled = partial(finding_title, visit.language)
-    shared = {"message": message, "telling": telling, "marked": marked, "titled": titled, "ratings": RATINGS}
-    return visit.render(template, 200, **shared, **context)
+    titled = partial(finding_title, request.language)
+    shared = {
+        "message": message,
+        "highlights": highlights,
+        "marked": marked,
+        "titled": titled,
+        "ratings": RATINGS,
+    }
+    return request.render(template, 200, **shared, **context)
 
 
-def shelf_of(visit: Visit) -> QuarantineView:
+def quarantine_of(request: PageRequest) -> QuarantineView:
     """All of the quarantine that this visitor may see or touch."""
-    names = None if visit.user is None else visit.pipeline.policies.users.names(visit.user)
-    return QuarantineView(visit.connection, names)
+    names = None if request.user is None else request.pipeline.policies.users.names(request.user)
+    return QuarantineView(request.connection, names)
 
 
-def rating_of(visit: Visit, mail: bytes | Message) -> int | None:
-    return feedback.rating_of(visit.connection, visit.settings, visit.user or SITE, mail)
+def rating_of(request: PageRequest, mail: bytes | Message) -> int | None:
+    return feedback.rating_of(request.connection, request.settings, request.user or SITE, mail)
 
 
-def rate(visit: Visit, mail: bytes | Message) -> Response:
+def rate(request: PageRequest, mail: bytes | Message) -> Response:
     """A whole message or a heading, as the form says. The postmaster speaks for the site."""
-    if (chosen := visit.form.get("rating", "")) not in _CHOICES:
-        raise UserError(visit.say("Choose a rating from 1 to 5."))
+    if (chosen := request.form.get("rating", "")) not in _CHOICES:
+        raise UserError(request.say("Choose a rating from 1 to 5."))
     if isinstance(mail, bytes):
-        feedback.report(visit.connection, visit.settings, visit.user or SITE, mail, _CHOICES[chosen])
+        feedback.report(request.connection, request.settings, request.user or SITE, mail, _CHOICES[chosen])
     else:
-        feedback.report_heading(visit.connection, visit.settings, visit.user or SITE, mail, _CHOICES[chosen])
+        feedback.report_heading(
+            request.connection, request.settings, request.user or SITE, mail, _CHOICES[chosen]
+        )
     if _CHOICES[chosen] is None:
-        return visit.redirect(visit.back, visit.say("The rating was taken back."))
-    return visit.redirect(visit.back, visit.say("Rated {rating} of 5. It counts from now on.", rating=chosen))
+        return request.redirect(request.back, request.say("The rating was taken back."))
+    return request.redirect(
+        request.back, request.say("Rated {rating} of 5. It counts from now on.", rating=chosen)
+    )

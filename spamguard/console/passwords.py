@@ -1,5 +1,8 @@
-"""Whether a password is right: the postmaster's by its Argon2 hash, a user's by asking the IMAP server."""
+"""Whether a password is right (the postmaster's by its Argon2 hash, a user's by asking the IMAP server),
+and how often one may be guessed.
+"""
 
+import ipaddress
 import threading
 import unicodedata
 
@@ -8,7 +11,8 @@ from argon2.exceptions import VerifyMismatchError
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
-from spamguard.console.tls import imap_tls
+from spamguard.console.listener import imap_tls
+from spamguard.envelope import client_address
 from spamguard.errors import UserError
 from spamguard.mailboxes.imap import log_in
 from spamguard.settings.address import Address
@@ -21,6 +25,11 @@ MAX_IMAP_CHECKS = 4  # At one time. Fewer than the threads, so the postmaster's 
 _hasher = PasswordHasher()  # Argon2id, as RFC 9106 section 4 recommends where memory is limited.
 _hashing = threading.Lock()  # Each takes 64 MiB.
 _imap_checks = threading.Semaphore(MAX_IMAP_CHECKS)
+
+WINDOW_SECONDS = 15 * 60
+MAX_FOR_ACCOUNT = 10
+MAX_FROM_CLIENT = 20  # More, since an office shares an address.
+IPV6_PREFIX = 64  # A subscriber has all of one, and can use any address in it (RFC 8981).
 
 
 class NoAnswerError(Exception):
@@ -73,3 +82,16 @@ def _logs_in(server: IMAPClient, login: str, password: str) -> bool:
 def _composed(password: str) -> str:
     """A terminal and a browser may spell the same accent differently (RFC 8265 section 4.2.2)."""
     return unicodedata.normalize("NFC", password)
+
+
+def allowances(account: str, client: str, known_browser: str | None) -> dict[str, int]:
+    """Wrong guesses in one window, by what they count against.
+
+    The counts are in the store, so several machines allow no more.
+    A browser that has logged in to this account before has its own count, so no stranger can lock it out.
+    """
+    if known_browser:
+        return {f"browser {known_browser}": MAX_FOR_ACCOUNT}
+    address = client_address(client)
+    network = ipaddress.ip_network((address, IPV6_PREFIX), strict=False) if address.version == 6 else address
+    return {f"account {account}": MAX_FOR_ACCOUNT, f"client {network}": MAX_FROM_CLIENT}

@@ -6,8 +6,8 @@ from spamguard.checks.preferences.headings import heading
 from spamguard.console import mail
 from spamguard.console.browsing import EARLIEST, LATEST, PAGE_ROWS, day_sought, whole_days
 from spamguard.console.language import phrase
+from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry
 from spamguard.history.search import HistoryQuery, by_id, search
@@ -16,44 +16,44 @@ from spamguard.verdict import Action
 _FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
 
 
-def listing(visit: Visit) -> Response:
-    typed = {name: visit.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
-    users, before = visit.pipeline.policies.users, visit.number("before") or None
-    found = search(visit.connection, users, _query(visit, typed), PAGE_ROWS, before)
-    return visit.render("history.html", page=found, typed=typed, actions=Action)
+def listing(request: PageRequest) -> Response:
+    typed = {name: request.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
+    users, before = request.pipeline.policies.users, request.number("before") or None
+    found = search(request.connection, users, _query(request, typed), PAGE_ROWS, before)
+    return request.render("history.html", page=found, typed=typed, actions=Action)
 
 
-def show(visit: Visit) -> Response:
-    entry = _entry(visit)
+def show(request: PageRequest) -> Response:
+    entry = _entry(request)
     message = heading(entry.author, entry.subject)
     return mail.render_message(
-        visit,
+        request,
         "history-message.html",
         message,
         entry=entry,
-        held_id=mail.shelf_of(visit).id_of(entry),
-        rating=mail.rating_of(visit, message),
+        held_id=mail.quarantine_of(request).id_of(entry),
+        rating=mail.rating_of(request, message),
     )
 
 
-def rate(visit: Visit) -> Response:
-    entry = _entry(visit)
+def rate(request: PageRequest) -> Response:
+    entry = _entry(request)
     if not entry.author:
-        raise UserError(visit.say("This message names no sender, so a rating could teach nothing."))
-    return mail.rate(visit, heading(entry.author, entry.subject))
+        raise UserError(request.say("This message names no sender, so a rating could teach nothing."))
+    return mail.rate(request, heading(entry.author, entry.subject))
 
 
-def _entry(visit: Visit) -> HistoryEntry:
-    users = visit.pipeline.policies.users
-    if entry := by_id(visit.connection, users, visit.number("id"), visit.user or ""):
+def _entry(request: PageRequest) -> HistoryEntry:
+    users = request.pipeline.policies.users
+    if entry := by_id(request.connection, users, request.number("id"), request.user or ""):
         return entry
     raise NotFound
 
 
-def _query(visit: Visit, typed: dict[str, str]) -> HistoryQuery:
+def _query(request: PageRequest, typed: dict[str, str]) -> HistoryQuery:
     # The next hop's ids belong to other recipients' copies too, so a user cannot ask for them.
-    is_message_id = "@" in typed["id"] or not visit.is_postmaster
-    since, until = whole_days(day_sought(visit, "since", EARLIEST), day_sought(visit, "until", LATEST))
+    is_message_id = "@" in typed["id"] or not request.is_postmaster
+    since, until = whole_days(day_sought(request, "since", EARLIEST), day_sought(request, "until", LATEST))
     return HistoryQuery(
         sender=typed["sender"],
         recipient=typed["recipient"],
@@ -63,7 +63,7 @@ def _query(visit: Visit, typed: dict[str, str]) -> HistoryQuery:
         action=next((one for one in Action if one == typed["action"]), None),
         since=since,
         until=until,
-        user=visit.user or "",
+        user=request.user or "",
     )
 
 

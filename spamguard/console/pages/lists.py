@@ -8,11 +8,11 @@ from spamguard.checks.lists import editing, store
 from spamguard.checks.lists.entries import parse_entry
 from spamguard.checks.lists.store import Entry, Listing
 from spamguard.checks.reputation import LISTS as LISTS_TABLE
-from spamguard.console.browsing import explained, leaf, owner_to_add_for, owner_to_remove_for
+from spamguard.console.browsing import explained, owner_to_add_for, owner_to_remove_for, paged
 from spamguard.console.language import phrase
 from spamguard.console.overruling import check_allowing, may_overrule
+from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.console.visit import Visit
 from spamguard.db.database import Search, Slice, writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
@@ -31,80 +31,84 @@ LIFETIMES = {
 }
 
 
-def show(visit: Visit) -> Response:
+def show(request: PageRequest) -> Response:
     names = (
         list(LISTS)
-        if visit.is_postmaster and LISTS_TABLE.of(visit.settings).automatic
+        if request.is_postmaster and LISTS_TABLE.of(request.settings).automatic
         else ["block", "allow"]
     )
-    chosen = asked if (asked := visit.query.get("list", "")) in names else "block"
+    chosen = asked if (asked := request.query.get("list", "")) in names else "block"
 
     def find(wanted: Search) -> Slice[Listing]:
         if chosen != "automatic":
-            return store.listings(visit.connection, chosen == "block", wanted)
-        hosts = editing.automatic(visit.connection, visit.settings, SITE, blocks=True)
+            return store.listings(request.connection, chosen == "block", wanted)
+        hosts = editing.automatic(request.connection, request.settings, SITE, blocks=True)
         return wanted.cut([item for item in hosts if wanted.text.lower() in item.entry.text])
 
-    return visit.render(
+    return request.render(
         "lists.html",
-        lists=[(name, visit.say(LISTS[name])) for name in names],
+        lists=[(name, request.say(LISTS[name])) for name in names],
         chosen=chosen,
-        senders_only=chosen == "allow" and not may_overrule(visit),
-        leaf=leaf(visit, find),
-        lifetimes=[(days, visit.say(name)) for days, name in LIFETIMES.items()],
+        senders_only=chosen == "allow" and not may_overrule(request),
+        paged=paged(request, find),
+        lifetimes=[(days, request.say(name)) for days, name in LIFETIMES.items()],
         max_note=editing.MAX_NOTE_CHARACTERS,
     )
 
 
-def add(visit: Visit) -> Response:
-    owner, blocks, expires_at = owner_to_add_for(visit), _blocks(visit), _expiry(visit)
-    with explained(visit, visit.say("That note is too long, or holds a character that cannot be shown.")):
-        note = editing.parse_note(visit.form.get("note", ""))
-    entries = _entries(visit)
+def add(request: PageRequest) -> Response:
+    owner, blocks, expires_at = owner_to_add_for(request), _blocks(request), _expiry(request)
+    with explained(request, request.say("That note is too long, or holds a character that cannot be shown.")):
+        note = editing.parse_note(request.form.get("note", ""))
+    entries = _entries(request)
     if not blocks:
-        check_allowing(visit, entries)
+        check_allowing(request, entries)
     listings = [Listing(owner, entry, expires_at, note) for entry in entries]
-    with writing(visit.connection):
-        before = store.listed_by(visit.connection, owner)
-        editing.add(visit.connection, listings, blocks)
-        if visit.user and store.listed_by(visit.connection, owner) > max(before, MAX_OWN_ENTRIES):
+    with writing(request.connection):
+        before = store.listed_by(request.connection, owner)
+        editing.add(request.connection, listings, blocks)
+        if request.user and store.listed_by(request.connection, owner) > max(before, MAX_OWN_ENTRIES):
             raise UserError(
-                visit.say("Your lists hold up to {most:,} entries: remove some first.", most=MAX_OWN_ENTRIES)
+                request.say(
+                    "Your lists hold up to {most:,} entries: remove some first.", most=MAX_OWN_ENTRIES
+                )
             )
     done = phrase("Blocked: {entries}") if blocks else phrase("Allowed: {entries}")
-    return visit.redirect(visit.back, visit.say(done, entries=", ".join(one.text for one in entries)))
+    return request.redirect(request.back, request.say(done, entries=", ".join(one.text for one in entries)))
 
 
-def remove(visit: Visit) -> Response:
-    owner, entries = owner_to_remove_for(visit), _entries(visit)
-    with writing(visit.connection):
-        if editing.remove(visit.connection, visit.settings, owner, entries, _blocks(visit)):
-            raise UserError(visit.say("That is no longer on the list."))
-    return visit.redirect(
-        visit.back, visit.say("Removed: {what}", what=", ".join(one.text for one in entries))
+def remove(request: PageRequest) -> Response:
+    owner, entries = owner_to_remove_for(request), _entries(request)
+    with writing(request.connection):
+        if editing.remove(request.connection, request.settings, owner, entries, _blocks(request)):
+            raise UserError(request.say("That is no longer on the list."))
+    return request.redirect(
+        request.back, request.say("Removed: {what}", what=", ".join(one.text for one in entries))
     )
 
 
-def _blocks(visit: Visit) -> bool:
-    if (name := visit.path["list"]) not in ("block", "allow"):
+def _blocks(request: PageRequest) -> bool:
+    if (name := request.path["list"]) not in ("block", "allow"):
         raise NotFound
     return name == "block"
 
 
-def _entries(visit: Visit) -> list[Entry]:
+def _entries(request: PageRequest) -> list[Entry]:
     """Several may be pasted at once, with white space between them."""
-    advice = visit.say("Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com.")
-    if not (words := visit.form.get("entry", "").split()):
+    advice = request.say(
+        "Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com."
+    )
+    if not (words := request.form.get("entry", "").split()):
         raise UserError(advice)
     if len(words) > MAX_ENTRIES_AT_ONCE:
-        raise UserError(visit.say("Give up to {most} entries at a time.", most=MAX_ENTRIES_AT_ONCE))
-    with explained(visit, advice):
+        raise UserError(request.say("Give up to {most} entries at a time.", most=MAX_ENTRIES_AT_ONCE))
+    with explained(request, advice):
         return list(dict.fromkeys(map(parse_entry, words)))
 
 
-def _expiry(visit: Visit) -> int | None:
-    if (days := visit.form.get("days", "")) not in LIFETIMES:
-        raise UserError(visit.say("Choose when the entry expires."))
+def _expiry(request: PageRequest) -> int | None:
+    if (days := request.form.get("days", "")) not in LIFETIMES:
+        raise UserError(request.say("Choose when the entry expires."))
     return round(time.time()) + int(days) * DAY_SECONDS if days else None
 
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from spamguard import logins
-from spamguard.console import attempts, passwords
-from spamguard.console.edge import client_of
+from spamguard.console import passwords
 from spamguard.console.language import CHINESE, ENGLISH
+from spamguard.console.request import PageRequest, own_path
 from spamguard.console.routing import Who, action, page
-from spamguard.console.visit import Visit, own_path
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.logins import POSTMASTER, TokenKind
@@ -47,118 +46,120 @@ def account_named(typed: str, settings: Settings) -> Account | None:
     return Account(login, users.of(f"{user}@{domain}") if domain and "@" not in user else user)
 
 
-def show_form(visit: Visit) -> Response:
-    return _form(visit) if visit.login is None else visit.redirect(own_path(visit.query.get("next", "")))
+def show_form(request: PageRequest) -> Response:
+    return (
+        _form(request) if request.login is None else request.redirect(own_path(request.query.get("next", "")))
+    )
 
 
-def log_in(visit: Visit) -> Response:
-    client, password = client_of(visit.request, visit.settings.console), visit.form.get("password", "")
-    wrong = visit.say("The name or the password is wrong.")
-    account = account_named(visit.form.get("name", ""), visit.settings)
+def log_in(request: PageRequest) -> Response:
+    client, password = request.client, request.form.get("password", "")
+    wrong = request.say("The name or the password is wrong.")
+    account = account_named(request.form.get("name", ""), request.settings)
     if not account or len(password) > passwords.MAX_CHARACTERS:
-        return _form(visit, 403, wrong)
-    browser = visit.cookies.get("browser")
-    is_known = logins.holder(visit.connection, TokenKind.BROWSER, browser) == account.user
-    allowed = attempts.allowances(account.user, client, browser if is_known else None)
-    if wait := logins.take_attempt(visit.connection, allowed, attempts.WINDOW_SECONDS):
-        return _too_many(visit, wait)
+        return _form(request, 403, wrong)
+    browser = request.cookies.get("browser")
+    is_known = logins.holder(request.connection, TokenKind.BROWSER, browser) == account.user
+    allowed = passwords.allowances(account.user, client, browser if is_known else None)
+    if wait := logins.take_attempt(request.connection, allowed, passwords.WINDOW_SECONDS):
+        return _too_many(request, wait)
     try:
-        is_right = _is_right(visit, account, password, client)
+        is_right = _is_right(request, account, password, client)
     except passwords.NoAnswerError as error:
-        log.error("console: cannot ask the IMAP server %s: %s", visit.settings.console.imap_server, error)
+        log.error("console: cannot ask the IMAP server %s: %s", request.settings.console.imap_server, error)
         return _form(
-            visit, 503, visit.say("The mail server cannot check your password now. Try again later.")
+            request, 503, request.say("The mail server cannot check your password now. Try again later.")
         )
     if not is_right:
         log.warning("console: wrong password from %s", client)  # Not the name, which may be a password.
-        return _form(visit, 403, wrong)
-    logins.return_attempt(visit.connection, allowed)
-    with writing(visit.connection):
-        _begin_session(visit, account.user)
-    return visit.redirect(own_path(visit.form.get("next", "")))
+        return _form(request, 403, wrong)
+    logins.return_attempt(request.connection, allowed)
+    with writing(request.connection):
+        _begin_session(request, account.user)
+    return request.redirect(own_path(request.form.get("next", "")))
 
 
-def show_link(visit: Visit) -> Response:
+def show_link(request: PageRequest) -> Response:
     """Link scanners come here too, so it only shows a button."""
-    token = visit.query.get("token", "")
-    user = logins.holder(visit.connection, TokenKind.LINK, token)
-    return _spent(visit) if user is None else visit.render("link.html", token=token, user=user)
+    token = request.query.get("token", "")
+    user = logins.holder(request.connection, TokenKind.LINK, token)
+    return _spent(request) if user is None else request.render("link.html", token=token, user=user)
 
 
-def use_link(visit: Visit) -> Response:
-    token = visit.form.get("token", "")
+def use_link(request: PageRequest) -> Response:
+    token = request.form.get("token", "")
     # Looked at first, so that strangers cannot take the write lock from mail.
-    if logins.holder(visit.connection, TokenKind.LINK, token) is None:
-        return _spent(visit)
-    with writing(visit.connection):
-        if (user := logins.revoke(visit.connection, TokenKind.LINK, token)) is None:
-            return _spent(visit)
-        _begin_session(visit, user)
-    return visit.redirect("/" if user == POSTMASTER else "/quarantine")
+    if logins.holder(request.connection, TokenKind.LINK, token) is None:
+        return _spent(request)
+    with writing(request.connection):
+        if (user := logins.revoke(request.connection, TokenKind.LINK, token)) is None:
+            return _spent(request)
+        _begin_session(request, user)
+    return request.redirect("/" if user == POSTMASTER else "/quarantine")
 
 
-def log_out(visit: Visit) -> Response:
-    logins.revoke(visit.connection, TokenKind.SESSION, visit.secret)
-    visit.use_secret(logins.new_token())
-    return visit.redirect("/login", visit.say("You are logged out."))
+def log_out(request: PageRequest) -> Response:
+    logins.revoke(request.connection, TokenKind.SESSION, request.secret)
+    request.use_secret(logins.new_token())
+    return request.redirect("/login", request.say("You are logged out."))
 
 
-def choose_language(visit: Visit) -> Response:
-    visit.cookies.set(
-        "language", CHINESE if visit.form.get("language") == CHINESE else ENGLISH, REMEMBERED_SECONDS
+def choose_language(request: PageRequest) -> Response:
+    request.cookies.set(
+        "language", CHINESE if request.form.get("language") == CHINESE else ENGLISH, REMEMBERED_SECONDS
     )
-    return visit.redirect(visit.back)
+    return request.redirect(request.back)
 
 
-def _is_right(visit: Visit, account: Account, password: str, client: str) -> bool:
+def _is_right(request: PageRequest, account: Account, password: str, client: str) -> bool:
     if account.user != POSTMASTER:
-        return passwords.imap_accepts(visit.settings.console, account.login, password, client)
-    stored = logins.password_hash(visit.connection)
+        return passwords.imap_accepts(request.settings.console, account.login, password, client)
+    stored = logins.password_hash(request.connection)
     return stored is not None and passwords.matches(stored, password)
 
 
-def _begin_session(visit: Visit, user: str) -> None:
+def _begin_session(request: PageRequest, user: str) -> None:
     """With new tokens: those that the browser came with may have been planted, or be another's."""
-    connection, seconds = visit.connection, visit.settings.console.session_hours * HOUR_SECONDS
-    logins.revoke(connection, TokenKind.SESSION, visit.secret)
-    logins.revoke(connection, TokenKind.BROWSER, visit.cookies.get("browser"))
-    visit.use_secret(logins.issue(connection, TokenKind.SESSION, user, seconds), seconds)
-    visit.cookies.set(
+    connection, seconds = request.connection, request.settings.console.session_hours * HOUR_SECONDS
+    logins.revoke(connection, TokenKind.SESSION, request.secret)
+    logins.revoke(connection, TokenKind.BROWSER, request.cookies.get("browser"))
+    request.use_secret(logins.issue(connection, TokenKind.SESSION, user, seconds), seconds)
+    request.cookies.set(
         "browser", logins.issue(connection, TokenKind.BROWSER, user, REMEMBERED_SECONDS), REMEMBERED_SECONDS
     )
     log.info(
         "console: %s logged in from %s",
         user or POSTMASTER_NAME,
-        client_of(visit.request, visit.settings.console),
+        request.client,
     )
 
 
-def _form(visit: Visit, status: int = 200, problem: str = "") -> Response:
-    return visit.render(
+def _form(request: PageRequest, status: int = 200, problem: str = "") -> Response:
+    return request.render(
         "login.html",
         status,
         problem=problem,
-        name=visit.form.get("name", "")[:MAX_NAME_CHARACTERS],
-        next=visit.form.get("next") or visit.query.get("next", ""),
-        has_password=logins.password_hash(visit.connection) is not None,
+        name=request.form.get("name", "")[:MAX_NAME_CHARACTERS],
+        next=request.form.get("next") or request.query.get("next", ""),
+        has_password=logins.password_hash(request.connection) is not None,
     )
 
 
-def _too_many(visit: Visit, seconds: float) -> Response:
-    problem = visit.say_count(
+def _too_many(request: PageRequest, seconds: float) -> Response:
+    problem = request.say_count(
         "Too many wrong passwords. Try again in {count} minute.",
         "Too many wrong passwords. Try again in {count} minutes.",
         math.ceil(seconds / 60),
     )
-    response = _form(visit, 429, problem)
+    response = _form(request, 429, problem)
     response.headers["Retry-After"] = str(math.ceil(seconds))
     return response
 
 
-def _spent(visit: Visit) -> Response:
-    if visit.login is not None:  # As when they open the same digest again.
-        return visit.redirect("/quarantine")
-    return _form(visit, 410, visit.say("That link has expired or has been used."))
+def _spent(request: PageRequest) -> Response:
+    if request.login is not None:  # As when they open the same digest again.
+        return request.redirect("/quarantine")
+    return _form(request, 410, request.say("That link has expired or has been used."))
 
 
 ROUTES = [

@@ -10,10 +10,9 @@ from starlette.responses import Response
 from spamguard import reports
 from spamguard.classifier import live_models as models
 from spamguard.console import charts
-from spamguard.console.findings import finding_title
-from spamguard.console.language import phrase
+from spamguard.console.language import finding_title, phrase
+from spamguard.console.request import PageRequest
 from spamguard.console.routing import Who, page
-from spamguard.console.visit import Visit
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.history.tallies import Step, overview
 
@@ -39,15 +38,15 @@ PERIODS = {
 }
 
 
-def show(visit: Visit) -> Response:
-    chosen = asked if (asked := visit.query.get("period", "")) in PERIODS else "day"
+def show(request: PageRequest) -> Response:
+    chosen = asked if (asked := request.query.get("period", "")) in PERIODS else "day"
     period, now = PERIODS[chosen], time.time()
-    since, threshold = period.start(now), visit.pipeline.policies.of(None).tag_at
-    figures = overview(visit.connection, since, now, period.step)
-    about = visit.pipeline.model.about if visit.pipeline.model else None
-    return visit.render(
+    since, threshold = period.start(now), request.pipeline.policies.of(None).tag_at
+    figures = overview(request.connection, since, now, period.step)
+    about = request.pipeline.model.about if request.pipeline.model else None
+    return request.render(
         "overview.html",
-        periods=[(key, visit.say(one.name)) for key, one in PERIODS.items()],
+        periods=[(key, request.say(one.name)) for key, one in PERIODS.items()],
         chosen=chosen,
         figures=figures,
         has_deferred=figures.totals.defer > 0,
@@ -55,20 +54,20 @@ def show(visit: Visit) -> Response:
         distribution=charts.distribution(figures.scores, threshold),
         threshold=threshold,
         segments=charts.bar,
-        title_of=partial(finding_title, visit.language),
+        title_of=partial(finding_title, request.language),
         model=about,
-        model_age=_age(visit, now - about.trained_at) if about else "",
-        refit=models.last_attempt(visit.connection),
-        reported=reports.counts_since(visit.connection, since),
+        model_age=_age(request, now - about.trained_at) if about else "",
+        refit=models.last_attempt(request.connection),
+        reported=reports.counts_since(request.connection, since),
     )
 
 
-def _age(visit: Visit, seconds: float) -> str:
+def _age(request: PageRequest, seconds: float) -> str:
     if seconds < HOUR_SECONDS:
-        return visit.say("Less than an hour old")
+        return request.say("Less than an hour old")
     if seconds < 2 * DAY_SECONDS:
-        return visit.say_count("{count} hour old", "{count} hours old", int(seconds // HOUR_SECONDS))
-    return visit.say("{count} days old", count=int(seconds // DAY_SECONDS))
+        return request.say_count("{count} hour old", "{count} hours old", int(seconds // HOUR_SECONDS))
+    return request.say("{count} days old", count=int(seconds // DAY_SECONDS))
 
 
 ROUTES = [page("/overview", show, Who.POSTMASTER, menu=phrase("Overview"))]

@@ -2,26 +2,34 @@
 
 import re
 from itertools import islice
+from typing import NamedTuple
 
 from starlette.responses import Response
 
 from spamguard import reports
+from spamguard.checks.check import Judgement
 from spamguard.checks.preferences import store as profiles
 from spamguard.checks.preferences import thresholds, words
 from spamguard.checks.preferences.headings import is_heading
 from spamguard.checks.preferences.store import Stance
-from spamguard.console import mail, preview
-from spamguard.console.browsing import explained, leaf
+from spamguard.console import mail
+from spamguard.console.browsing import explained, paged
 from spamguard.console.language import phrase
+from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.console.visit import Visit
 from spamguard.db.database import writing
 from spamguard.errors import UserError
-from spamguard.history.search import recent_verdicts
+from spamguard.history import Recipient
+from spamguard.history.search import Match, recent_verdicts
 from spamguard.pipeline import feedback
+from spamguard.pipeline.decision import decide
 from spamguard.reports import SITE
 from spamguard.settings.owners import user_typed
 from spamguard.training.telling import WordCounts
+from spamguard.verdict import Action, Policy, Summary, Tier
+
+MAX_MESSAGES = 500
+STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
 
 MAX_REPORTS = 300  # The newest, whose words are counted while the visitor waits.
 LISTED_REPORTS = 10
@@ -30,104 +38,139 @@ LISTED_WORDS = 15
 _BETWEEN_WORDS = re.compile(r"[\s,;，；、]+")
 
 
-def show(visit: Visit) -> Response:
-    user = _whose(visit)
-    about = _threshold(visit, user) if user else _chosen_thresholds(visit)
-    return visit.render("preferences.html", 200, user=user, **about, **_profile(visit, user))
+def action_under(policy: Policy, judged: Recipient) -> Action:
+    """From the recorded findings, so a block, a rule or a rating demands what it did then."""
+    judgement = Judgement(policy)
+    for finding in judged.findings:
+        if not judgement.is_settled:
+            judgement.add([finding], Tier.CLASSIFIER)
+    return decide(judgement, Summary(), judged.unscanned).action
 
 
-def set_threshold(visit: Visit) -> Response:
-    if not (user := _whose(visit)):
+class Change(NamedTuple):
+    found: Match
+    action: Action
+
+
+class Preview(NamedTuple):
+    """A user's recent mail, judged again under thresholds that they might choose."""
+
+    usual: Policy  # From the settings alone.
+    recent: list[Match]
+
+    def flagged(self, tag_at: float) -> int:
+        """How many would not have been accepted."""
+        return sum(action is not Action.ACCEPT for _, action in self._judged(tag_at))
+
+    def changes(self, tag_at: float) -> list[Change]:
+        return [one for one in self._judged(tag_at) if one.action is not one.found.entry.recipients[0].action]
+
+    def _judged(self, tag_at: float) -> list[Change]:
+        policy = self.usual.choosing(tag_at)
+        return [Change(found, action_under(policy, found.entry.recipients[0])) for found in self.recent]
+
+
+def show(request: PageRequest) -> Response:
+    user = _whose(request)
+    about = _threshold(request, user) if user else _chosen_thresholds(request)
+    return request.render("preferences.html", 200, user=user, **about, **_profile(request, user))
+
+
+def set_threshold(request: PageRequest) -> Response:
+    if not (user := _whose(request)):
         raise NotFound
-    points = None if "reset" in visit.form else _points(visit, visit.form.get("points", ""))
-    with writing(visit.connection):
+    points = None if "reset" in request.form else _points(request, request.form.get("points", ""))
+    with writing(request.connection):
         if points is None:
-            thresholds.erase(visit.connection, user)
-            done = visit.say("The threshold is the site's again.")
+            thresholds.erase(request.connection, user)
+            done = request.say("The threshold is the site's again.")
         else:
-            thresholds.put(visit.connection, user, points)
-            done = visit.say("Mail is now tagged from {points} points.", points=f"{points:g}")
-    return visit.redirect(visit.url("/preferences", user=visit.form.get("open")), done)
+            thresholds.put(request.connection, user, points)
+            done = request.say("Mail is now tagged from {points} points.", points=f"{points:g}")
+    return request.redirect(request.url("/preferences", user=request.form.get("open")), done)
 
 
-def set_words(visit: Visit) -> Response:
+def set_words(request: PageRequest) -> Response:
     """Without a stance, what was said of the words is taken back."""
-    user = _whose(visit)
-    stance = next((one for one in Stance if one == visit.form.get("stance")), None)
-    typed = visit.form.get("words", "")
+    user = _whose(request)
+    stance = next((one for one in Stance if one == request.form.get("stance")), None)
+    typed = request.form.get("words", "")
     if stance is None:
-        given = {typed} & profiles.words(visit.connection, user).keys()
+        given = {typed} & profiles.words(request.connection, user).keys()
     else:
         try:
             given = words.as_read(_BETWEEN_WORDS.split(typed.strip(" ,;，；、")))
         except UserError:
-            problem = visit.say("Give single words, and none that is as common as “the”.")
+            problem = request.say("Give single words, and none that is as common as “the”.")
             raise UserError(problem) from None
     try:
-        words.change(visit.connection, visit.settings, user, given, stance)
+        words.change(request.connection, request.settings, user, given, stance)
     except words.ProfileFullError:
-        problem = visit.say("A profile takes {most} words. Remove some first.", most=words.MAX_WORDS)
+        problem = request.say("A profile takes {most} words. Remove some first.", most=words.MAX_WORDS)
         raise UserError(problem) from None
-    return visit.redirect(visit.back, visit.say("The profile was changed."))
+    return request.redirect(request.back, request.say("The profile was changed."))
 
 
-def forget(visit: Visit) -> Response:
+def forget(request: PageRequest) -> Response:
     try:
-        key = bytes.fromhex(visit.form.get("digest", ""))
+        key = bytes.fromhex(request.form.get("digest", ""))
     except ValueError:
         raise NotFound from None
-    feedback.forget(visit.connection, visit.settings, _whose(visit), key)
-    return visit.redirect(visit.back, visit.say("The rating was taken back."))
+    feedback.forget(request.connection, request.settings, _whose(request), key)
+    return request.redirect(request.back, request.say("The rating was taken back."))
 
 
-def _whose(visit: Visit) -> str:
+def _whose(request: PageRequest) -> str:
     """Only the postmaster is asked."""
-    if visit.user is not None:
-        return visit.user
-    if not (named := (visit.form or visit.query).get("user", "").strip()):
+    if request.user is not None:
+        return request.user
+    if not (named := (request.form or request.query).get("user", "").strip()):
         return SITE
-    with explained(visit, visit.say("Name a user by address or login, like ann@example.com.")):
-        return user_typed(visit.settings, named, "User")
+    with explained(request, request.say("Name a user by address or login, like ann@example.com.")):
+        return user_typed(request.settings, named, "User")
 
 
-def _points(visit: Visit, typed: str) -> float:
+def _points(request: PageRequest, typed: str) -> float:
     try:
         return thresholds.checked(float(typed))
     except (ValueError, UserError):
         bounds = {"lowest": f"{thresholds.LOWEST:g}", "highest": f"{thresholds.HIGHEST:g}"}
-        raise UserError(visit.say("Give a number from {lowest} to {highest}.", **bounds)) from None
+        raise UserError(request.say("Give a number from {lowest} to {highest}.", **bounds)) from None
 
 
-def _threshold(visit: Visit, user: str) -> dict[str, object]:
-    policies, own = visit.pipeline.policies.with_chosen({}), thresholds.find(visit.connection, user)
-    usual, typed = policies.of(user), visit.query.get("points")
-    recent = recent_verdicts(visit.connection, policies.users, user, preview.MAX_MESSAGES)
+def _threshold(request: PageRequest, user: str) -> dict[str, object]:
+    policies, own = request.pipeline.policies.with_chosen({}), thresholds.find(request.connection, user)
+    usual, typed = policies.of(user), request.query.get("points")
+    recent = recent_verdicts(request.connection, policies.users, user, MAX_MESSAGES)
     return {
         "own": own,
         "policy": usual if own is None else usual.choosing(own),
-        "tried": _points(visit, typed) if typed else None,
-        "preview": preview.Preview(usual, recent),
-        "steps": preview.STEPS,
+        "tried": _points(request, typed) if typed else None,
+        "preview": Preview(usual, recent),
+        "steps": STEPS,
         "bounds": (thresholds.LOWEST, thresholds.HIGHEST),
     }
 
 
-def _chosen_thresholds(visit: Visit) -> dict[str, object]:
-    chosen, policies = thresholds.everyone(visit.connection), visit.pipeline.policies.with_chosen({})
-    names = leaf(visit, lambda wanted: wanted.cut(list(chosen)))
-    return {"leaf": names, "chosen": [(name, chosen[name], policies.of(name).tag_at) for name in names.items]}
+def _chosen_thresholds(request: PageRequest) -> dict[str, object]:
+    chosen, policies = thresholds.everyone(request.connection), request.pipeline.policies.with_chosen({})
+    names = paged(request, lambda wanted: wanted.cut(list(chosen)))
+    return {
+        "paged": names,
+        "chosen": [(name, chosen[name], policies.of(name).tag_at) for name in names.items],
+    }
 
 
-def _profile(visit: Visit, user: str) -> dict[str, object]:
-    named = profiles.words(visit.connection, user)
-    newest = list(islice(reports.of_user(visit.connection, user), MAX_REPORTS))
+def _profile(request: PageRequest, user: str) -> dict[str, object]:
+    named = profiles.words(request.connection, user)
+    newest = list(islice(reports.of_user(request.connection, user), MAX_REPORTS))
     wanted, unwanted = WordCounts(newest).telling(words.struck(named))
     return {
         "named": named,
         "wanted": wanted[:LISTED_WORDS],
         "unwanted": unwanted[:LISTED_WORDS],
         "rated": [(one, one.message(), is_heading(one.digest)) for one in newest[:LISTED_REPORTS]],
-        "rated_count": reports.count(visit.connection, user),
+        "rated_count": reports.count(request.connection, user),
         "ratings": mail.RATINGS,
     }
 

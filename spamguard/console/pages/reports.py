@@ -1,5 +1,8 @@
 """What became of each user's and each domain's mail between two dates, as a page and as CSV."""
 
+import csv
+import io
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -7,11 +10,10 @@ from msgspec.structs import astuple
 from starlette.responses import Response
 
 from spamguard.console import charts
-from spamguard.console.browsing import day_sought, leaf, sought, whole_days
+from spamguard.console.browsing import day_sought, paged, sought, whole_days
 from spamguard.console.language import phrase
+from spamguard.console.request import PageRequest
 from spamguard.console.routing import Who, page
-from spamguard.console.spreadsheet import as_csv
-from spamguard.console.visit import Visit
 from spamguard.errors import UserError
 from spamguard.history import tallies
 from spamguard.history.tallies import Counts
@@ -27,8 +29,13 @@ _FIGURES = (
     phrase("Rejected"),
 )
 
+# Whoever sends mail chooses its addresses, and a spreadsheet runs a cell that begins with one of these.
+_BEGIN_A_FORMULA = tuple("=+-@＝＋－＠")
+# Where the list separator is a semicolon, Excel would begin a new cell after one, in spite of the quotes.
+_SEPARATORS = str.maketrans(";", "；")
 
-class Table(NamedTuple):
+
+class PeriodReport(NamedTuple):
     by: str  # "user" or "domain".
     first: date
     last: date
@@ -36,41 +43,59 @@ class Table(NamedTuple):
     is_complete: bool
 
 
-def show(visit: Visit) -> Response:
-    table = _table(visit)
-    return visit.render(
+def show(request: PageRequest) -> Response:
+    table = _table(request)
+    return request.render(
         "reports.html",
         table=table,
-        leaf=leaf(visit, lambda wanted: wanted.cut(table.rows)),
+        paged=paged(request, lambda wanted: wanted.cut(table.rows)),
         totals=charts.summed(counts for _, counts in table.rows),
         segments=charts.bar,
     )
 
 
-def download(visit: Visit) -> Response:
-    table = _table(visit)
+def download(request: PageRequest) -> Response:
+    table = _table(request)
     if not table.is_complete:  # A file would outlive the page's warning.
-        raise UserError(visit.say("The history is still being indexed. Download the report in a minute."))
+        raise UserError(request.say("The history is still being indexed. Download the report in a minute."))
     head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES]
     rows = ([name, counts.total, *astuple(counts)[: len(FINAL_ACTIONS)]] for name, counts in table.rows)
     file_name = f"spamguard-{table.by}s-{table.first}-to-{table.last}.csv"
     return Response(
-        as_csv([list(map(visit.say, head)), *rows]),
+        as_csv([list(map(request.say, head)), *rows]),
         headers={"Content-Disposition": f'attachment; filename="{file_name}"'},
         media_type="text/csv",
     )
 
 
-def _table(visit: Visit) -> Table:
-    last = day_sought(visit, "until", date.today())
-    first, last = sorted([day_sought(visit, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
+def _table(request: PageRequest) -> PeriodReport:
+    last = day_sought(request, "until", date.today())
+    first, last = sorted([day_sought(request, "since", last - timedelta(DEFAULT_DAYS - 1)), last])
     since, until = whole_days(first, last)
-    report, text = tallies.report(visit.connection, since, until), sought(visit).casefold()
-    by, counts = ("domain", report.domains) if visit.query.get("by") == "domain" else ("user", report.users)
-    return Table(by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete)
+    report, text = tallies.report(request.connection, since, until), sought(request).casefold()
+    by, counts = ("domain", report.domains) if request.query.get("by") == "domain" else ("user", report.users)
+    return PeriodReport(
+        by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete
+    )
 
 
 ROUTES = [
     page("/reports", show, Who.POSTMASTER, menu=phrase("Reports")),
     page("/reports.csv", download, Who.POSTMASTER),
 ]
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """RFC 4180. With a byte-order mark, without which Excel reads Chinese in the system's old code page."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _inert(text: str) -> str:
+    if not text.isprintable():
+        text = "".join(one if one.isprintable() else "\N{REPLACEMENT CHARACTER}" for one in text)
+    text = text.translate(_SEPARATORS)
+    return f"'{text}" if text.lstrip().startswith(_BEGIN_A_FORMULA) else text

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.console import app
-from spamguard.console.forms import MAX_FORM_BYTES
+from spamguard.console.request import MAX_FORM_BYTES, own_path
 from spamguard.console.routing import Who, action, page
-from spamguard.console.visit import own_path
 from spamguard.errors import UserError
 from spamguard.site import connect
 from tests.support.console.site import POSTMASTER, html, running, text
@@ -73,14 +72,14 @@ def test_the_navigation_is_what_each_may_see(console):
 def client(home, monkeypatch):
     """Of a console with a few routes that misbehave."""
 
-    def refuse(visit):
-        raise UserError(f"<b>{visit.form.get('text', 'no')}</b>")
+    def refuse(request):
+        raise UserError(f"<b>{request.form.get('text', 'no')}</b>")
 
     extra = [
         page("/refuse", refuse, Who.USERS),
         action("/refuse", refuse, Who.USERS),
         action("/upload", refuse, Who.USERS, max_bytes=4 * MAX_FORM_BYTES),
-        page("/fault", lambda visit: 1 / 0, Who.USERS),
+        page("/fault", lambda request: 1 / 0, Who.USERS),
     ]
     monkeypatch.setattr(app, "ROUTES", app.ROUTES + extra)
     with running(home) as console:

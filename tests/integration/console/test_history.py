@@ -5,7 +5,7 @@ import time
 import pytest
 
 from spamguard.checks.phishing.search import FAMILIES
-from spamguard.console.findings import TITLES
+from spamguard.console.language import TITLES
 from spamguard.console.pages import history
 from tests.support.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.support.console.site import POSTMASTER, html, text

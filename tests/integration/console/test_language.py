@@ -8,7 +8,7 @@ import pytest
 from jinja2 import nodes
 
 from spamguard.console.language import CATALOGUES, preferred
-from spamguard.console.templating import templates
+from spamguard.console.request import templates
 from tests.support.console.site import html, text
 
 KEY_PLACE = {"_": 0, "say": 0, "phrase": 0, "_n": 1, "say_count": 1}  # Which argument is the key.

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamguard import logins
-from spamguard.console import attempts, passwords
+from spamguard.console import passwords
 from spamguard.site import connect
 from tests.programs import LOOPBACK, spamguard
 from tests.support.console.site import POSTMASTER, running, text
@@ -22,8 +22,8 @@ def site(any_home, monkeypatch):
     cheap = passwords.PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
     with connect(any_home) as connection:
         logins.set_password_hash(connection, cheap.hash(PASSWORD))
-    monkeypatch.setattr(attempts, "MAX_FOR_ACCOUNT", 3)
-    monkeypatch.setattr(attempts, "MAX_FROM_CLIENT", 5)
+    monkeypatch.setattr(passwords, "MAX_FOR_ACCOUNT", 3)
+    monkeypatch.setattr(passwords, "MAX_FROM_CLIENT", 5)
     with running(any_home) as console:
         yield console
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.console import charts
-from spamguard.console.findings import TITLES
+from spamguard.console.language import TITLES
 from spamguard.console.pages.overview import PERIODS
 from spamguard.history.tallies import Counts
 from spamguard.verdict import Action, Finding

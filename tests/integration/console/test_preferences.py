@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamguard.checks.preferences import words
-from spamguard.console.turns import turn_of
+from spamguard.console.routing import throttled
 from tests.support.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.support.console.site import POSTMASTER, html, text
 from tests.support.profiles.mail import CHINESE, MINUTES, OFFER, grade, message, rate
@@ -83,7 +83,7 @@ def test_a_learned_word_is_struck_and_a_rating_taken_back(console):
 def test_one_accounts_changes_take_turns_and_hold_up_nobody_else(console):
     ann, bob = console.client(ANN), console.client("bob@example.com")
     with ThreadPoolExecutor(1) as pool:
-        with turn_of(ANN):
+        with throttled(ANN):
             waiting = pool.submit(ann.submit, "/preferences/threshold", points="7")
             assert "from 8 points" in text(bob.submit("/preferences/threshold", points="8"))
             assert "from 5 points" in text(console.client(ANN).get("/preferences"))

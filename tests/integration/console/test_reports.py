@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from spamguard.console.spreadsheet import as_csv
+from spamguard.console.pages.reports import as_csv
 from spamguard.history import tallies
 from spamguard.verdict import Action
 from tests.support.console.site import POSTMASTER, html, running, text

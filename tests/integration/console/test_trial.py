@@ -1,4 +1,4 @@
-"""Trying a message, and the marks on its telling words."""
+"""Trying a message, and the marks on its strongest words."""
 
 from codecs import BOM_UTF8
 
@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.classifier.model import Model
+from spamguard.console.mail import Highlights
 from spamguard.console.pages.trial import MAX_MESSAGE_BYTES
-from spamguard.console.telling import Telling
 from spamguard.message.parse import parse
 from tests.support.console.mail import ANN, BOB, PRIZE, add_settings
 from tests.support.console.site import POSTMASTER, html, text
@@ -18,8 +18,8 @@ RAW = message(PRIZE)
 
 
 @pytest.fixture(scope="module")
-def telling(sample_home):
-    return Telling(Model.load(sample_home.model), parse(RAW))
+def highlights(sample_home):
+    return Highlights(Model.load(sample_home.model), parse(RAW))
 
 
 def test_the_score_is_the_engines_however_the_message_was_saved(console, trained_home):
@@ -61,16 +61,16 @@ def test_nothing_too_much_and_nonsense_are_refused(console):
     assert client.submit("/trial/rating", rating="1", message="é").status_code == 400
 
 
-def test_a_word_is_marked_in_disguise_but_not_inside_another(telling):
+def test_a_word_is_marked_in_disguise_but_not_inside_another(highlights):
     marked = [
-        piece.text for piece in telling.marked("CLAIM, ｃｌａｉｍ cl\u200baim reclaimed") if piece.points
+        piece.text for piece in highlights.marked("CLAIM, ｃｌａｉｍ cl\u200baim reclaimed") if piece.points
     ]
     assert marked == ["CLAIM", "ｃｌａｉｍ", "cl\u200baim"]
 
 
 @given(st.lists(st.sampled_from(["claim", "发票", "代开", " "]) | st.text(max_size=5)).map("".join))
-def test_marking_changes_no_text(telling, written):
-    assert "".join(piece.text for piece in telling.marked(written)) == written
+def test_marking_changes_no_text(highlights, written):
+    assert "".join(piece.text for piece in highlights.marked(written)) == written
 
 
 def test_the_explanation_is_in_chinese_too(console, request):

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.requests import Request
 
-from spamguard.console import probes
+from spamguard.console import app
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROKEN_PARSER, fetch, patched
 from tests.programs import CHECKOUT, LOOPBACK, free_port, spamguard, wait_until
 
@@ -118,7 +118,7 @@ def test_it_is_down_only_when_no_worker_serves(site, start, port, trained_home):
 
 def test_neither_needs_the_database(site, start, port, trained_home):
     trained_home.settings.write_text(f'[store]\nurl = "postgresql://{LOOPBACK}:{free_port()}/mail"')
-    start(command=patched("spamguard.console.probes", "MAX_DATABASE_LAG_SECONDS = 1"))
+    start(command=patched("spamguard.console.app", "MAX_DATABASE_LAG_SECONDS = 1"))
     site.deliver()
     wait_until(lambda: health(port) == (200, {"status": "degraded", "problems": ["database"]}))
     assert metrics(port)[PASSED] == 1
@@ -143,4 +143,4 @@ def test_what_a_proxy_forwards_is_refused(start, port, home):
 def test_another_machine_is_refused_whatever_host_it_names():
     headers = [(b"host", LOOPBACK.encode())]
     request = Request({"type": "http", "path": "/metrics", "client": ("192.0.2.1", 1024), "headers": headers})
-    assert probes.metrics(request).status_code == 403
+    assert app._metrics(request).status_code == 403

@@ -1,4 +1,4 @@
-"""Model-written mail, put into the history and the quarantine as the doors would."""
+"""Model-written mail, put into the history and the quarantine as the servers would."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The real console door on a thread, and an HTTP client that fills in forms as a browser would."""
+"""The real console server on a thread, and an HTTP client that fills in forms as a browser would."""
 
 import asyncio
 import hmac
@@ -65,9 +65,9 @@ def running(home):
             closing.callback(last_step)
         listener = closing.enter_context(socket.create_server((LOOPBACK, 0)))
         console = Console(home, listener.getsockname()[1], closing)
-        door = ConsoleServer(console)
-        asyncio.run_coroutine_threadsafe(door.start(listener), loop).result(PATIENCE)
-        closing.callback(lambda: asyncio.run_coroutine_threadsafe(door.stop(), loop).result(PATIENCE))
+        server = ConsoleServer(console)
+        asyncio.run_coroutine_threadsafe(server.start(listener), loop).result(PATIENCE)
+        closing.callback(lambda: asyncio.run_coroutine_threadsafe(server.stop(), loop).result(PATIENCE))
         yield console
 
 

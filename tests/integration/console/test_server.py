@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from spamguard.console import edge, server
+from spamguard.console import server
 from spamguard.console.listener import ConsoleServer
 from spamguard.errors import UserError
 from spamguard.site import connect, load_settings
@@ -64,7 +64,7 @@ def test_cookies_are_secure_behind_a_proxy(console, home, header):
 
 
 def test_without_tls_another_machine_must_be_a_named_proxy(console, home, monkeypatch):
-    monkeypatch.setattr(edge, "_peer", lambda request: "192.0.2.1")
+    monkeypatch.setattr("spamguard.console.app.peer_of", lambda request: "192.0.2.1")
     assert console.client().get("/login").status_code == 403
     check(home, 'proxies = ["192.0.2.1"]')
     assert console.client().get("/login").status_code == 200

@@ -13,9 +13,8 @@ from crowd import ENTRIES, add_fingerprints
 from filters import Spamguard
 from harness import Lesson, arguments, labelled, read, scratch, show
 
-from spamguard.checks.near_copies import store
-from spamguard.checks.near_copies.campaigns import SETTINGS
-from spamguard.checks.near_copies.reported import Fingerprints
+from spamguard.checks.near_copies import SETTINGS, store
+from spamguard.checks.near_copies.store import Fingerprints
 from spamguard.checks.near_copies.text import sketch_of
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
@@ -38,7 +37,7 @@ def replay(home: Home, entries: list[IndexLine]) -> Iterator[dict[str, bool]]:
     with connect(home) as connection:
         for number, (raw, is_spam) in enumerate(labelled(entries)):
             score, sketch = engine.scan(Envelope(), raw)[0].score, sketch_of(engine.read(raw))
-            near = Counter(voice.is_good for voice in known.near_text(sketch)) if sketch else Counter()
+            near = Counter(copy.is_good for copy in known.near("text", sketch)) if sketch else Counter()
             is_copy = near[not is_spam] >= campaigns.reporters
             is_tagged, is_tagged_by_more = (
                 is_copy and score < policy.tag_at <= score + points
@@ -74,12 +73,12 @@ def show_costs(home: Home, entries: list[IndexLine], count: int) -> None:
     with connect(home) as connection:
         tracemalloc.start()
         known = Fingerprints().refreshed(connection)
-        known.near_text(sketches[0])  # Whatever index it needs is made by now.
+        known.near("text", sketches[0])  # Whatever index it needs is made by now.
         show(f"MB for {count} fingerprints", tracemalloc.get_traced_memory()[0] / 1e6)
         tracemalloc.stop()
     began = time.process_time()
     for sketch in sketches:
-        known.near_text(sketch)
+        known.near("text", sketch)
     show("µs to look one up", (time.process_time() - began) / len(sketches) * 1e6)
 
 

@@ -12,13 +12,11 @@ from filters import Spamguard
 from harness import Lesson, arguments, labelled, scratch, show
 from processes import cpu_seconds
 
-from spamguard.checks.images.settings import IMAGES
-from spamguard.checks.images.tesseract import check_tesseract, text_in
+from spamguard.checks.images import IMAGES, check_tesseract, text_in
 from spamguard.envelope import Envelope
 from spamguard.evaluation.index import read_index
 from spamguard.home import Home
-from spamguard.images import hashes_in
-from spamguard.images.parts import images_in
+from spamguard.images import hashes_in, images_in
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.reports import SPAM
 from spamguard.settings import Settings

@@ -12,7 +12,7 @@ from harness import evenly, read
 
 from spamguard.checks.check import Judgement, Scan
 from spamguard.checks.keywords import KeywordCheck, Keywords, store
-from spamguard.checks.keywords.lines import DEFAULT_POINTS, read_line
+from spamguard.checks.keywords.store import DEFAULT_POINTS, read_line
 from spamguard.cli.terminal import read_list
 from spamguard.db.database import writing
 from spamguard.db.revisions import Snapshots

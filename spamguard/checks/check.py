@@ -147,8 +147,8 @@ class Check:
     stores: Sequence[Store] = ()
     snapshots: Sequence[type[Snapshot]] = ()
     titles: Sequence[Title] = ()
-    # For a check that can only tip mail into being tagged: it is asked only where so many points would do so.
-    tipping_points: float | None = None
+    # If set, it is asked only about mail that is under `tag_at`, and within so many points of it.
+    borderline_points: float | None = None
 
     def __init__(self, settings: Settings, model: Model | None) -> None:
         self.settings, self.model = settings, model

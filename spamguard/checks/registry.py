@@ -8,8 +8,7 @@ from spamguard.checks.dns_lists import DnsListCheck
 from spamguard.checks.images import ImageTextCheck
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.lists import ListCheck
-from spamguard.checks.near_copies.campaigns import CampaignCheck
-from spamguard.checks.near_copies.image_campaigns import ImageCampaignCheck
+from spamguard.checks.near_copies import CampaignCheck
 from spamguard.checks.passes import PassCheck
 from spamguard.checks.phishing import PhishingCheck
 from spamguard.checks.preferences import PreferenceCheck
@@ -27,7 +26,6 @@ CHECKS: list[type[Check]] = [
     ClassifierCheck,
     PhishingCheck,
     CampaignCheck,
-    ImageCampaignCheck,
     PreferenceCheck,
     ImageTextCheck,
     AuthenticationCheck,

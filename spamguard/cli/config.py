@@ -32,8 +32,7 @@ def config() -> None:
 @config.command()
 def check() -> None:
     """Say whether the settings file is good."""
-    from spamguard.checks.images.settings import IMAGES
-    from spamguard.checks.images.tesseract import check_tesseract
+    from spamguard.checks.images import IMAGES, check_tesseract
     from spamguard.cli.serve import server_kinds
     from spamguard.daemon.listeners import open_servers
 

@@ -5,8 +5,7 @@ from functools import partial
 import click
 
 from spamguard.checks.keywords import SETTINGS, store
-from spamguard.checks.keywords.lines import DEFAULT_POINTS, keyword_of, line_of, points_of, read_line
-from spamguard.checks.keywords.store import Keyword
+from spamguard.checks.keywords.store import DEFAULT_POINTS, Keyword, keyword_of, line_of, points_of, read_line
 from spamguard.cli.site import owner_named, owner_options, site
 from spamguard.cli.terminal import counted, printable, read_list, write_list
 from spamguard.db.database import writing

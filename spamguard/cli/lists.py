@@ -18,7 +18,7 @@ from spamguard.checks.lists import editing
 from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.editing import parse_note
 from spamguard.checks.lists.entries import LINK, parse_entry
-from spamguard.checks.lists.store import Kind, Listing
+from spamguard.checks.lists.store import EntryKind, OwnedEntry
 from spamguard.cli.site import owner_named, owner_options, site
 from spamguard.cli.terminal import printable, read_list, write_list
 from spamguard.cli.times import seconds_in
@@ -36,7 +36,11 @@ _ENTRY_COLUMNS = 32
 _LATEST_YEAR = 9000  # A later time may not survive a change of time zone.
 _LONGEST_SECONDS = 1000 * 365 * DAY_SECONDS
 
-_COVERS = {Kind.SENDER: "mail from", Kind.NETWORK: "mail sent by hosts in", Kind.LINK: "links to"}
+_COVERS = {
+    EntryKind.SENDER: "mail from",
+    EntryKind.NETWORK: "mail sent by hosts in",
+    EntryKind.LINK: "links to",
+}
 
 _entries_argument = click.argument("typed", metavar="ENTRY...", nargs=-1, required=True)
 _note_option = click.option("--note", default="", metavar="TEXT", help="Why, for whoever reads the list.")
@@ -58,7 +62,7 @@ def _format_expiry(expires_at: int) -> str:
     return datetime.fromtimestamp(expires_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _format_line(listing: Listing, with_owner: bool) -> str:
+def _format_line(listing: OwnedEntry, with_owner: bool) -> str:
     fields = []
     if with_owner and listing.owner != SITE:
         key, _, name = listing.owner.partition(":")
@@ -77,11 +81,11 @@ class _LineReader:
         self._settings, self._owner, self._expires_at, self._note = settings, owner, expires_at, note
         self._owners: dict[tuple[str | None, ...], str | None] = {}
 
-    def __call__(self, line: str) -> Listing:
+    def __call__(self, line: str) -> OwnedEntry:
         before_note, *note = _BEFORE_NOTE.split(line, 1)
         typed, *words = before_note.split()
         entry, fields = parse_entry(typed), _fields(words)
-        return Listing(
+        return OwnedEntry(
             self._owner_in(fields),
             entry,
             _parse_expiry(fields["expires"]) if "expires" in fields else self._expires_at,
@@ -149,7 +153,7 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) 
     https://example.com/page   links to a page and what lies under it
     """
     expires_at, owner = _coming(expires), chosen.owner or SITE
-    listings = [Listing(owner, parse_entry(text), expires_at, parse_note(note)) for text in typed]
+    listings = [OwnedEntry(owner, parse_entry(text), expires_at, parse_note(note)) for text in typed]
     with connect(chosen.home) as connection, writing(connection):
         moved = editing.add(connection, listings, chosen.blocks)
     until = f" until {_format_expiry(expires_at)}" if expires_at else ""

@@ -7,7 +7,6 @@ import click
 
 from spamguard import reports
 from spamguard.checks.preferences import store, thresholds
-from spamguard.checks.preferences import words as own_words
 from spamguard.checks.preferences.store import Stance
 from spamguard.cli.site import site, user_named
 from spamguard.cli.terminal import printable
@@ -42,7 +41,7 @@ def show(top: int, user: str | None) -> None:
     )
     if not (counts.wanted and counts.unwanted):
         click.echo("To compare words, rate both wanted and unwanted mail with `spamguard learn`.")
-    struck = own_words.struck(named)
+    struck = store.struck(named)
     for title, rows in zip(("Wanted", "Unwanted"), counts.telling(struck), strict=True):
         if rows:
             click.echo(f"\n{title}\n  chi-square   gain  wanted  unwanted  word")
@@ -118,7 +117,7 @@ def _opened(user: str | None) -> Iterator[tuple[Connection, Settings, str]]:
 
 
 def _change(user: str | None, typed: Sequence[str], stance: Stance | None, done: str) -> None:
-    words = own_words.as_read(typed)
+    words = store.as_read(typed)
     with _opened(user) as (connection, settings, name):
-        own_words.change(connection, settings, name, words, stance)
+        store.change_words(connection, settings, name, words, stance)
     click.echo(f"Profile of {name or 'the site'}: {len(words):,} {done}.")

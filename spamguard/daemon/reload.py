@@ -15,8 +15,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from spamguard.checks.images.settings import IMAGES
-from spamguard.checks.images.tesseract import check_tesseract
+from spamguard.checks.images import IMAGES, check_tesseract
 from spamguard.classifier.model import Model
 from spamguard.daemon.listeners import Overrides, ServerKind, fixed_at_start, open_servers, overridden
 from spamguard.daemon.log import follow_log_settings

@@ -1,12 +1,21 @@
 """The images in a message. They are decoded in another process, and remote ones are never fetched."""
 
+import re
 import time
+from collections.abc import Iterator
 
-from spamguard.images.parts import images_in
+from spamguard.message import mime
 
 HASHING_SECONDS = 2.0  # For one message, whose images take some milliseconds each.
 NICENESS = 10  # Of the processes that work on images: ordinary mail has the processor first.
 OUT_OF_TIME = "it took too long"
+
+MAX_IMAGES = 4  # The largest, so that icons cannot crowd out the picture that carries the message.
+MIN_IMAGE_BYTES = 200  # Spacers and tracking pixels are smaller.
+MAX_IMAGE_BYTES = 2**22
+
+_SIGNATURE = re.compile(rb"GIF8[79]a|\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL)
+_HEAD_BYTES = 64
 
 
 class ImageError(Exception):
@@ -28,3 +37,17 @@ def hashes_by(deadline: float, raw: bytes) -> list[int]:
     from spamguard.images.decoder import for_hashing
 
     return list(dict.fromkeys(for_hashing.hashes(files, deadline)))
+
+
+def images_in(raw: bytes) -> list[bytes]:
+    """The largest first."""
+    files = dict.fromkeys(_files_in(mime.split(raw)[0]))
+    sizeable = [file for file in files if MIN_IMAGE_BYTES <= len(file) <= MAX_IMAGE_BYTES]
+    return sorted(sizeable, key=len, reverse=True)[:MAX_IMAGES]
+
+
+def _files_in(part: mime.Part) -> Iterator[bytes]:
+    if _SIGNATURE.match(part.head(_HEAD_BYTES)):
+        yield part.content()
+    for child in part.children:
+        yield from _files_in(child)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from spamguard import reports
 from spamguard.checks.check import ReportTaker
-from spamguard.checks.preferences.headings import heading_digest
+from spamguard.checks.preferences.terms import heading_digest
 from spamguard.checks.registry import CHECKS
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing

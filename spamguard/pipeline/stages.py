@@ -55,7 +55,7 @@ class Stages:
                     judgement.add([failure], check.tier)
         for check in self._judging:
             asked = undecided
-            if (most := check.tipping_points) is not None:
+            if (most := check.borderline_points) is not None:
                 asked = [one for one in asked if one.score < one.policy.tag_at <= one.score + most]
             if not asked:
                 continue

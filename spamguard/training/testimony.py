@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from spamguard import reports
-from spamguard.checks.near_copies.campaigns import SETTINGS as CAMPAIGNS
-from spamguard.checks.preferences.headings import is_heading
+from spamguard.checks.near_copies import SETTINGS as CAMPAIGNS
+from spamguard.checks.preferences.terms import is_heading
 from spamguard.classifier.examples import Example
 from spamguard.db.connection import Connection
 from spamguard.history.search import audiences

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from spamguard.checks.keywords.lines import line_of, read_line
+from spamguard.checks.keywords.store import line_of, read_line
 from spamguard.cli.lists import LineReader, format_line
 from spamguard.cli.terminal import read_list
 from spamguard.errors import UserError

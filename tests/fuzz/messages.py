@@ -15,7 +15,7 @@ import msgspec
 from spamguard.checks.phishing.search import signs_in
 from spamguard.envelope import Envelope
 from spamguard.home import Home
-from spamguard.images.parts import images_in
+from spamguard.images import images_in
 from spamguard.message import zips
 from spamguard.message.edit import mbox_line_as_field, split_separator
 from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse

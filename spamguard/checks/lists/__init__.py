@@ -12,7 +12,7 @@ from typing import NamedTuple
 from spamguard.checks.authentication import has_failed, proven_author
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.lists.entries import covering_client, covering_host, covering_link, covering_sender
-from spamguard.checks.lists.store import STORE, Kind, Lists
+from spamguard.checks.lists.store import STORE, EntryKind, Lists
 from spamguard.db.revisions import Snapshots
 from spamguard.message.addresses import senders_of
 from spamguard.message.links import hosts_of, locate
@@ -75,21 +75,21 @@ class ListCheck(Check):
 
 
 def _client(lists: Lists, scan: Scan) -> Covering:
-    if Kind.NETWORK not in lists.kinds:
+    if EntryKind.NETWORK not in lists.kinds:
         return ()
     covering = covering_client(scan.envelope.client_address, lists.prefix_lengths)
     return covering if _is_known(lists, covering) else ()
 
 
 def _senders(lists: Lists, scan: Scan) -> list[Covering]:
-    if Kind.SENDER not in lists.kinds:
+    if EntryKind.SENDER not in lists.kinds:
         return []
     senders = senders_of(scan.envelope.sender, scan.message.headers.get("from", ""), scan.raw)
     return [covering for covering in map(covering_sender, senders) if _is_known(lists, covering)]
 
 
 def _links(lists: Lists, scan: Scan) -> list[Covering]:
-    if Kind.LINK not in lists.kinds:
+    if EntryKind.LINK not in lists.kinds:
         return []
     links = scan.message.links
     known = {host for host in hosts_of(links) if _is_known(lists, covering_host(host))}

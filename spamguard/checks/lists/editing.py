@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from spamguard.checks.lists import store
 from spamguard.checks.lists.entries import LINK
-from spamguard.checks.lists.store import Entry, Kind, Listing
+from spamguard.checks.lists.store import EntryKind, ListEntry, OwnedEntry
 from spamguard.checks.reputation import LISTS
 from spamguard.checks.reputation.learning import trust_sites
 from spamguard.checks.reputation.store import listed_hosts
@@ -25,27 +25,31 @@ def parse_note(text: str) -> str:
     return note
 
 
-def add(connection: Connection, listings: Collection[Listing], blocks: bool) -> list[Listing]:
+def add(connection: Connection, listings: Collection[OwnedEntry], blocks: bool) -> list[OwnedEntry]:
     """Returns those that were on their owner's other list."""
     moved = [item for item in listings if store.remove(connection, item.owner, item.entry, not blocks)]
     store.put(connection, listings, blocks)
     return moved
 
 
-def automatic(connection: Connection, settings: Settings, owner: str | None, blocks: bool) -> list[Listing]:
+def automatic(
+    connection: Connection, settings: Settings, owner: str | None, blocks: bool
+) -> list[OwnedEntry]:
     """The link hosts that only spam has had. They count as part of the site's block list."""
     if owner not in (None, SITE) or not (blocks and LISTS.of(settings).automatic):
         return []
     return [
-        Listing(SITE, Entry(LINK + host, Kind.LINK, LINK + host), until, "automatic: only adds points")
+        OwnedEntry(
+            SITE, ListEntry(LINK + host, EntryKind.LINK, LINK + host), until, "automatic: only adds points"
+        )
         for host, until in sorted(listed_hosts(connection).items())
         if until > time.time()
     ]
 
 
 def remove(
-    connection: Connection, settings: Settings, owner: str, entries: Collection[Entry], blocks: bool
-) -> list[Entry]:
+    connection: Connection, settings: Settings, owner: str, entries: Collection[ListEntry], blocks: bool
+) -> list[ListEntry]:
     """Returns those that were not there. A host that was listed automatically stays off for good."""
     listed = {item.entry for item in automatic(connection, settings, owner, blocks)}
     absent = [entry for entry in entries if not store.remove(connection, owner, entry, blocks)]

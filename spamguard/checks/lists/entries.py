@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
-from spamguard.checks.lists.store import Entry, Kind
+from spamguard.checks.lists.store import EntryKind, ListEntry
 from spamguard.envelope import client_address
 from spamguard.errors import UserError
 from spamguard.message.addresses import MAX_ADDRESS_CHARACTERS, canonical_address
@@ -30,7 +30,7 @@ _HOST_ENDS = re.compile(r"[/?#\\:@%]")
 _IPV4_MAPPED_BITS = 96
 
 
-def parse_entry(typed: str) -> Entry:
+def parse_entry(typed: str) -> ListEntry:
     if len(typed) > MAX_ENTRY_CHARACTERS:
         raise UserError(f"An entry has at most {MAX_ENTRY_CHARACTERS:,} characters: shorten it")
     text = typed.strip().lower().removeprefix("<").removesuffix(">").removeprefix("mailto:")
@@ -47,7 +47,7 @@ def parse_entry(typed: str) -> Entry:
     return entry
 
 
-def _network(text: str) -> Entry:
+def _network(text: str) -> ListEntry:
     try:
         interface = ipaddress.ip_interface(text)
     except ValueError as error:
@@ -57,10 +57,10 @@ def _network(text: str) -> Entry:
         raise UserError(f"{text!r} is ambiguous; write {interface.ip} for one host, or {network} for all")
     if mapped := getattr(interface.ip, "ipv4_mapped", None):
         network = ipaddress.ip_network((mapped, network.prefixlen - _IPV4_MAPPED_BITS))
-    return Entry(str(network), Kind.NETWORK, str(network), network.prefixlen)
+    return ListEntry(str(network), EntryKind.NETWORK, str(network), network.prefixlen)
 
 
-def _link(text: str) -> Entry | None:
+def _link(text: str) -> ListEntry | None:
     before = _BEFORE_HOST.match(text)
     assert before  # All its parts are optional.
     host, rest = locate(f"{before[1] or 'http'}://{text[before.end() :]}")
@@ -73,10 +73,10 @@ def _link(text: str) -> Entry | None:
     if rest.endswith("*"):
         raise UserError(f"{text!r} needs no *: a link's entry covers everything under its path")
     spelling = LINK + host + rest
-    return Entry(spelling, Kind.LINK, LINK + host) if len(spelling) <= MAX_ENTRY_CHARACTERS else None
+    return ListEntry(spelling, EntryKind.LINK, LINK + host) if len(spelling) <= MAX_ENTRY_CHARACTERS else None
 
 
-def _sender(text: str) -> Entry | None:
+def _sender(text: str) -> ListEntry | None:
     local, _, written = _WITH_SUBDOMAINS.sub("", text).rpartition("@")
     domain = "" if _HOST_ENDS.search(written) else locate(f"http://{written}")[0]
     if not _DOMAIN.fullmatch(domain) or domain[-1].isdigit() or len(written) > MAX_HOST_CHARACTERS:
@@ -85,11 +85,11 @@ def _sender(text: str) -> Entry | None:
         # A bare word is more likely a heading or a slip than a whole top-level domain.
         if "." not in domain and text.rstrip(".") == written.rstrip("."):
             raise UserError(f"{text!r} is not a domain; for a whole top-level domain write *.{domain}")
-        return Entry(name := _domain_entry(domain), Kind.SENDER, name)
+        return ListEntry(name := _domain_entry(domain), EntryKind.SENDER, name)
     address = canonical_address(f"{local}@{domain}")
     if len(address) > MAX_ADDRESS_CHARACTERS or not _LOCAL_PART.fullmatch(address.rpartition("@")[0]):
         return None
-    return Entry(address, Kind.SENDER, address)
+    return ListEntry(address, EntryKind.SENDER, address)
 
 
 def _domain_entry(domain: str) -> str:

@@ -1,10 +1,10 @@
 """The allow and block lists: their rows, and the index of them that workers hold in memory."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -19,27 +19,28 @@ from spamguard.settings.owners import of_user
 
 _REVISION = "lists"
 _NEVER = 2**40
+_COLUMNS = "owner, entry, kind, anchor, prefix_length, expires_at, note"
 _IN_FORCE = "(expires_at IS NULL OR expires_at > ?)"
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     SENDER = "sender"
     NETWORK = "network"
     LINK = "link"
 
 
-class Entry(Struct, frozen=True):
+class ListEntry(Struct, frozen=True):
     text: str  # Without white space.
-    kind: Kind
+    kind: EntryKind
     anchor: str  # What a message is first searched for: the text, but of a URL only the host.
     prefix_length: int = 0  # Of a network.
 
 
-class Listing(Struct, frozen=True):
+class OwnedEntry(Struct, frozen=True):
     """An owner has an entry on one of the two lists, never on both."""
 
     owner: str
-    entry: Entry
+    entry: ListEntry
     expires_at: int | None = None
     note: str = ""
 
@@ -82,7 +83,7 @@ class Lists(Snapshot):
         )
 
 
-def put(connection: Connection, listings: Iterable[Listing], blocks: bool) -> None:
+def put(connection: Connection, listings: Iterable[OwnedEntry], blocks: bool) -> None:
     """Each replaces what its owner had for that entry, on either list. Call it in a transaction."""
     connection.executemany(
         "INSERT INTO list_entries (owner, entry, kind, anchor, prefix_length, blocks, expires_at, note) "
@@ -93,7 +94,7 @@ def put(connection: Connection, listings: Iterable[Listing], blocks: bool) -> No
     revisions.advance(connection, _REVISION)
 
 
-def remove(connection: Connection, owner: str, entry: Entry, blocks: bool) -> bool:
+def remove(connection: Connection, owner: str, entry: ListEntry, blocks: bool) -> bool:
     """Returns whether it was there. Call it in a transaction."""
     removed = connection.execute(
         "DELETE FROM list_entries WHERE owner = ? AND entry = ? AND blocks = ?",
@@ -104,17 +105,14 @@ def remove(connection: Connection, owner: str, entry: Entry, blocks: bool) -> bo
     return bool(removed)
 
 
-def in_force(connection: Connection, blocks: bool, owner: str | None = None) -> list[Listing]:
+def in_force(connection: Connection, blocks: bool, owner: str | None = None) -> list[OwnedEntry]:
     """One list, by owner and entry: one owner's, or everybody's."""
     rows = connection.execute(
-        "SELECT owner, entry, kind, anchor, prefix_length, expires_at, note FROM list_entries "
+        f"SELECT {_COLUMNS} FROM list_entries "
         f"WHERE blocks = ? AND owner = coalesce(?, owner) AND {_IN_FORCE} ORDER BY owner, entry",
         (int(blocks), owner, time.time()),
     )
-    return [
-        Listing(whose, Entry(text, Kind(kind), anchor, length), expires_at, note)
-        for whose, text, kind, anchor, length, expires_at, note in rows
-    ]
+    return list(map(_item_of, rows))
 
 
 def _distinct(column: str) -> str:
@@ -122,17 +120,15 @@ def _distinct(column: str) -> str:
     return f"(SELECT group_concat(CAST({column} AS TEXT), ',') FROM ({values}) AS used)"
 
 
-def listings(connection: Connection, blocks: bool, search: Search) -> Slice[Listing]:
-    now = int(time.time())
-    rows, total = page_of(
-        connection,
-        "owner, entry, kind, anchor, prefix_length, expires_at, note",
-        f"list_entries WHERE blocks = ? AND {_IN_FORCE}",
-        [int(blocks), now],
-        ("entry", "note"),
-        search,
-    )
-    return Slice([Listing(row[0], Entry(row[1], Kind(row[2]), *row[3:5]), *row[5:]) for row in rows], total)
+def listings(connection: Connection, blocks: bool, search: Search) -> Slice[OwnedEntry]:
+    source, values = f"list_entries WHERE blocks = ? AND {_IN_FORCE}", [int(blocks), int(time.time())]
+    rows, total = page_of(connection, _COLUMNS, source, values, ("entry", "note"), search)
+    return Slice(list(map(_item_of, rows)), total)
+
+
+def _item_of(row: Sequence[Any]) -> OwnedEntry:
+    owner, text, kind, anchor, prefix_length, expires_at, note = row
+    return OwnedEntry(owner, ListEntry(text, EntryKind(kind), anchor, prefix_length), expires_at, note)
 
 
 def listed_by(connection: Connection, owner: str) -> int:

@@ -72,7 +72,7 @@ class PhishingCheck(Check):
 
     def __init__(self, settings: Settings, model: Model | None) -> None:
         super().__init__(settings, model)
-        self.tipping_points = self._max_points = SETTINGS.of(settings).max_points
+        self.borderline_points = self._max_points = SETTINGS.of(settings).max_points
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         from spamguard.checks.phishing.search import (

@@ -1,17 +1,35 @@
-"""Profiles as the database keeps them and as workers hold them. Changes are made inside `writing`."""
+"""Profiles and the words that users name, in the database and as workers hold them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
+import msgspec
+
+from spamguard import reports
+from spamguard.checks.preferences.profile import PREFERENCES, Rated, RatedFeatures, encode, topics_of
+from spamguard.checks.preferences.terms import SEGMENTER, hashed
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
-from spamguard.db.database import Database
+from spamguard.db.database import Database, writing
 from spamguard.db.revisions import Snapshot
+from spamguard.db.store import Record, Store
+from spamguard.errors import UserError
+from spamguard.message.disguises import undisguise
 from spamguard.reports import SITE
+from spamguard.settings import Settings
+
+MAX_WORDS = 200  # Of one user: each added word is looked for in every message.
+MAX_WORD_CHARACTERS = 100
 
 _REVISION = "profiles"
+_decode_features = msgspec.msgpack.Decoder(RatedFeatures).decode
+
+
+class ProfileFullError(UserError):
+    def __init__(self) -> None:
+        super().__init__(f"A profile takes {MAX_WORDS} words: reset some, or use `spamguard keywords`")
 
 
 class Stance(StrEnum):
@@ -62,7 +80,7 @@ def find(connection: Connection, user: str) -> bytes | None:
 
 
 def put(connection: Connection, user: str, profile: bytes | None) -> None:
-    """None removes it. Workers hear of it only if it has changed."""
+    """In `writing`. None removes it. Workers hear of it only if it has changed."""
     if profile == find(connection, user):
         return
     revision = revisions.advance(connection, _REVISION)
@@ -73,28 +91,20 @@ def put(connection: Connection, user: str, profile: bytes | None) -> None:
         )
 
 
-def ratings(connection: Connection, user: str) -> list[tuple[bytes, int, float, bytes | None]]:
-    """Each report's digest, rating, time and extract, if it has one yet. Newest first."""
-    return connection.execute(
-        "SELECT digest, rating, reported_at, extract "
-        "FROM reports LEFT JOIN report_extracts USING (user_name, digest) "
-        "WHERE user_name = ? ORDER BY reported_at DESC, digest",
-        (user,),
-    ).fetchall()
-
-
-def add_extract(connection: Connection, user: str, digest: bytes, extract: bytes) -> None:
-    connection.execute(
-        "INSERT INTO report_extracts (user_name, digest, extract) VALUES (?, ?, ?)", (user, digest, extract)
+def rebuild(connection: Connection, settings: Settings, user: str) -> None:
+    """In `writing`. The result does not depend on the clock, nor on any report that has been taken back."""
+    rated, named = _rated_by(connection, user), words(connection, user)
+    if not (rated or named):
+        put(connection, user, None)
+        return
+    # What the postmaster's reports say of similar mail is the model's to learn, within its budget.
+    has_topics = user != SITE and len(rated) > 1  # Nor could a single report win a vote.
+    half_life_days = PREFERENCES.of(settings).half_life_days
+    topics = topics_of(rated if has_topics else [], hashed(struck(named)), half_life_days)
+    wanted, unwanted = (
+        [word for word in named if named[word] is one] for one in (Stance.WANTED, Stance.UNWANTED)
     )
-
-
-def drop_stale_extracts(connection: Connection, user: str) -> None:
-    connection.execute(
-        "DELETE FROM report_extracts WHERE user_name = ? "
-        "AND digest NOT IN (SELECT digest FROM reports WHERE user_name = ?)",
-        (user, user),
-    )
+    put(connection, user, encode(rated, topics, wanted, unwanted))
 
 
 def words(connection: Connection, user: str) -> dict[str, Stance]:
@@ -105,33 +115,107 @@ def words(connection: Connection, user: str) -> dict[str, Stance]:
     return {word: Stance(stance) for word, stance in rows}
 
 
-def put_words(connection: Connection, user: str, given: Iterable[str], stance: Stance) -> None:
-    connection.executemany(
-        "INSERT INTO profile_words (user_name, word, stance) VALUES (?, ?, ?) "
-        "ON CONFLICT (user_name, word) DO UPDATE SET stance = excluded.stance",
-        ((user, word, stance.value) for word in given),
+def change_words(
+    connection: Connection, settings: Settings, user: str, given: set[str], stance: Stance | None
+) -> None:
+    """They are as `as_read` gives them. None takes back what was said of them."""
+    with writing(connection):
+        named = words(connection, user)
+        if stance and len(given.union(named)) > MAX_WORDS:
+            raise ProfileFullError
+        if not stance and (unknown := given.difference(named)):
+            raise UserError(f"{min(unknown)!r} was neither added nor struck: see `spamguard profile show`")
+        rows = [(user, word) for word in given]
+        connection.executemany("DELETE FROM profile_words WHERE user_name = ? AND word = ?", rows)
+        if stance:
+            connection.insert(
+                "profile_words", ("user_name", "word", "stance"), [(*row, stance.value) for row in rows]
+            )
+        rebuild(connection, settings, user)
+
+
+def as_read(typed: Iterable[str]) -> set[str]:
+    """As they would be read in a message."""
+    return set(map(_word, typed))
+
+
+def struck(named: Mapping[str, Stance]) -> list[bytes]:
+    return [part for word in named if named[word] is Stance.STRUCK for part in SEGMENTER.words(word)]
+
+
+def _word(typed: str) -> str:
+    if len(typed) > MAX_WORD_CHARACTERS:
+        raise UserError(f"{typed[:20]!r}... is too long: a word has at most {MAX_WORD_CHARACTERS} characters")
+    if not typed.strip().isprintable() or len(typed.split()) != 1:
+        raise UserError(f"{typed!r} is not one word: give each on its own, or use `spamguard keywords`")
+    word = undisguise(typed).strip().lower()
+    if not SEGMENTER.words(word):
+        raise UserError(f"{typed!r} is punctuation, or too common to be read: choose another word")
+    return word
+
+
+def _rated_by(connection: Connection, user: str) -> list[Rated]:
+    """Newest first. Brings the stored features up to date on the way."""
+    connection.execute(
+        "DELETE FROM report_extracts WHERE user_name = ? "
+        "AND digest NOT IN (SELECT digest FROM reports WHERE user_name = ?)",
+        (user, user),
     )
-
-
-def remove_words(connection: Connection, user: str, given: Iterable[str]) -> None:
-    connection.executemany(
-        "DELETE FROM profile_words WHERE user_name = ? AND word = ?", ((user, word) for word in given)
+    rows = connection.execute(
+        "SELECT digest, rating, reported_at, extract "
+        "FROM reports LEFT JOIN report_extracts USING (user_name, digest) "
+        "WHERE user_name = ? ORDER BY reported_at DESC, digest",
+        (user,),
     )
+    rated = []
+    for digest, rating, at, features in rows.fetchall():
+        if features is None and (report := reports.find(connection, user, digest)):
+            features = msgspec.msgpack.encode(RatedFeatures.of(report.message()))
+            connection.execute("INSERT INTO report_extracts VALUES (?, ?, ?)", (user, digest, features))
+        if features:
+            rated.append(Rated(digest, rating, at, _decode_features(features)))
+    return rated
 
 
-MIGRATIONS = {
-    1: [
-        """CREATE TABLE profiles (
+def _rebuild_all(connection: Connection, settings: Settings) -> str:
+    """This is how a change of settings reaches them. A user at a time, so that others can write."""
+    users = reports.users(connection)
+    for user in users:
+        with writing(connection):
+            rebuild(connection, settings, user)
+    return f"{len(users):,} rebuilt"
+
+
+def _export(connection: Connection, user: str) -> Iterator[Record]:
+    for word, stance in words(connection, user).items():
+        yield "profile word", {"word": word, "stance": stance}
+
+
+def _erase(connection: Connection, user: str) -> dict[str, int]:
+    put(connection, user, None)
+    connection.execute("DELETE FROM report_extracts WHERE user_name = ?", (user,))
+    erased = connection.execute("DELETE FROM profile_words WHERE user_name = ?", (user,))
+    return {"profile words": erased.rowcount}
+
+
+STORE = Store(
+    migrations={
+        1: [
+            """CREATE TABLE profiles (
                 user_name TEXT PRIMARY KEY, revision INTEGER NOT NULL, profile BLOB NOT NULL
             )""",
-        "CREATE INDEX idx_profiles_revision ON profiles (revision)",
-        """CREATE TABLE report_extracts (
+            "CREATE INDEX idx_profiles_revision ON profiles (revision)",
+            """CREATE TABLE report_extracts (
                 user_name TEXT NOT NULL, digest BLOB NOT NULL, extract BLOB NOT NULL,
                 PRIMARY KEY (user_name, digest)
             )""",
-        """CREATE TABLE profile_words (
+            """CREATE TABLE profile_words (
                 user_name TEXT NOT NULL, word TEXT NOT NULL, stance TEXT NOT NULL,
                 PRIMARY KEY (user_name, word)
             )""",
-    ],
-}
+        ],
+    },
+    upkeep={"Profiles": _rebuild_all},
+    export=_export,
+    erase=_erase,
+)

@@ -1,4 +1,8 @@
-"""What a profile sees of a message: the words with which its writer opens, its sender and its list."""
+"""What a profile sees of a message: the words with which its writer opens, its sender and its list.
+
+Of some mail only the heading is left: its sender and subject, as the history keeps them. That is too little
+to teach the site anything, so a report of it reaches its user's profile and nothing else.
+"""
 
 from collections.abc import Collection
 from hashlib import blake2b
@@ -37,6 +41,11 @@ _COMMON_WORDS = STOP_WORDS.union(
     .split()
 )
 
+SUBJECT_CHARACTERS = 200  # Fewer than the history keeps.
+
+_DIGEST_BYTES = 16
+_MARK = b"heading"  # After the hash, which makes the digest longer than that of any whole message.
+
 
 def opening_words(message: Message) -> set[bytes]:
     """Without what it quotes, and without the footer that a list adds to spam and good mail alike."""
@@ -71,3 +80,18 @@ def _address_in(field: str) -> str:
 
 def _key(kind: str, name: str) -> int:
     return int.from_bytes(blake2b(f"{kind} {name.lower()}".encode(), digest_size=8).digest()) if name else 0
+
+
+def heading(author: str, subject: str) -> Message:
+    return Message({"from": author}, subject, text="", links=[], attachments=[], traits=[])
+
+
+def heading_digest(message: Message) -> bytes:
+    """The same for a heading and for all mail from that address with that subject."""
+    subject = " ".join(message.subject[:SUBJECT_CHARACTERS].casefold().split())
+    named = f"{sender_of(message)} {subject}".encode(errors="replace")
+    return blake2b(named, digest_size=_DIGEST_BYTES).digest() + _MARK
+
+
+def is_heading(digest: bytes) -> bool:
+    return digest[_DIGEST_BYTES:] == _MARK

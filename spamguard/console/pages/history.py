@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from spamguard.checks.preferences.headings import heading
+from spamguard.checks.preferences.terms import heading
 from spamguard.console import mail
 from spamguard.console.browsing import EARLIEST, LATEST, PAGE_ROWS, day_sought, whole_days
 from spamguard.console.language import phrase

@@ -5,7 +5,7 @@ from functools import partial
 from starlette.responses import Response
 
 from spamguard.checks.keywords import store as keywords
-from spamguard.checks.keywords.lines import DEFAULT_POINTS, MAX_POINTS, keyword_of, points_of
+from spamguard.checks.keywords.store import DEFAULT_POINTS, MAX_POINTS, keyword_of, points_of
 from spamguard.console.browsing import explained, owner_to_add_for, owner_to_remove_for, paged
 from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from spamguard.checks.lists import editing, store
 from spamguard.checks.lists.entries import parse_entry
-from spamguard.checks.lists.store import Entry, Listing
+from spamguard.checks.lists.store import ListEntry, OwnedEntry
 from spamguard.checks.reputation import LISTS as LISTS_TABLE
 from spamguard.console.browsing import explained, owner_to_add_for, owner_to_remove_for, paged
 from spamguard.console.language import phrase
@@ -39,7 +39,7 @@ def show(request: PageRequest) -> Response:
     )
     chosen = asked if (asked := request.query.get("list", "")) in names else "block"
 
-    def find(wanted: Search) -> Slice[Listing]:
+    def find(wanted: Search) -> Slice[OwnedEntry]:
         if chosen != "automatic":
             return store.listings(request.connection, chosen == "block", wanted)
         hosts = editing.automatic(request.connection, request.settings, SITE, blocks=True)
@@ -63,7 +63,7 @@ def add(request: PageRequest) -> Response:
     entries = _entries(request)
     if not blocks:
         check_allowing(request, entries)
-    listings = [Listing(owner, entry, expires_at, note) for entry in entries]
+    listings = [OwnedEntry(owner, entry, expires_at, note) for entry in entries]
     with writing(request.connection):
         before = store.listed_by(request.connection, owner)
         editing.add(request.connection, listings, blocks)
@@ -93,7 +93,7 @@ def _blocks(request: PageRequest) -> bool:
     return name == "block"
 
 
-def _entries(request: PageRequest) -> list[Entry]:
+def _entries(request: PageRequest) -> list[ListEntry]:
     """Several may be pasted at once, with white space between them."""
     advice = request.say(
         "Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com."

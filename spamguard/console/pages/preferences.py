@@ -9,9 +9,9 @@ from starlette.responses import Response
 from spamguard import reports
 from spamguard.checks.check import Judgement
 from spamguard.checks.preferences import store as profiles
-from spamguard.checks.preferences import thresholds, words
-from spamguard.checks.preferences.headings import is_heading
+from spamguard.checks.preferences import thresholds
 from spamguard.checks.preferences.store import Stance
+from spamguard.checks.preferences.terms import is_heading
 from spamguard.console import mail
 from spamguard.console.browsing import explained, paged
 from spamguard.console.language import phrase
@@ -99,14 +99,14 @@ def set_words(request: PageRequest) -> Response:
         given = {typed} & profiles.words(request.connection, user).keys()
     else:
         try:
-            given = words.as_read(_BETWEEN_WORDS.split(typed.strip(" ,;，；、")))
+            given = profiles.as_read(_BETWEEN_WORDS.split(typed.strip(" ,;，；、")))
         except UserError:
             problem = request.say("Give single words, and none that is as common as “the”.")
             raise UserError(problem) from None
     try:
-        words.change(request.connection, request.settings, user, given, stance)
-    except words.ProfileFullError:
-        problem = request.say("A profile takes {most} words. Remove some first.", most=words.MAX_WORDS)
+        profiles.change_words(request.connection, request.settings, user, given, stance)
+    except profiles.ProfileFullError:
+        problem = request.say("A profile takes {most} words. Remove some first.", most=profiles.MAX_WORDS)
         raise UserError(problem) from None
     return request.redirect(request.back, request.say("The profile was changed."))
 
@@ -164,7 +164,7 @@ def _chosen_thresholds(request: PageRequest) -> dict[str, object]:
 def _profile(request: PageRequest, user: str) -> dict[str, object]:
     named = profiles.words(request.connection, user)
     newest = list(islice(reports.of_user(request.connection, user), MAX_REPORTS))
-    wanted, unwanted = WordCounts(newest).telling(words.struck(named))
+    wanted, unwanted = WordCounts(newest).telling(profiles.struck(named))
     return {
         "named": named,
         "wanted": wanted[:LISTED_WORDS],

@@ -1,10 +1,10 @@
-"""Whose voices count, and what they can do to a message."""
+"""Whose reports count, and what they can do to a message."""
 
 import time
 
 import pytest
 
-from spamguard.checks.near_copies.voices import CAMPAIGN_SECONDS
+from spamguard.checks.near_copies import CAMPAIGN_SECONDS
 from spamguard.envelope import Envelope
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.reports import HAM, SITE

@@ -7,17 +7,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard.checks.near_copies import reported, store
-from spamguard.checks.near_copies.reported import Fingerprints
-from spamguard.checks.near_copies.shelves import MAX_PER_BAND
+from spamguard.checks.near_copies import store
+from spamguard.checks.near_copies.index import MAX_PER_BAND
+from spamguard.checks.near_copies.store import Fingerprints
 from spamguard.checks.near_copies.text import SKETCH_BYTES
+from spamguard.db import revisions
 from spamguard.reports import HAM, SPAM, Report
 from spamguard.site import connect
 
 pytestmark = pytest.mark.both_engines
 
 SKETCH = random.Random(0).randbytes(SKETCH_BYTES)
-IMAGE = 0xF0F1F2F3F4F5F6F7
+IMAGE = bytes(range(8))
 
 
 @pytest.fixture
@@ -29,12 +30,12 @@ def connection(home):
 def add(connection, user, rating=SPAM):
     report = Report(user, b"digest", rating, 1.0, b"")
     store.add(connection, report, "text", SKETCH)
-    store.add(connection, report, "image", IMAGE.to_bytes(8, "little"))
+    store.add(connection, report, "image", IMAGE)
     return report
 
 
-def users(voices):
-    return sorted(voice.user for voice in voices)
+def users(copies):
+    return sorted(copy.user for copy in copies)
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
@@ -42,7 +43,7 @@ def users(voices):
 def test_any_changes_are_followed(connection, rounds):
     connection.execute("DELETE FROM fingerprints")
     held, standing = Fingerprints(), {}
-    with patch.object(reported, "MAX_UNMERGED", 4), patch.object(store, "MAX_LAG", 10):
+    with patch.object(store, "MAX_UNMERGED", 4), patch.object(revisions, "MAX_LAG", 10):
         for changes in rounds:
             for user in changes:
                 if user in standing:
@@ -50,30 +51,29 @@ def test_any_changes_are_followed(connection, rounds):
                 else:
                     standing[user] = add(connection, user)
             held = held.refreshed(connection)
-            assert users(held.near_text(SKETCH)) == users(held.near_image(IMAGE, 0)) == sorted(standing)
+            assert users(held.near("text", SKETCH)) == users(held.near("image", IMAGE)) == sorted(standing)
+            assert held.image_reporters == set(standing)
             assert held.refreshed(connection) is held
 
 
 def test_a_shared_band_is_not_enough(connection):
     add(connection, "ann")
     held = Fingerprints().refreshed(connection)
-    assert held.near_text(SKETCH[:40] + bytes(24))
-    assert not held.near_text(SKETCH[:36] + bytes(28))
+    assert held.near("text", SKETCH[:40] + bytes(24))
+    assert not held.near("text", SKETCH[:36] + bytes(28))
 
 
 def test_a_flood_of_complaints_does_not_hide_a_good_report(connection):
     add(connection, "ann", HAM)
     for number in range(MAX_PER_BAND + 1):
         add(connection, f"user{number}")
-    voices = Fingerprints().refreshed(connection).near_text(SKETCH)
-    assert len(voices) == MAX_PER_BAND
-    assert "ann" in users(voices)
+    copies = Fingerprints().refreshed(connection).near("text", SKETCH)
+    assert len(copies) == MAX_PER_BAND
+    assert "ann" in users(copies)
 
 
-def test_an_image_is_found_by_distance_unless_good_mail_has_it(connection):
+def test_an_image_is_found_by_distance(connection):
     add(connection, "ann")
     held = Fingerprints().refreshed(connection)
-    assert users(held.near_image(IMAGE ^ 0b111, 3)) == ["ann"]
-    assert not held.near_image(IMAGE ^ 0b1111, 3)
-    add(connection, "bob", HAM)
-    assert not held.refreshed(connection).near_image(IMAGE, 3)
+    assert users(held.near("image", bytes([0b1111]) + IMAGE[1:])) == ["ann"]
+    assert not held.near("image", bytes([0b11111]) + IMAGE[1:])

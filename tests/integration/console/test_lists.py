@@ -6,7 +6,7 @@ import pytest
 
 from spamguard.checks.lists import store as lists
 from spamguard.checks.lists.entries import parse_entry
-from spamguard.checks.lists.store import Listing
+from spamguard.checks.lists.store import OwnedEntry
 from spamguard.checks.reputation import store as reputation
 from spamguard.console.pages import lists as pages
 from spamguard.db.database import writing
@@ -80,7 +80,7 @@ def test_an_entry_moves_between_the_lists_with_its_note_and_expiry(any_home):
 
 def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
     owners = ["domain:example.com", "site", f"user:{BOB}"]
-    put(any_home, *(Listing(owner, parse_entry("secret.example")) for owner in owners))
+    put(any_home, *(OwnedEntry(owner, parse_entry("secret.example")) for owner in owners))
     with running(any_home) as console:
         client = console.client(ANN)
         for owner in [*owners, BOB, ""]:
@@ -130,9 +130,9 @@ def test_search_and_paging(any_home):
     names = [f"host{number:03}.example" for number in range(120)]
     put(
         any_home,
-        *(Listing("site", parse_entry(name)) for name in names),
-        Listing("site", parse_entry("host-expired.example"), expires_at=1),
-        Listing("group:gone", parse_entry("a_b.example"), note="100% Junk! 垃圾"),
+        *(OwnedEntry("site", parse_entry(name)) for name in names),
+        OwnedEntry("site", parse_entry("host-expired.example"), expires_at=1),
+        OwnedEntry("group:gone", parse_entry("a_b.example"), note="100% Junk! 垃圾"),
     )
     with running(any_home) as console:
         client = console.client(POSTMASTER)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from spamguard.checks.preferences import words
+from spamguard.checks.preferences import store
 from spamguard.console.routing import throttled
 from tests.support.console.mail import ANN, BOB, add_settings, arrive, scoring
 from tests.support.console.site import POSTMASTER, html, text
@@ -57,7 +57,7 @@ def test_words_are_added_and_removed(console):
 
 
 def test_unfit_and_too_many_words_are_refused(console, monkeypatch):
-    monkeypatch.setattr(words, "MAX_WORDS", 2)
+    monkeypatch.setattr(store, "MAX_WORDS", 2)
     for typed, problem in (
         ("the", "Give single words"),
         ("", "Give single words"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spamguard.checks.near_copies import image_campaigns
+from spamguard.checks import near_copies
 from spamguard.envelope import Envelope
 from spamguard.images import ImageError
 from spamguard.pipeline import Pipeline, feedback
@@ -50,6 +50,8 @@ def test_a_report_of_good_mail_counts_against(home):
     assert names(home, copy(0)) == ["IMAGE_CAMPAIGN"]
     report(home, "d", GOOD)
     assert names(home, copy(0)) == []
+    report(home, "efg")  # For a text, these would outweigh it.
+    assert names(home, copy(0)) == []
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def broken_decoder(monkeypatch):
     def fail(*_):
         raise ImageError("the decoder failed")
 
-    monkeypatch.setattr(image_campaigns, "hashes_by", fail)
+    monkeypatch.setattr(near_copies, "hashes_by", fail)
 
 
 def test_images_are_looked_at_only_where_it_could_matter(home, broken_decoder):

@@ -5,11 +5,11 @@ import zipfile
 from contextlib import closing
 
 import pytest
+from spamguard.checks.near_copies.reported import Fingerprints
 
 from spamguard import logins
 from spamguard.backup import archive
 from spamguard.checks.lists.store import Lists
-from spamguard.checks.near_copies.reported import Fingerprints
 from spamguard.checks.preferences.store import Profiles
 from spamguard.checks.registry import CHECKS
 from spamguard.db.database import writing

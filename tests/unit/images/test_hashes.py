@@ -9,10 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from spamguard.checks.near_copies.image_campaigns import MAX_DISTANCE
-from spamguard.images import hashes_in
-from spamguard.images.parts import MAX_IMAGE_BYTES, MAX_IMAGES, images_in
-from spamguard.images.pixels import FORMATS
+from spamguard.checks.near_copies.index import MAX_IMAGE_DISTANCE
+from spamguard.images import MAX_IMAGE_BYTES, MAX_IMAGES, hashes_in, images_in
+from spamguard.images.decoding import FORMATS
 from tests.support.images.pictures import mail, poster, saved, shapes, speckled
 
 
@@ -39,7 +38,7 @@ EDITS = {kind: lambda image, kind=kind: saved(image, kind) for kind in FORMATS} 
 @pytest.mark.parametrize("image", [poster(), shapes(1)], ids=["text", "shapes"])
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_copy_is_near(image, edit):
-    assert distance(saved(image), EDITS[edit](image)) <= MAX_DISTANCE
+    assert distance(saved(image), EDITS[edit](image)) <= MAX_IMAGE_DISTANCE
 
 
 def test_margins_do_not_matter():
@@ -49,13 +48,13 @@ def test_margins_do_not_matter():
 def test_what_is_transparent_counts_as_white():
     ink = Image.new("RGBA", poster().size, "black")
     ink.putalpha(ImageOps.invert(poster().convert("L")))
-    assert distance(saved(poster()), saved(ink)) <= MAX_DISTANCE
+    assert distance(saved(poster()), saved(ink)) <= MAX_IMAGE_DISTANCE
 
 
 def test_different_images_are_far_apart():
     minutes = poster("Minutes of the May meeting\nThe budget was approved.\nWe meet again on Friday")
     files = map(saved, [poster(), minutes, *map(shapes, range(6))])
-    assert min(itertools.starmap(distance, itertools.combinations(files, 2))) > 2 * MAX_DISTANCE
+    assert min(itertools.starmap(distance, itertools.combinations(files, 2))) > 2 * MAX_IMAGE_DISTANCE
 
 
 @pytest.mark.parametrize(

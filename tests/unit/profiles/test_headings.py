@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from spamguard.checks.preferences import store as profiles
-from spamguard.checks.preferences.headings import heading
 from spamguard.checks.preferences.profile import decode
+from spamguard.checks.preferences.terms import heading
 from spamguard.pipeline import feedback
 from spamguard.settings import Settings
 from spamguard.site import connect

@@ -2,17 +2,26 @@
 
 import math
 import time
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamguard.checks.near_copies.text import NEAR, SKETCH_BYTES, sketch_of
+from spamguard.checks.near_copies.index import near_copies
+from spamguard.checks.near_copies.text import SKETCH_BYTES, sketch_of
 from spamguard.checks.preferences import terms
-from spamguard.checks.preferences.headings import heading_digest
-from spamguard.checks.preferences.profile import FULL_WEIGHT, RATED, TOPIC, Profile, key_of
-from spamguard.checks.preferences.settings import PREFERENCES
-from spamguard.checks.preferences.topics import faded
-from spamguard.checks.preferences.votes import Kin, Opinion, Vote, elected
+from spamguard.checks.preferences.profile import (
+    FULL_WEIGHT,
+    PREFERENCES,
+    RATED,
+    TOPIC,
+    Profile,
+    faded,
+    key_of,
+    side_of,
+)
 from spamguard.classifier.views import WORDS_CHARACTERS, words_of
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.disguises import has_chinese
@@ -20,13 +29,74 @@ from spamguard.message.record import Message, digest
 from spamguard.reports import NEUTRAL
 from spamguard.settings import Settings
 
+MIN_VOTES = 1.5  # In reports.
+MAJORITY = 3  # How many times the votes of the other sides a side needs.
+SAME_SOURCE_COSINE = 0.1  # A shop's receipts are not its advertisements.
+STRANGER_VOTE = 0.6  # The most that another sender's topic counts, so that it takes three of them.
+
 # The cosine from which a message is like another sender's, and the same for mail that is nearly spam.
 STRANGER_COSINE, DOUBTFUL_COSINE = 0.35, 0.15
 
 _MIN_WORDS = 30  # A shorter text counts as this long, or its few words would be like anything.
 
 
-class Reading:
+class Preference(NamedTuple):
+    side: int  # -1 unwanted, 0 neither, 1 wanted.
+    reason: str
+    is_firm: bool = True  # False if a spammer could bring it about without knowing the user's mail.
+
+
+class TopicSource(StrEnum):
+    """Whose mail a topic is, seen from the message."""
+
+    SENDER = "this sender"
+    LIST = "this list"
+    STRANGER = "other senders"
+
+
+class TopicVote(NamedTuple):
+    worth: float
+    cosine: float
+    side: int
+    source: TopicSource
+    has_replies: bool
+
+
+def _by_majority(votes: Iterable[TopicVote], is_reply: bool) -> Preference | None:
+    """Of the topics that a message resembles. No single report is enough here."""
+    valid = [vote for vote in votes if _is_valid(vote, is_reply)]
+    totals = {-1: 0.0, 0: 0.0, 1: 0.0}
+    for vote in valid:
+        totals[vote.side] += (
+            min(vote.worth, 1) * STRANGER_VOTE if vote.source is TopicSource.STRANGER else vote.worth
+        )
+    side = max(totals, key=totals.__getitem__)
+    total = totals.pop(side)
+    if not side or total < max(MIN_VOTES, MAJORITY * sum(totals.values())):
+        return None
+    winners = [vote for vote in valid if vote.side == side]
+    best = max(winners)
+    reason = (
+        f"like mail from {best.source} that the recipient {'wants' if side > 0 else 'does not want'} "
+        f"(cosine {best.cosine:.2f}, worth {total:.1f} reports)"
+    )
+    is_firm = side < 0 or any(
+        vote.source is TopicSource.SENDER and vote.worth >= MIN_VOTES for vote in winners
+    )
+    return Preference(side, reason, is_firm)
+
+
+def _is_valid(vote: TopicVote, is_reply: bool) -> bool:
+    # Whoever answers an offer uses its words, and spam may bear the address of a list or a colleague.
+    if is_reply and vote.side < 0 and (vote.source is TopicSource.STRANGER or not vote.has_replies):
+        return False
+    if vote.cosine >= SAME_SOURCE_COSINE:
+        return True
+    # A list talks of anything, but spam is not wanted for coming through one.
+    return vote.source is TopicSource.LIST and (is_reply or vote.side <= 0)
+
+
+class ProfileMatcher:
     """One message at one moment. What profiles ask of it is worked out once, for all recipients."""
 
     __slots__ = ("_expired_at", "_half_life_days", "_message", "_now", "_vector")
@@ -37,7 +107,7 @@ class Reading:
         self._half_life_days = PREFERENCES.of(settings).half_life_days
         self._vector: tuple[NDArray[np.uint8], float] | None = None
 
-    def opinion(self, profile: Profile, whose: str, is_in_doubt: bool) -> Opinion | None:
+    def preference(self, profile: Profile, whose: str, is_in_doubt: bool) -> Preference | None:
         """`whose` is for the reason: "the recipient" or "the postmaster"."""
         return (
             self._as_copy(profile, whose)
@@ -46,16 +116,12 @@ class Reading:
             or self._by_likeness(profile, is_in_doubt)
         )
 
-    def _as_copy(self, profile: Profile, whose: str) -> Opinion | None:
+    def _as_copy(self, profile: Profile, whose: str) -> Preference | None:
         """The newest report of this very text has the last word, or else the newest of a near copy."""
         if sketch := sketch_of(self._message):
             sketches = np.frombuffer(profile.sketches, np.uint8).reshape(SKETCH_BYTES, -1)
-            agreeing = sketches == np.ndarray((SKETCH_BYTES, 1), np.uint8, sketch)
-            agreed = np.add.reduce(agreeing.view(np.uint8), 0, np.uint8)
-            (near,) = (agreed >= math.ceil(NEAR * SKETCH_BYTES)).nonzero()
-            if not len(near):
+            if not len(near := near_copies("text", sketches, sketch)):
                 return None
-            near = near[np.argsort(agreed[near] < SKETCH_BYTES, kind="stable")]
         else:  # Too short to have copies, it can still be the reported message itself.
             (near,) = (np.frombuffer(profile.rated, RATED)["key"] == key_of(digest(self._message))).nonzero()
         for _, at, rating, was_reply in np.frombuffer(profile.rated, RATED)[near].tolist():
@@ -65,14 +131,14 @@ class Reading:
                 return _as_rated(f"a near copy of mail that {whose}", rating, at)
         return None
 
-    def _by_heading(self, profile: Profile, whose: str) -> Opinion | None:
+    def _by_heading(self, profile: Profile, whose: str) -> Preference | None:
         rated = np.frombuffer(profile.rated, RATED)
-        for _, at, rating, _ in rated[rated["key"] == key_of(heading_digest(self._message))].tolist():
+        for _, at, rating, _ in rated[rated["key"] == key_of(terms.heading_digest(self._message))].tolist():
             if at > self._expired_at:
                 return _as_rated(f"the sender and subject of mail that {whose}", rating, at)
         return None
 
-    def _by_word(self, profile: Profile, whose: str) -> Opinion | None:
+    def _by_word(self, profile: Profile, whose: str) -> Preference | None:
         if not (profile.wanted_words or profile.unwanted_words):
             return None
         present, text = (
@@ -83,10 +149,10 @@ class Reading:
             for word in added:
                 # Chinese has no boundaries, and the segmenter may cut a word differently in a sentence.
                 if word in text and (has_chinese(word) or present >= terms.SEGMENTER.words(word)):
-                    return Opinion(side, f'it has "{word}", which {whose} added')
+                    return Preference(side, f'it has "{word}", which {whose} added')
         return None
 
-    def _by_likeness(self, profile: Profile, is_in_doubt: bool) -> Opinion | None:
+    def _by_likeness(self, profile: Profile, is_in_doubt: bool) -> Preference | None:
         if not profile.topics:
             return None
         topics, message = np.frombuffer(profile.topics, TOPIC), self._message
@@ -100,10 +166,16 @@ class Reading:
             if (is_own := sources[place] in own) or cosine >= least:
                 _, _, _, at, strength, side, is_list, has_replies = topics[place].item()
                 if at > self._expired_at and (is_own or not is_list):
-                    kin = Kin.STRANGER if not is_own else Kin.LIST if is_list else Kin.SENDER
+                    source = (
+                        TopicSource.STRANGER
+                        if not is_own
+                        else TopicSource.LIST
+                        if is_list
+                        else TopicSource.SENDER
+                    )
                     worth = strength * faded(self._now - at, self._half_life_days)
-                    votes.append(Vote(worth, cosine, side, kin, has_replies))
-        return elected(votes, terms.is_reply(message))
+                    votes.append(TopicVote(worth, cosine, side, source, has_replies))
+        return _by_majority(votes, terms.is_reply(message))
 
     def _cosines(self, topics: NDArray[np.void]) -> list[float]:
         """Of the message's words, each counted once, with each topic's TF-IDF weights."""
@@ -118,6 +190,6 @@ class Reading:
         return cosines
 
 
-def _as_rated(what_and_who: str, rating: int, at: int) -> Opinion:
+def _as_rated(what_and_who: str, rating: int, at: int) -> Preference:
     day = time.strftime("%Y-%m-%d", time.localtime(at))
-    return Opinion((rating > NEUTRAL) - (rating < NEUTRAL), f"{what_and_who} rated {rating} of 5 on {day}")
+    return Preference(side_of(rating), f"{what_and_who} rated {rating} of 5 on {day}")

@@ -121,8 +121,10 @@ def _distinct(column: str) -> str:
 
 
 def listings(connection: Connection, blocks: bool, search: Search) -> Slice[OwnedEntry]:
-    source, values = f"list_entries WHERE blocks = ? AND {_IN_FORCE}", [int(blocks), int(time.time())]
-    rows, total = page_of(connection, _COLUMNS, source, values, ("entry", "note"), search)
+    source = f"list_entries WHERE blocks = ? AND {_IN_FORCE}"
+    rows, total = page_of(
+        connection, _COLUMNS, source, [int(blocks), int(time.time())], ("entry", "note"), search
+    )
     return Slice(list(map(_item_of, rows)), total)
 
 

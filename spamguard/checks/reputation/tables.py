@@ -11,48 +11,52 @@ from spamguard.reports import SITE
 from spamguard.settings import Settings, owners
 
 # Their columns only, since a new database drops them in the same transaction.
-_FIRST_TABLES = """
-CREATE TABLE correspondents (
-    id INTEGER PRIMARY KEY, user_hash INTEGER NOT NULL, author_hash INTEGER NOT NULL,
-    kind INTEGER NOT NULL, days INTEGER NOT NULL, since INTEGER NOT NULL,
-    seen_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, revision INTEGER NOT NULL
-);
-CREATE TABLE reported_authors (user_hash INTEGER, digest BLOB, author_hash INTEGER);
-CREATE TABLE good_sites (site TEXT, seen_at INTEGER, is_lasting INTEGER);
-CREATE TABLE suspect_hosts (
-    host TEXT, site TEXT, senders TEXT, since INTEGER, is_listed INTEGER, expires_at INTEGER
-);
-CREATE TABLE vouched_hosts (owner TEXT, digest BLOB, host TEXT)
-"""
-_TABLES = """
-CREATE TABLE reputation (
-    id INTEGER PRIMARY KEY, state INTEGER NOT NULL,
-    user_hash INTEGER NOT NULL DEFAULT 0, subject_hash INTEGER NOT NULL DEFAULT 0,
-    since INTEGER NOT NULL, seen_at INTEGER NOT NULL, expires_at INTEGER NOT NULL,
-    good INTEGER NOT NULL DEFAULT 0, days INTEGER NOT NULL DEFAULT 0, spam INTEGER NOT NULL DEFAULT 0,
-    host TEXT NOT NULL DEFAULT '', senders TEXT NOT NULL DEFAULT '', revision INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX idx_reputation_revision ON reputation (revision);
-CREATE INDEX idx_reputation_state_expires_at ON reputation (state, expires_at);
-CREATE INDEX idx_reputation_subject_hash ON reputation (subject_hash);
-CREATE TABLE reputation_reports (
-    user_hash INTEGER NOT NULL, digest BLOB NOT NULL, subject_hash INTEGER NOT NULL,
-    PRIMARY KEY (user_hash, digest, subject_hash)
-);
-CREATE INDEX idx_reputation_reports_subject_hash ON reputation_reports (subject_hash)
-"""
-_CARRY_CORRESPONDENTS_OVER = """
-INSERT INTO reputation
-    (id, state, user_hash, subject_hash, since, seen_at, expires_at, good, days, revision)
-SELECT id, kind, user_hash, author_hash, since, seen_at, expires_at, days, days, revision FROM correspondents;
-INSERT INTO reputation_reports SELECT user_hash, digest, author_hash FROM reported_authors;
-UPDATE revisions SET name = 'reputation added' WHERE name = 'correspondents added';
-UPDATE revisions SET name = 'reputation removed' WHERE name = 'correspondents removed'
-"""
-_DROP_FIRST_TABLES = """
-DROP TABLE correspondents; DROP TABLE reported_authors;
-DROP TABLE good_sites; DROP TABLE suspect_hosts; DROP TABLE vouched_hosts
-"""
+_FIRST_TABLES = [
+    """CREATE TABLE correspondents (
+        id INTEGER PRIMARY KEY, user_hash INTEGER NOT NULL, author_hash INTEGER NOT NULL,
+        kind INTEGER NOT NULL, days INTEGER NOT NULL, since INTEGER NOT NULL,
+        seen_at INTEGER NOT NULL, expires_at INTEGER NOT NULL, revision INTEGER NOT NULL
+    )""",
+    "CREATE TABLE reported_authors (user_hash INTEGER, digest BLOB, author_hash INTEGER)",
+    "CREATE TABLE good_sites (site TEXT, seen_at INTEGER, is_lasting INTEGER)",
+    """CREATE TABLE suspect_hosts (
+        host TEXT, site TEXT, senders TEXT, since INTEGER, is_listed INTEGER, expires_at INTEGER
+    )""",
+    "CREATE TABLE vouched_hosts (owner TEXT, digest BLOB, host TEXT)",
+]
+_TABLES = [
+    """CREATE TABLE reputation (
+        id INTEGER PRIMARY KEY, state INTEGER NOT NULL,
+        user_hash INTEGER NOT NULL DEFAULT 0, subject_hash INTEGER NOT NULL DEFAULT 0,
+        since INTEGER NOT NULL, seen_at INTEGER NOT NULL, expires_at INTEGER NOT NULL,
+        good INTEGER NOT NULL DEFAULT 0, days INTEGER NOT NULL DEFAULT 0, spam INTEGER NOT NULL DEFAULT 0,
+        host TEXT NOT NULL DEFAULT '', senders TEXT NOT NULL DEFAULT '', revision INTEGER NOT NULL DEFAULT 0
+    )""",
+    "CREATE INDEX idx_reputation_revision ON reputation (revision)",
+    "CREATE INDEX idx_reputation_state_expires_at ON reputation (state, expires_at)",
+    "CREATE INDEX idx_reputation_subject_hash ON reputation (subject_hash)",
+    """CREATE TABLE reputation_reports (
+        user_hash INTEGER NOT NULL, digest BLOB NOT NULL, subject_hash INTEGER NOT NULL,
+        PRIMARY KEY (user_hash, digest, subject_hash)
+    )""",
+    "CREATE INDEX idx_reputation_reports_subject_hash ON reputation_reports (subject_hash)",
+]
+_CARRY_CORRESPONDENTS_OVER = [
+    """INSERT INTO reputation
+        (id, state, user_hash, subject_hash, since, seen_at, expires_at, good, days, revision)
+    SELECT id, kind, user_hash, author_hash, since, seen_at, expires_at, days, days, revision
+    FROM correspondents""",
+    "INSERT INTO reputation_reports SELECT user_hash, digest, author_hash FROM reported_authors",
+    "UPDATE revisions SET name = 'reputation added' WHERE name = 'correspondents added'",
+    "UPDATE revisions SET name = 'reputation removed' WHERE name = 'correspondents removed'",
+]
+_DROP_FIRST_TABLES = [
+    "DROP TABLE correspondents",
+    "DROP TABLE reported_authors",
+    "DROP TABLE good_sites",
+    "DROP TABLE suspect_hosts",
+    "DROP TABLE vouched_hosts",
+]
 
 
 def _carry_link_hosts_over(connection: Connection) -> None:
@@ -102,8 +106,8 @@ def _erase(connection: Connection, user: str) -> dict[str, int]:
 
 STORE = Store(
     migrations={
-        1: [_FIRST_TABLES],
-        3: [_TABLES, _CARRY_CORRESPONDENTS_OVER, _carry_link_hosts_over, _DROP_FIRST_TABLES],
+        1: _FIRST_TABLES,
+        3: [*_TABLES, *_CARRY_CORRESPONDENTS_OVER, _carry_link_hosts_over, *_DROP_FIRST_TABLES],
     },
     upkeep={"Link hosts": _expire_hosts, "Known senders": _expire_senders},
     export=_export,

@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from spamguard.envelope import Envelope
-from spamguard.message.authserv import FIELD
-from spamguard.message.edit import Fields, replace_fields, tag_subject
+from spamguard.message.edit import RESULTS_FIELD, Fields, replace_fields, tag_subject
 from spamguard.settings import MarkSettings
 from spamguard.smtp.replies import Reply
 from spamguard.verdict import Action, Verdict
@@ -109,7 +108,7 @@ def verdict_headers(verdict: Verdict, marks: MarkSettings) -> list[tuple[str, st
     elif is_spam and marks.x_spam_header:
         headers.append((prefix, "Yes"))
     if results := verdict.summary.authentication_results:
-        headers.append((f"{prefix}-{FIELD}" if marks.shadow else FIELD, results))
+        headers.append((f"{prefix}-{RESULTS_FIELD}" if marks.shadow else RESULTS_FIELD, results))
     return headers
 
 

@@ -97,7 +97,7 @@ def render_message(request: PageRequest, template: str, message: Message, **cont
 
 
 def quarantine_of(request: PageRequest) -> QuarantineView:
-    """All of the quarantine that this visitor may see or touch."""
+    """All of the quarantine that this login may see or touch."""
     names = None if request.user is None else request.pipeline.policies.users.names(request.user)
     return QuarantineView(request.connection, names)
 

@@ -2,18 +2,51 @@
 
 import asyncio
 import time
+from collections import OrderedDict
 
 from spamguard.dns import RecordType, TemporaryError, wire
-from spamguard.dns.cache import Cache, Outcome
 from spamguard.dns.servers import Servers, system_resolvers
 from spamguard.settings import DnsSettings, resolver_address
+
+MAX_BYTES = 8 * 2**20  # Senders choose the records, so their size counts, not only their number.
+MAX_TTL = 3600  # A listing or a key that has been withdrawn is soon forgotten.
+_OVERHEAD = 80  # About what Python adds to each object.
+
+QueryResult = tuple[str, ...] | str  # The records, or why there is no telling.
 
 MAX_IN_FLIGHT = 4096  # Of one worker; each takes a few kilobytes.
 FAILURE_TTL = 5  # RFC 9520 section 3.2: failures are cached too, for a second at least.
 # While DNS is down a message waits only this long. Its queries still go out, and any answer ends the outage.
 OUTAGE_SECONDS = 0.25
 
-Pending = asyncio.Task[Outcome]
+Pending = asyncio.Task[QueryResult]
+
+
+class Cache:
+    """Answers and failures, kept for as long as they hold and there is room."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self._entries: OrderedDict[bytes, tuple[float, int, QueryResult]] = OrderedDict()
+        self._room = max_bytes
+
+    def get(self, question: bytes) -> QueryResult | None:
+        entry = self._entries.get(question)
+        if entry is None or entry[0] <= time.monotonic():
+            return None
+        self._entries.move_to_end(question)
+        return entry[2]
+
+    def put(self, question: bytes, outcome: QueryResult, ttl: float) -> None:
+        """Makes room by dropping what has gone unused the longest."""
+        if old := self._entries.pop(question, None):
+            self._room += old[1]
+        texts = (outcome,) if isinstance(outcome, str) else outcome
+        size = len(question) + sum(map(len, texts)) + _OVERHEAD * (len(texts) + 4)
+        self._entries[question] = time.monotonic() + min(ttl, MAX_TTL), size, outcome
+        self._room -= size
+        while self._room < 0:
+            _, (_, freed, _) = self._entries.popitem(last=False)
+            self._room += freed
 
 
 class Resolver:
@@ -29,7 +62,7 @@ class Resolver:
     def for_message(self) -> "Lookups":
         return Lookups(self)
 
-    def look_up(self, question: bytes) -> Outcome | Pending:
+    def look_up(self, question: bytes) -> QueryResult | Pending:
         """Those who ask the same at the same time share one query."""
         if (known := self._cache.get(question)) is not None:
             return known
@@ -40,8 +73,8 @@ class Resolver:
             pending.add_done_callback(lambda _: self._in_flight.pop(question))
         return pending
 
-    async def _fetch(self, question: bytes) -> Outcome:
-        outcome: Outcome
+    async def _fetch(self, question: bytes) -> QueryResult:
+        outcome: QueryResult
         try:
             outcome, ttl = await self.servers.ask(question)
         except TemporaryError as error:
@@ -56,9 +89,9 @@ class Lookups:
     def __init__(self, resolver: Resolver) -> None:
         self.resolver = resolver
         self._began = time.monotonic()
-        self._asked: dict[bytes, Outcome | Pending] = {}
+        self._asked: dict[bytes, QueryResult | Pending] = {}
 
-    def start(self, name: str, kind: RecordType) -> Outcome | Pending:
+    def start(self, name: str, kind: RecordType) -> QueryResult | Pending:
         """Sends a query now, whose answer `query` will be asked for later."""
         if not (question := wire.question_for(name, kind)):
             return ()

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from spamguard.errors import UserError
-from spamguard.mailboxes.emlx import read_emlx
 from spamguard.mailboxes.mbox import delivery_time, first_separator, read_mbox
-from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, Found, Role, StoredMail
+from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, FolderRole, Found, StoredMail
 
 _HEAD_BYTES = 64 << 10  # Nearly every message is shorter, and so costs one read.
 _GZIP = b"\x1f\x8b\x08"
@@ -29,6 +28,10 @@ _NOT_MAIL = re.compile(
     rb"|(?P<outlook>!BDN|\xd0\xcf\x11\xe0)"
     rb"|(?P<dbox>2 M1e C[0-9a-f]+\n)"
 )
+
+_COUNT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,12}) *(\r?)\n")
+_PROPERTY = re.compile(rb"<key>(flags|date-received)</key>\s*<(?:integer|real)>(\d{1,20})")
+_DELETED_FLAG = 0b10
 
 
 class NotMailError(UserError):
@@ -77,10 +80,10 @@ def _one_message(data: bytes, path: str, is_certain: bool) -> Found:
     if path[-5:].lower() == ".emlx":
         return read_emlx(data, path)
     if separator := first_separator(data):
-        return StoredMail(path, data[separator.end() :], delivery_time(separator)), Role.GOOD
+        return StoredMail(path, data[separator.end() :], delivery_time(separator)), FolderRole.GOOD
     data = data.removeprefix(BOM_UTF8)
     # An empty file can be scored, but there is nothing in it to learn.
-    return StoredMail(path, data), Role.GOOD if data and not data.isspace() else Role.DELETED
+    return StoredMail(path, data), FolderRole.GOOD if data and not data.isspace() else FolderRole.DELETED
 
 
 def _unzip(data: bytes, path: str) -> bytes:
@@ -92,3 +95,17 @@ def _unzip(data: bytes, path: str) -> bytes:
         return gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_MESSAGE_BYTES)
     except (OSError, EOFError, zlib.error):
         raise UserError(f"{path!r} is a damaged gzip file: restore it, or move it out of the way") from None
+
+
+def read_emlx(data: bytes, path: str) -> Found:
+    """Apple Mail's: a byte count on the first line, that many bytes of message, then a property list."""
+    count = _COUNT.match(data)
+    rest = data[count.end() :] if count else b""
+    if not count or (int(count[1]) > len(rest) and len(data) < MAX_MESSAGE_BYTES):
+        raise UserError(f"{path!r} is a damaged .emlx file: export it again, or move it out of the way")
+    length = int(count[1])
+    if count[2] and rest[length:].lstrip()[:5] not in (b"<?xml", b""):
+        rest = rest.replace(b"\r\n", b"\n")  # Its line ends were changed after Mail counted the bytes.
+    properties = {key: int(value) for key, value in _PROPERTY.findall(rest, length)}
+    mail = StoredMail(path, rest[:length], float(properties.get(b"date-received", 0)) or None)
+    return mail, FolderRole.DELETED if properties.get(b"flags", 0) & _DELETED_FLAG else FolderRole.GOOD

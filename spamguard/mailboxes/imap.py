@@ -1,18 +1,39 @@
 """Reading an IMAP account over verified TLS, in batches, without changing so much as a flag."""
 
+import os
+import re
 import ssl
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from urllib.parse import quote
+from functools import cache, partial
+from getpass import getpass
+from urllib.parse import quote, unquote
 
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
+from msgspec import Struct
 
 from spamguard.errors import UserError
-from spamguard.mailboxes.imap_url import PASSWORD_VARIABLE, ImapUrl
-from spamguard.mailboxes.names import role_of
-from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, Found, Reader, Role, StoredMail, Wanted
+from spamguard.mailboxes.stored import (
+    MAX_MESSAGE_BYTES,
+    FolderRole,
+    Found,
+    Reader,
+    StoredMail,
+    Wanted,
+    role_of,
+)
+
+PASSWORD_VARIABLE = "SPAMGUARD_IMAP_PASSWORD"
+
+_IMAPS_PORT = 993
+# The user may hold a bare @, since most logins are addresses and few people type %40.
+_URL = re.compile(
+    r"(?P<account>imaps://(?P<user>[^/\s]+)@(?P<host>[\w.-]+|\[[\da-f:.]+\])(?::(?P<port>\d{1,5}))?)"
+    r"(?:/(?P<folder>.*))?",
+    re.IGNORECASE,
+)
 
 TIMEOUT_SECONDS = 60  # Of silence. A server may take this long to index a large folder.
 BATCH_MESSAGES = 200  # Enough to hide the round trips.
@@ -20,14 +41,51 @@ BATCH_BYTES = 8 << 20  # A batch is held in memory. A longer message is fetched 
 SEARCH_MESSAGES = 10_000  # UIDs come on one line, and imaplib refuses a line of over a megabyte.
 
 # RFC 6154 section 2, and RFC 8457. All, Flagged and Important only mirror mail of other folders.
-_SPECIAL_USES = {b"\\junk": Role.JUNK} | dict.fromkeys(
-    (b"\\trash", b"\\drafts", b"\\sent", b"\\all", b"\\flagged", b"\\important"), Role.ASIDE
+_SPECIAL_USES = {b"\\junk": FolderRole.JUNK} | dict.fromkeys(
+    (b"\\trash", b"\\drafts", b"\\sent", b"\\all", b"\\flagged", b"\\important"), FolderRole.OTHER
 )
 _HOLDS_NO_MAIL = {b"\\noselect", b"\\nonexistent"}
 
 
+class ImapUrl(Struct, frozen=True):
+    """imaps://user@host[:port][/Folder]"""
+
+    account: str  # The URL without its folder.
+    user: str
+    host: str
+    port: int
+    folder: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ImapUrl":
+        """A URL that is refused is never quoted: any part of it could be a password."""
+        if ":" in text.partition(":")[2].rpartition("@")[0]:
+            raise UserError(
+                f"A URL must not hold a password, since others can see commands: set ${PASSWORD_VARIABLE}, "
+                "or type it at the prompt"
+            )
+        url = _URL.fullmatch(text)
+        if not url or not 0 < (port := int(url["port"] or _IMAPS_PORT)) < 1 << 16:
+            raise UserError("Cannot read that URL: write imaps://user@host[:port][/Folder] (IMAP over TLS)")
+        folder = unquote(url["folder"] or "").strip("/")
+        return cls(url["account"], unquote(url["user"]), url["host"].strip("[]"), port, folder)
+
+    def password(self) -> str:
+        return os.environ.get(PASSWORD_VARIABLE) or _ask_for_password(self.account)
+
+
+@cache  # --ham and --spam often name two folders of one account.
+def _ask_for_password(account: str) -> str:
+    try:
+        if sys.stdin.isatty():
+            return getpass(f"Password for {account}: ")
+    except EOFError:
+        pass
+    raise UserError(f"No password for {account}: set ${PASSWORD_VARIABLE}, or run this in a terminal")
+
+
 @contextmanager
-def open_imap(source: str) -> Iterator[tuple[Reader, Role]]:
+def open_imap(source: str) -> Iterator[tuple[Reader, FolderRole]]:
     url = ImapUrl.parse(source)
     password = url.password()  # Before connecting: a server does not wait long for a login.
     try:
@@ -36,10 +94,10 @@ def open_imap(source: str) -> Iterator[tuple[Reader, Role]]:
             client.normalise_times = False  # Local time is ambiguous when the clocks go back.
             log_in(client, url.user, password)
             folders = _list_folders(client)
-            own_role = Role.GOOD
+            own_role = FolderRole.GOOD
             if url.folder:
                 name = _find_folder(folders, url)
-                own_role, folders = folders[name], {name: Role.GOOD}
+                own_role, folders = folders[name], {name: FolderRole.GOOD}
             yield partial(_read_folders, client, url.account, folders), own_role
     except (OSError, UnicodeError, IMAPClientError) as error:
         raise UserError(f"Cannot read {url.account}: {_explain(error)}") from None
@@ -69,23 +127,23 @@ def log_in(client: IMAPClient, user: str, password: str) -> None:
         raise LoginError
 
 
-def _list_folders(client: IMAPClient) -> dict[str, Role]:
+def _list_folders(client: IMAPClient) -> dict[str, FolderRole]:
     """Each folder that can hold mail, in order of name, which puts a parent before its subfolders."""
-    roles: dict[tuple[str, ...], Role] = {}
+    roles: dict[tuple[str, ...], FolderRole] = {}
     folders = {}
     for attributes, delimiter, name in sorted(client.list_folders(), key=lambda folder: folder[2]):
         uses = {attribute.lower() for attribute in attributes}
         path = tuple(name.split(delimiter.decode())) if delimiter else (name,)
         # A server need not list every level.
         known = next((depth for depth in range(len(path), 0, -1) if path[:depth] in roles), 0)
-        by_name = role_of(path[known:], roles.get(path[:known], Role.GOOD))
+        by_name = role_of(path[known:], roles.get(path[:known], FolderRole.GOOD))
         roles[path] = max((_SPECIAL_USES[use] for use in uses if use in _SPECIAL_USES), default=by_name)
         if not uses & _HOLDS_NO_MAIL:
             folders[name] = roles[path]
     return folders
 
 
-def _find_folder(folders: dict[str, Role], url: ImapUrl) -> str:
+def _find_folder(folders: dict[str, FolderRole], url: ImapUrl) -> str:
     if url.folder in folders:
         return url.folder
     for name in folders:  # People type / whatever the server's delimiter, and in any case.
@@ -96,14 +154,14 @@ def _find_folder(folders: dict[str, Role], url: ImapUrl) -> str:
 
 
 def _read_folders(
-    client: IMAPClient, account: str, folders: dict[str, Role], top: Role, wanted: Wanted
+    client: IMAPClient, account: str, folders: dict[str, FolderRole], top: FolderRole, wanted: Wanted
 ) -> Iterator[Found]:
     for name, own_role in folders.items():
         if wanted(role := max(own_role, top)):
             yield from _read_folder(client, name, f"{account}/{quote(name)}", role)
 
 
-def _read_folder(client: IMAPClient, name: str, url: str, role: Role) -> Iterator[Found]:
+def _read_folder(client: IMAPClient, name: str, url: str, role: FolderRole) -> Iterator[Found]:
     # RFC 3501 sections 6.3.2 and 6.4.5: EXAMINE and PEEK leave \Seen and \Recent as they are.
     count = client.select_folder(name, readonly=True)[b"EXISTS"]
     for batch in _batches(client, _uids(client, count)):
@@ -115,7 +173,7 @@ def _read_folder(client: IMAPClient, name: str, url: str, role: Role) -> Iterato
             date = items.get(b"INTERNALDATE")
             mail = StoredMail(f"{url}/;UID={uid}", raw, date.timestamp() if date else None)  # RFC 5092.
             is_deleted = b"\\deleted" in map(bytes.lower, items.get(b"FLAGS", ()))
-            yield mail, Role.DELETED if is_deleted else role
+            yield mail, FolderRole.DELETED if is_deleted else role
 
 
 def _uids(client: IMAPClient, count: int) -> list[int]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import IO
 
-from spamguard.mailboxes.marks import is_leftover, marked_role
-from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, Found, StoredMail
+from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, FolderRole, Found, StoredMail, role_of
 
 _BLOCK_BYTES = 16 << 10  # Searched at a time. Most messages fit in one block.
 _SEPARATOR_BYTES = 2 << 10  # More than _SEPARATOR can match, so that blocks overlap by enough.
@@ -27,6 +27,14 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,100}(?=From )")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length): *(\d{1,15})\s")
 _QUOTE = re.compile(rb"\n>(?=>*From )")
+
+_MARK = re.compile(rb"\nX-(Mozilla-Status2?|Status|IMAP|Gmail-Labels):(.*(?:\n[ \t].*)*)")
+_LABEL = re.compile(r'"((?:[^"\\]|\\.)*)"|([^,"\s][^,]*)')
+_MAX_LABEL_BYTES = 4096  # Room for a hundred labels on one message.
+
+# From Thunderbird's nsMsgMessageFlags.
+_EXPUNGED = 0x0008
+_IMAP_DELETED = 0x00200000
 
 
 def first_separator(head: bytes) -> re.Match[bytes] | None:
@@ -64,10 +72,10 @@ def read_mbox(file: IO[bytes], path: str, first: re.Match[bytes]) -> Iterator[Fo
         if not counted and b">From " in raw:  # Dovecot counts instead of quoting.
             raw = _QUOTE.sub(b"\n", raw)
         header = header[: end - start]
-        if not is_leftover(header):
+        if not _is_leftover(header):
             number += 1
             source = path if number == 1 and not separator else f"{path}:{number}"
-            yield StoredMail(source, raw, received_at), marked_role(header)
+            yield StoredMail(source, raw, received_at), _marked_role(header)
         if separator:
             start = end + len(separator[0])
 
@@ -120,3 +128,38 @@ def _without_blank_line(raw: bytes) -> bytes:
     if raw.endswith(b"\n\r\n"):
         return raw[:-2]
     return raw[:-1] if raw.endswith(b"\n\n") else raw
+
+
+def _is_leftover(header: bytes) -> bool:
+    """Not mail: Dovecot's bookkeeping entry, or a copy that Thunderbird keeps until it compacts."""
+    marks = _marks(header)
+    is_bookkeeping = b"IMAP" in marks and b"FOLDER INTERNAL DATA" in header
+    return is_bookkeeping or bool(_flags(marks.get(b"Mozilla-Status")) & _EXPUNGED)
+
+
+def _marked_role(header: bytes) -> FolderRole:
+    marks = _marks(header)
+    if b"D" in marks.get(b"Status", b"") or _flags(marks.get(b"Mozilla-Status2")) & _IMAP_DELETED:
+        return FolderRole.DELETED
+    labels = marks.get(b"Gmail-Labels")
+    return _labelled_role(labels[:_MAX_LABEL_BYTES]) if labels else FolderRole.GOOD
+
+
+def _marks(header: bytes) -> dict[bytes, bytes]:
+    """The fields that mail programs add inside an mbox. `header` has a line end before every field."""
+    # The first of each name holds: Thunderbird and Gmail write theirs above any from the sender.
+    return dict(reversed(_MARK.findall(header)))
+
+
+def _flags(value: bytes | None) -> int:
+    return int(value, 16) if value and re.fullmatch(rb"\s*[0-9A-Fa-f]{4,8}\s*", value) else 0
+
+
+@lru_cache(maxsize=1024)
+def _labelled_role(value: bytes) -> FolderRole:
+    """Labels are in the account's language, may be RFC 2047 encoded, and are quoted if they hold a comma."""
+    from email.policy import default
+
+    text = str(default.header_factory("labels", " ".join(value.decode(errors="replace").split())))
+    roles = (role_of((quoted or bare).split("/")) for quoted, bare in _LABEL.findall(text))
+    return max(roles, default=FolderRole.GOOD)

@@ -3,13 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spamguard.mailboxes.formats import NotMailError, read_file
-from spamguard.mailboxes.maildir import PARTS, read_maildir
-from spamguard.mailboxes.names import role_on_disk
-from spamguard.mailboxes.stored import Found, Role, Wanted
+from spamguard.mailboxes.stored import FolderRole, Found, StoredMail, Wanted, role_on_disk
 
 log = logging.getLogger("spamguard")
 
@@ -22,24 +20,31 @@ _BOOKKEEPING = re.compile(
 _BOOKKEEPING_ENDS = (".lock", ".plist", ".emlxpart", ".ibex.index", ".ibex.index.data", ".cmeta")
 _NOT_FOLDERS = re.compile(r".*\.mozmsgs|courierimap\w+|__MACOSX|lost\+found")
 
+# In the order that mail moves, so that a message on its way is seen in one or the other. Never tmp.
+PARTS = ("new", "cur")
 
-def own_role(path: Path) -> Role:
+_FLAGS_FOLLOW = re.compile(r"[:;!]2,")  # Where a colon is not allowed, programs use ; or ! instead.
+_DELIVERY_TIME = re.compile(r"\d{9,10}(?=[._])")
+_MAX_RENAMES = 5  # Of one file, each between our finding and our opening it.
+
+
+def own_role(path: Path) -> FolderRole:
     """The role that a file or directory has by its own name."""
     path = path.resolve()
     return role_on_disk(path.parent.name if _is_maildir_part(path) else path.name)
 
 
-def read_tree(top: str, top_role: Role, wanted: Wanted) -> Iterator[Found]:
+def read_tree(top: str, top_role: FolderRole, wanted: Wanted) -> Iterator[Found]:
     """Each directory's own mail comes first, then its subdirectories, all in order of name."""
     if _is_maildir_part(Path(top).resolve()):
-        yield from ((mail, max(role, top_role)) for mail, role in read_maildir([top]))
+        yield from ((mail, max(role, top_role)) for mail, role in _read_maildir([top]))
         return
     pending = [(top, top_role)]
     seen = set()  # Links may lead in a circle.
     while pending:
         directory, role = pending.pop()
         status = Path(directory).stat()
-        if (status.st_dev, status.st_ino) in seen or (role is Role.ASIDE and not wanted(role)):
+        if (status.st_dev, status.st_ino) in seen or (role is FolderRole.OTHER and not wanted(role)):
             continue
         seen.add((status.st_dev, status.st_ino))
         prefix = directory.rstrip("/") + "/"
@@ -48,7 +53,7 @@ def read_tree(top: str, top_role: Role, wanted: Wanted) -> Iterator[Found]:
         if len(parts) > 1 or ("cur" in parts and not files):
             folders -= parts
             if wanted(role):
-                found = read_maildir([prefix + part for part in PARTS if part in parts])
+                found = _read_maildir([prefix + part for part in PARTS if part in parts])
                 yield from ((mail, max(marked, role)) for mail, marked in found)
         else:
             yield from _read_files(prefix, files, role, wanted)
@@ -85,7 +90,7 @@ def _is_maildir_part(path: Path) -> bool:
     return path.name in PARTS and all(path.with_name(part).is_dir() for part in PARTS)
 
 
-def _read_files(prefix: str, names: list[str], folder_role: Role, wanted: Wanted) -> Iterator[Found]:
+def _read_files(prefix: str, names: list[str], folder_role: FolderRole, wanted: Wanted) -> Iterator[Found]:
     for name in names:
         try:
             found, is_mbox = read_file(prefix + name)
@@ -93,6 +98,44 @@ def _read_files(prefix: str, names: list[str], folder_role: Role, wanted: Wanted
             log.warning("Skipped: %s", error)  # Often the archive that the folder was unpacked from.
             continue
         role = role_on_disk(name, folder_role) if is_mbox else folder_role
-        if role is not Role.ASIDE or wanted(role):
+        if role is not FolderRole.OTHER or wanted(role):
             for mail, marked in found:
                 yield mail, marked if marked > role else role
+
+
+def _read_maildir(parts: Sequence[str]) -> Iterator[Found]:
+    """Read the directories `parts` in order of file name, which is the order of delivery.
+
+    A mail server may rename or remove their files meanwhile.
+    """
+    paths = _list_maildir(parts)
+    for name in sorted(paths):
+        for renames in range(_MAX_RENAMES + 1):
+            if name not in paths:
+                break  # Expunged, or moved to another folder.
+            try:
+                yield _read_message(name, paths[name])
+                break
+            except FileNotFoundError:
+                if renames == _MAX_RENAMES:
+                    raise
+                paths = _list_maildir(parts)
+
+
+def _list_maildir(parts: Sequence[str]) -> dict[str, str]:
+    """Each message's path, under the part of its name that never changes."""
+    paths = {}
+    for part in parts:
+        with os.scandir(part) as entries:
+            for entry in entries:
+                if not entry.name.startswith(".") and entry.is_file():
+                    paths[_FLAGS_FOLLOW.split(entry.name)[0]] = entry.path
+    return paths
+
+
+def _read_message(name: str, path: str) -> Found:
+    [(mail, role)], _ = read_file(path, is_one_message=True)
+    if time := _DELIVERY_TIME.match(name):
+        mail = StoredMail(path, mail.raw, float(time[0]))
+    flags = path.rpartition("/")[2].removeprefix(name)
+    return mail, FolderRole.DELETED if "T" in flags else role

@@ -1,12 +1,12 @@
 """Edits to a raw header block. Every byte that is not named stays as it was, so DKIM signatures hold."""
 
 import re
+import unicodedata
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count, islice
 
-from spamguard.message.authserv import FIELD, is_forged
-from spamguard.message.headers import MAX_FIELD_BYTES, readable
+from spamguard.message.headers import MAX_FIELD_BYTES, readable, without_comments
 
 MAX_LINE_BYTES = 998  # RFC 5322 section 2.1.1.
 MAX_HEADER_BYTES = 2**20  # Far beyond real mail. Editing a header takes up to 0.1 s for this much.
@@ -15,8 +15,17 @@ MAX_SUBJECTS = 4  # RFC 5322 section 3.6 allows one.
 _END_OF_FIELD = re.compile(rb"\n(?![ \t])")
 _VERDICT_ON_TOP = re.compile(rb"(?:X-Spam(?:-[A-Za-z]+)?: .*\n)+(?:Authentication-Results: .*\n(?![ \t]))?")
 _EMPTY_LINE = re.compile(rb"\n[\r\n]")
-_RESULTS = FIELD.lower().encode()
 _MBOX_LINE = re.compile(rb">*From (?![ \t]*:)")
+
+# RFC 4155 section 2. "From :" is a header field in old syntax (RFC 5322 section 4.5.2).
+_SEPARATOR = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
+
+RESULTS_FIELD = "Authentication-Results"
+MAX_BYTES_TO_NAME = 1024  # Honest fields begin with the name.
+MAX_FIELDS_READ = 100  # Each server on the way may add a few. Any beyond these count as forged.
+
+_PLAIN = re.compile(rb"\s*+([A-Za-z0-9_.-]{1,254}+)[;\s]")
+_NAME = re.compile(r"[\s;)]*+([\w.-]*)")
 
 
 class Fields:
@@ -80,7 +89,7 @@ def replace_fields(
 
 
 def is_results(name: bytes) -> bool:
-    return name.rstrip(b" \t:").lower() == _RESULTS
+    return name.rstrip(b" \t:").lower() == b"authentication-results"
 
 
 def mbox_line_as_field(raw: bytes) -> bytes:
@@ -135,11 +144,33 @@ def _splice(raw: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
     return b"".join((head, memoryview(raw)[kept_from:])) if kept_from else raw
 
 
-# RFC 4155 section 2. "From :" is a header field in old syntax (RFC 5322 section 4.5.2).
-_SEPARATOR = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
-
-
 def split_separator(stored: bytes) -> tuple[bytes, bytes]:
     """The "From " line with its line end, empty if there is none, and the message, which is what to scan."""
     separator = _SEPARATOR.match(stored)
     return (separator[0], stored[separator.end() :]) if separator else (b"", stored)
+
+
+def is_forged(value: bytes, number: int, names: Collection[str]) -> bool:
+    """`number` is the field's place among its like, from 1."""
+    return number > MAX_FIELDS_READ or claims(value, names)
+
+
+def claims(value: bytes, names: Collection[str]) -> bool:
+    """Whether some reader could take the field for one of `names`, which are in lower case."""
+    name = claimed_name(value)
+    return name in names or (not name and len(value) > MAX_BYTES_TO_NAME)
+
+
+def claimed_name(value: bytes) -> str:
+    """The server that an Authentication-Results field names, however it is spelled (RFC 8601 section 2.2).
+
+    Empty if there is none within reach.
+    """
+    if plain := _PLAIN.match(value):
+        return plain[1].decode().lower().rstrip(".")
+    text = unicodedata.normalize("NFKC", readable(value[:MAX_BYTES_TO_NAME].decode("latin_1"), ""))
+    outside = without_comments(text.replace('"', " ")).replace("\\", "")  # Quoting hides no name.
+    name = _NAME.match(outside)
+    assert name  # All its parts are optional.
+    is_cut = len(value) > MAX_BYTES_TO_NAME and name.end() == len(outside)
+    return "" if is_cut else name[1].lower().rstrip(".")

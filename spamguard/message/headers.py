@@ -1,4 +1,4 @@
-"""Reading a header block: its fields, their parameters and their encoded words."""
+"""Reading a header block: its fields, and their parameters, comments and encoded words."""
 
 import re
 from binascii import a2b_qp
@@ -6,8 +6,7 @@ from urllib.parse import unquote_to_bytes
 
 from stringzilla import find
 
-from spamguard.message import charsets
-from spamguard.message.patterns import any_of
+from spamguard.message import any_of, charsets
 from spamguard.message.transfer import decode_base64
 
 MAX_FIELD_BYTES = 4096  # Of one name's fields together: a long path of Received lines still fits.
@@ -34,6 +33,9 @@ _FILE_NAME = re.compile(
     r'[;\s](?:file)?name\s*=\s*(?:"((?:\\.|[^"\n])*)|([^;\n]*))', re.ASCII | re.IGNORECASE
 )
 _ENCODED_WORD = re.compile(r"=\?([^?*\s]*)(?:\*[\w-]*)?\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
+
+_DELIMITER = re.compile(r'(\\.|[()"])', re.DOTALL)
+_PLAIN_WORD = re.compile(r"[\w.+-]*")
 
 
 def split(entity: bytes) -> tuple[dict[str, str], bytes]:
@@ -125,3 +127,29 @@ def _raw_text(value: str, charset: str) -> str:
         return value
     # UTF-8 is recognised without its label, and the other UTFs are never a header's charset.
     return charsets.decode(value.encode("latin_1"), "" if charset.lower().startswith("utf") else charset)
+
+
+def without_comments(value: str) -> str:
+    """Take out comments and defuse quoted strings (RFC 5322 section 3.2), where senders write what they like.
+
+    A quoted plain word loses its quotes; any other quoted string becomes "?". One left open hides the rest.
+    """
+    kept: list[str] = []
+    quoted: list[str] | None = None
+    depth = 0
+    for piece in _DELIMITER.split(value):
+        if quoted is not None and piece == '"':
+            word, quoted = "".join(quoted), None
+            kept.append(word if _PLAIN_WORD.fullmatch(word) else "?")
+        elif quoted is not None:
+            quoted.append(piece)
+        elif piece == "(":
+            depth += 1
+            kept.append(" ")
+        elif piece == ")" and depth:
+            depth -= 1
+        elif piece == '"' and not depth:
+            quoted = []
+        elif not depth:
+            kept.append(piece)
+    return "".join(kept)

@@ -1,4 +1,4 @@
-"""Shortening an overlong link so that it still leads to the same host."""
+"""Where a link leads, as a browser reads it, and shortening an overlong one without changing that."""
 
 import re
 from collections.abc import Iterable
@@ -13,6 +13,15 @@ MAX_USER_INFO_CHARACTERS = 100
 _BEFORE_HOST = re.compile(r"((?i:https?:|ftp:)?)[/\\]{2,}+([^/\\?#]*@)?")
 _IGNORED = re.compile("[\t\r\n]+")
 
+MAX_HOST_CHARACTERS = 253  # RFC 1035 section 2.3.4.
+MAX_REMEMBERED_HOSTS = 8192
+MAX_PATH_STEPS = 16  # How deep an entry may lie, and still cover what lies under it.
+
+_UP_TO_PATH = re.compile(r"[^/\\?#]*[/\\\t\r\n]*[^/\\?#]*")
+_STEP = re.compile(r"[/?&]")
+_WEB_SCHEMES = ("http:", "https:", "ftp:")
+_DEFAULT_PORTS = ("", "80", "443")
+
 
 def shortened_link(link: str, most: int = MAX_LINK_CHARACTERS) -> str:
     """Its start, unless that is padding which a browser passes over."""
@@ -25,16 +34,6 @@ def shortened_link(link: str, most: int = MAX_LINK_CHARACTERS) -> str:
             user_info = user_info[:MAX_USER_INFO_CHARACTERS] + "@"
         bare = f"{scheme}//{user_info}{bare[before.end() :]}"
     return (bare if len(link) - len(bare) > MAX_USER_INFO_CHARACTERS else link)[:most]
-
-
-MAX_HOST_CHARACTERS = 253  # RFC 1035 section 2.3.4.
-MAX_REMEMBERED_HOSTS = 8192
-MAX_PATH_STEPS = 16  # How deep an entry may lie, and still cover what lies under it.
-
-_UP_TO_PATH = re.compile(r"[^/\\?#]*[/\\\t\r\n]*[^/\\?#]*")
-_STEP = re.compile(r"[/?&]")
-_WEB_SCHEMES = ("http:", "https:", "ftp:")
-_DEFAULT_PORTS = ("", "80", "443")
 
 
 def hosts_of(links: Iterable[str]) -> set[str]:

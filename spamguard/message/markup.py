@@ -8,8 +8,9 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spamguard.message import charsets, headers, mime
+from spamguard.message.hiding import RENAMED
+from spamguard.message.html import Slicer
 from spamguard.message.links import shortened_link
-from spamguard.message.slicing import RENAMED, Slicer
 
 MAX_PAGES = 10
 MAX_ANCHORS = 300

@@ -6,14 +6,12 @@ from stringzilla import contains
 
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
-from spamguard.message.earlier_filters import untagged, unwrapped
 from spamguard.message.edit import SUBJECT
-from spamguard.message.ends import both_ends
 from spamguard.message.files import files_in
-from spamguard.message.html import read_html
+from spamguard.message.html import Slicer, read_html
 from spamguard.message.links import MAX_LINK_CHARACTERS, shortened_link
+from spamguard.message.mime import Part
 from spamguard.message.record import Attachment, Message
-from spamguard.message.slicing import Slicer
 from spamguard.settings import Settings
 
 # Past the first two limits the middle is left out, so that padding at one end cannot displace the rest.
@@ -31,16 +29,31 @@ _BARE_LINK = re.compile(r"www\.(?<![\w/.@-]www\.)" + _REST_OF_LINK, re.ASCII)
 _PUNCTUATION = ".,;!?"
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
 
+# An earlier filter's tags, which would give away how an example was filed.
+_VERDICT = (
+    r"(?:(?:possibl[ey]|probabl[ey]|potential|likely|suspect(?:ed)?|maybe|definitely|norton)[ _-]?)?"
+    r"(?:(?:anti)?spam|junk|bulk|phish(?:ing)?|virus|suspicious|unchecked|disarmed|marketing"
+    r"|(?:疑似)?(?:垃圾|广告|廣告)(?:邮件|郵件|信))(?:[ -]?(?:e-?mail|mail|message|suspected|detected))?"
+)
+_SCORE = r"(?:[-\d.,:?!%/=#_() ]|score|low|med(?:ium)?|high){0,30}"
+_BRACKETED_TAG = re.compile(
+    rf"[\[{{(<【*+][*+!? ]{{0,10}}+(?i:{_VERDICT}{_SCORE})(?:[*+]{{0,50}}[\]}})>】]|[*+]{{1,10}})"
+    r"(?: ?\([\d./]{1,12}\))?:? *"
+)
+_LEADING_TAGS = re.compile(r"(?:\s*(?:spam|junk)(?:-(?:low|med|high))? ?:)+", re.IGNORECASE)
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+
 
 def read(raw: bytes, settings: Settings) -> Message:
     """As a scan sees it."""
-    return parse(both_ends(raw, settings.scan.max_bytes), settings.marks.subject_tag)
+    return parse(_both_ends(raw, settings.scan.max_bytes), settings.marks.subject_tag)
 
 
 def read_example(raw: bytes, settings: Settings) -> Message:
     """The same, for learning from a stored copy: without what we or an earlier filter have put on it."""
     tag = settings.marks.subject_tag.strip()
-    message = parse(both_ends(raw, settings.scan.max_bytes), tag, unwrap=True)
+    message = parse(_both_ends(raw, settings.scan.max_bytes), tag, unwrap=True)
     if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
         message.subject = message.subject.replace(tag, "")  # Each of several subjects gets the tag.
     return message
@@ -52,7 +65,7 @@ def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
     `unwrap` leaves out an earlier filter's report. Only for learning: a sender could hide text in one.
     """
     tree, met_limit = mime.split(raw)
-    root = unwrapped(tree) if unwrap else tree
+    root = _unwrapped(tree) if unwrap else tree
     reader = _Reader([TOO_MANY_PARTS] if met_limit else [])
     text = reader.read(root).strip()
     files = files_in(root) if reader.attachments or reader.saw_message else []
@@ -60,7 +73,7 @@ def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
     for name, value in fields.items():
         if "?" in value or "\x1b" in value or not value.isascii():
             fields[name] = headers.readable(value, reader.charset)
-    subject = untagged(fields.pop("subject", "").replace("\n", " ").removeprefix(own_tag.strip()))
+    subject = _untagged(fields.pop("subject", "").replace("\n", " ").removeprefix(own_tag.strip()))
     return Message(
         headers=fields,
         subject=subject,
@@ -113,7 +126,7 @@ class _Reader:
     def _read_attached(self, message: mime.Part) -> str:
         self.saw_message = True
         subject = self._name(message.fields.get("subject", ""), message)
-        return f"{untagged(subject)}\n{self.read(message)}"
+        return f"{_untagged(subject)}\n{self.read(message)}"
 
     def _name(self, value: str, part: mime.Part) -> str:
         """The name of an attached file, or the subject of an attached message."""
@@ -164,3 +177,45 @@ def _limited_links(links: list[str]) -> list[str]:
         tail = MAX_LINKS // 4
         del links[MAX_LINKS - tail : -tail]
     return links
+
+
+def _untagged(subject: str) -> str:
+    """Without tags such as `[SPAM]`, `***SPAM***` and `{Spam?}`, which a reply carries in the middle."""
+    subject = _BRACKETED_TAG.sub("", subject)
+    tags = _LEADING_TAGS.match(subject)
+    return subject[tags.end() if tags else 0 :].strip()
+
+
+def _unwrapped(message: Part) -> Part:
+    """The original, if SpamAssassin's `report_safe` has made it an attachment to a report."""
+    while len(message.children) == 2 and _is_original(message.children[1]):
+        message = message.children[1].children[0]
+    return message
+
+
+def _is_original(part: Part) -> bool:
+    return part.parameters.get("x-spam-type") == "original" and bool(part.children)
+
+
+def needed_bytes(max_bytes: int) -> tuple[int, int]:
+    """Of a message's start and of its end. Those two alone are cut to the same as the whole is."""
+    return 3 * max_bytes, max_bytes // 2
+
+
+def _both_ends(raw: bytes, max_bytes: int) -> bytes:
+    """What is read of a long message: its start, and also its end, so that padding in front hides nothing.
+
+    The cut falls at the same places in the body whatever delivery did to the header and the line ends, so
+    a scan, a report and a training all see the same text. The ends are joined between lines, so that base64
+    stays in step and a later part's boundary is still one.
+    """
+    if len(raw) <= max_bytes:
+        return raw
+    first, last = needed_bytes(max_bytes)
+    blank_line = _BLANK_LINE.search(raw, 0, max_bytes)
+    start = blank_line.end() if blank_line else 0
+    body = (raw[start:first] + raw[max(first, len(raw) - last) :]).replace(b"\r\n", b"\n")
+    if len(body) >= max_bytes + max_bytes // 4:
+        head, tail = body[:max_bytes], body[-(max_bytes // 4) :]
+        body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
+    return raw[:start] + body

@@ -35,9 +35,9 @@ _PUBLIC_BODY = re.compile(r"\.(?:gov|edu|mil|int|(?:gov?|edu|ac)\.[a-z]{2})\Z")
 
 
 @cache
-def public_suffixes() -> PublicSuffixList:
-    """The copy that the library ships, with its private section. Reading it takes some 50 ms."""
-    return PublicSuffixList()
+def _public_suffixes(with_punycode: bool) -> PublicSuffixList:
+    """The library's own copy, with the private section. Punycode makes it three times as slow to load."""
+    return PublicSuffixList(accept_encoded_idn=with_punycode)
 
 
 @lru_cache(MAX_REMEMBERED_HOSTS)
@@ -47,7 +47,9 @@ def site_of(host: str) -> str:
     if host[-1:].isdigit():
         return host
     # An empty label further left must not hide the domain.
-    return public_suffixes().privatesuffix(host.rpartition("..")[2].lstrip(".")) or host
+    return (
+        _public_suffixes("xn--" in host.lower()).privatesuffix(host.rpartition("..")[2].lstrip(".")) or host
+    )
 
 
 def is_widely_used(site: str) -> bool:

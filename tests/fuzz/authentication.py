@@ -8,14 +8,13 @@ from hashlib import sha256
 import dns.message
 from dkim.canonicalization import Relaxed, Simple
 
-from spamguard.checks.authentication.body import Body
-from spamguard.checks.authentication.front import reported_by
-from spamguard.checks.authentication.results import MAX_VALUE_LENGTH, Results
+from spamguard.checks.authentication.canonical import CanonicalBody
+from spamguard.checks.authentication.results import MAX_VALUE_LENGTH, Results, reported_by
 from spamguard.checks.authentication.settings import AuthenticationSettings
 from spamguard.checks.authentication.verify import verify
 from spamguard.dns import TemporaryError, wire
 from spamguard.envelope import Envelope
-from spamguard.message.authserv import claims
+from spamguard.message.edit import claims
 from spamguard.pipeline.client import at_border
 from tests.fuzz import target
 
@@ -65,7 +64,10 @@ def signed_body(data):
     """Its canonical forms are those of dkimpy, for a body of whole lines."""
     body = b"".join(line + b"\r\n" for line in data.replace(b"\r", b"").split(b"\n"))
     for form in (Simple, Relaxed):
-        assert Body(body, 0).digest(form is Relaxed).value == sha256(form.canonicalize_body(body)).digest()
+        assert (
+            CanonicalBody(body, 0).digest(form is Relaxed).value
+            == sha256(form.canonicalize_body(body)).digest()
+        )
 
 
 class _Zone:

@@ -11,8 +11,7 @@ from spamguard.checks.keywords.store import line_of, read_line
 from spamguard.cli.lists import LineReader, format_line
 from spamguard.cli.terminal import read_list
 from spamguard.errors import UserError
-from spamguard.mailboxes.emlx import read_emlx
-from spamguard.mailboxes.formats import read_copy
+from spamguard.mailboxes.formats import read_copy, read_emlx
 from spamguard.settings import Settings
 from tests.fuzz import target
 

@@ -16,8 +16,8 @@ from spamguard.checks.phishing.search import signs_in
 from spamguard.envelope import Envelope
 from spamguard.home import Home
 from spamguard.images import images_in
-from spamguard.message import zips
 from spamguard.message.edit import mbox_line_as_field, split_separator
+from spamguard.message.files import zip_names
 from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse
 from spamguard.message.record import Message
 from spamguard.outcome import verdict_headers
@@ -167,8 +167,8 @@ def tagging(data):
 @target(ZIPS, b"PK\3\4|PK\1\2|PK\5\6|PK\6\6|PK\6\7|\xff\xff\xff\xff|\1\0\x08\0|up")
 def zip_listing(data):
     """It misses no plain name that the standard library lists."""
-    names = zips.names_in(data, 1000)
-    assert len(zips.names_in(data, 2)) <= 2
+    names = zip_names(data, 1000)
+    assert len(zip_names(data, 2)) <= 2
     "".join(names).encode()
     try:
         listed = zipfile.ZipFile(io.BytesIO(data)).namelist()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
-from spamguard.checks.attachments.files import Candidate, candidates_in, folded
+from spamguard.checks.attachments.files import SavedFile, folded, saved_files
 from spamguard.checks.attachments.settings import (
     ATTACHMENTS,
     DEFAULT_POLICIES,
@@ -45,34 +45,32 @@ class AttachmentCheck(Check):
         if not scan.message.files:
             return ()
         policies = [one.policy for one in judgements]
-        candidates = list(candidates_in(scan.message.files))
+        files = list(saved_files(scan.message.files))
         now, windows = time.time(), self.settings.window
         in_force = {
             owner: {
-                name: (table, _matching(table, candidates))
+                name: (table, _matching(table, files))
                 for name, table in self._tables.get(owner, {}).items()
                 if table.is_in_force(windows, now)
             }
             for owner in {owner for policy in policies for owner in policy.owners}
         }
         found = [
-            _findings(
-                {name: hit for owner in policy.owners for name, hit in in_force[owner].items()}, candidates
-            )
+            _findings({name: hit for owner in policy.owners for name, hit in in_force[owner].items()}, files)
             for policy in policies
         ]
         return found if any(found) else ()
 
 
-def _matching(table: AttachmentPolicy, candidates: Sequence[Candidate]) -> set[int]:
+def _matching(table: AttachmentPolicy, files: Sequence[SavedFile]) -> set[int]:
     """The places of the files that a policy is about."""
     if not table.patterns:
-        return set(range(len(candidates)))
+        return set(range(len(files)))
     endings = tuple("." + folded(extension).lstrip("*.") for extension in table.extensions)
     names, types = _wildcards(table.names), _wildcards(table.types)
     return {
         place
-        for place, file in enumerate(candidates)
+        for place, file in enumerate(files)
         if file.kind in table.kinds
         or file.name.endswith(endings)
         or (names and names.match(file.name))
@@ -88,7 +86,7 @@ def _wildcards(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
 
 
 def _findings(
-    matches: Mapping[str, tuple[AttachmentPolicy, set[int]]], candidates: Sequence[Candidate]
+    matches: Mapping[str, tuple[AttachmentPolicy, set[int]]], files: Sequence[SavedFile]
 ) -> list[Finding]:
     """File names and the names of policies stand in the reason, and never in a header."""
     scoring: dict[str, float] = {}
@@ -96,7 +94,7 @@ def _findings(
     lifted = _lifted(matches.values())
     for name, (table, places) in matches.items():
         if left := places.difference(lifted.get(name, ())):
-            reason = f'{candidates[min(left)]} falls under attachment policy "{name}"'
+            reason = f'{files[min(left)]} falls under attachment policy "{name}"'
             if table.action:
                 demands[reason] = Action(table.action)
             elif table.points:

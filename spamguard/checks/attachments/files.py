@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from spamguard.message.files import PROGRAM_TYPES
 from spamguard.message.record import File
-from spamguard.message.sniffing import PROGRAM_TYPES
 
 # Not .com, which ends every other site's name. One that a 64-bit Windows would run is known by its content.
 _PROGRAMS = frozenset("exe scr pif cpl msi msp msix msixbundle appx appxbundle appref-ms lnk scf xll".split())
@@ -26,7 +26,7 @@ _RIGHT_TO_LEFT_OVERRIDE = "\u202e"  # Shows what follows backwards, so "fdp.exe"
 _PADDED_EXTENSION = re.compile(r"[\s_]{8}\.[^.]*\Z")  # Pushed out of the column that shows the name.
 
 
-class Candidate(Struct, frozen=True):
+class SavedFile(Struct, frozen=True):
     name: str  # As `saved_name` gives it.
     real_type: str  # Empty for a member of a zip.
     kind: str  # One of the settings' KINDS, or empty.
@@ -40,11 +40,11 @@ class Candidate(Struct, frozen=True):
         return f"{self.written!r} ({self.real_type})"
 
 
-def candidates_in(files: Iterable[File]) -> Iterator[Candidate]:
+def saved_files(files: Iterable[File]) -> Iterator[SavedFile]:
     listed = set()
     for file in files:
         name = saved_name(file.name)
-        yield Candidate(name, file.real_type, _kind(name, file.name, file.real_type), file.name)
+        yield SavedFile(name, file.real_type, _kind(name, file.name, file.real_type), file.name)
         if file.members not in listed:  # A zip with two names comes twice.
             listed.add(file.members)
             yield from _members_of(file)
@@ -62,12 +62,12 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().casefold())
 
 
-def _members_of(archive: File) -> Iterator[Candidate]:
+def _members_of(archive: File) -> Iterator[SavedFile]:
     names = {written: name for written in archive.members if (name := saved_name(written))}
     is_project = any(name in _PROJECT_FILES or _extension(name) in _SOURCE_CODE for name in names.values())
     for written, name in names.items():
         is_source = is_project and _extension(name) in _SCRIPTS and _RIGHT_TO_LEFT_OVERRIDE not in written
-        yield Candidate(name, "", "" if is_source else _kind(name, written, ""), written, archive.name)
+        yield SavedFile(name, "", "" if is_source else _kind(name, written, ""), written, archive.name)
 
 
 def _kind(name: str, written: str, real_type: str) -> str:

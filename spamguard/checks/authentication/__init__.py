@@ -44,7 +44,7 @@ class AuthenticationCheck(Check):
 
     def prepare(self, scan: Scan) -> Awaitable[None] | None:
         if front_servers := self._names.believed(scan.envelope.via):
-            from spamguard.checks.authentication.front import reported_by
+            from spamguard.checks.authentication.results import reported_by
 
             scan.authentication = reported_by(front_servers, scan.raw)
         if scan.lookups and not scan.authentication and AUTHENTICATION.of(self.settings).enabled:
@@ -81,7 +81,7 @@ def proven_author(scan: Scan) -> str:
     results = scan.authentication
     if results is None or not results.is_aligned_pass:
         return ""
-    from spamguard.checks.authentication.fields import Header
+    from spamguard.checks.authentication.canonical import Header
 
     # Both readings must agree, or one user of a domain could name another in a comment or a display name.
     author = Header(scan.raw).author() or ""

@@ -6,12 +6,9 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from spamguard.checks.authentication.body import Body
-from spamguard.checks.authentication.evidence import Evidence
-from spamguard.checks.authentication.fields import Field, Header
-from spamguard.checks.authentication.keys import UnverifiableError
+from spamguard.checks.authentication.canonical import CanonicalBody, Field, Header
+from spamguard.checks.authentication.dkim import Signature, SignedMessage, UnverifiableError
 from spamguard.checks.authentication.results import MethodResult, Results
-from spamguard.checks.authentication.signature import Signature
 from spamguard.dns.resolver import Lookups
 
 MAX_SETS = 10  # The RFC allows 50, but each costs a query and a signature.
@@ -26,21 +23,21 @@ class _Set(Struct, frozen=True):
 
 
 async def check_arc(
-    lookups: Lookups, evidence: Evidence, sealers: Collection[str], author_domain: str
+    lookups: Lookups, message: SignedMessage, sealers: Collection[str], author_domain: str
 ) -> tuple[MethodResult | None, bool]:
     """The chain's outcome, and whether it vouches for the author.
 
     It is tried only if the last sealer is trusted, since that one could have changed anything (section 9).
     """
-    fields = evidence.header.named(b"arc-seal")
-    if not sealers or not evidence.is_whole or not 0 < len(fields) <= MAX_SETS:
+    fields = message.header.named(b"arc-seal")
+    if not sealers or not message.is_whole or not 0 < len(fields) <= MAX_SETS:
         return None, False
     seals = sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
     sealer = seals[-1].domain
     if sealer not in sealers:
         return None, False
-    chain = _chain(evidence.header, seals)
-    result = await _validate(lookups, evidence, chain) if chain else "fail"
+    chain = _chain(message.header, seals)
+    result = await _validate(lookups, message, chain) if chain else "fail"
     return MethodResult(result, sealer), result == "pass" and _vouches(chain, sealers, author_domain)
 
 
@@ -65,7 +62,7 @@ def _chain(header: Header, seals: list[Signature]) -> list[_Set]:
     return chain
 
 
-async def _validate(lookups: Lookups, evidence: Evidence, chain: list[_Set]) -> str:
+async def _validate(lookups: Lookups, message: SignedMessage, chain: list[_Set]) -> str:
     """Newest first, so that nothing counts, not even a DNS failure, until the trusted seal has held."""
     latest = chain[-1].signature
     *seal_problems, problem = await asyncio.gather(
@@ -73,7 +70,7 @@ async def _validate(lookups: Lookups, evidence: Evidence, chain: list[_Set]) -> 
         _problem(lookups, latest, b"i a b bh d h s"),
     )
 
-    def result(header: Header, body: Body) -> str:
+    def result(header: Header, body: CanonicalBody) -> str:
         fields = [field for link in chain for field in (link.results, link.signature.field, link.seal.field)]
         for link, seal_problem in zip(reversed(chain), reversed(seal_problems), strict=True):
             # Each seal covers the rest of its own set and all the earlier ones (section 5.1.1).
@@ -82,7 +79,7 @@ async def _validate(lookups: Lookups, evidence: Evidence, chain: list[_Set]) -> 
             del fields[-3:]
         return problem or ("pass" if latest.result_for(header, body) == "pass" else "fail")
 
-    return await evidence.examine(result)
+    return await message.examine(result)
 
 
 async def _problem(lookups: Lookups, signature: Signature, required: bytes) -> str:

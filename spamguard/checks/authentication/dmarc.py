@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 
 from spamguard.checks.authentication.results import POLICIES, MethodResult
-from spamguard.checks.authentication.syntax import is_within
 from spamguard.dns import TemporaryError
 from spamguard.dns.resolver import Lookups
 
@@ -96,7 +95,7 @@ async def _if_aligned(lookups: Lookups, author: Tree, outcome: MethodResult, is_
         return ""
     try:
         organisation = author.organisation()
-        if not is_within(outcome.domain, organisation):
+        if not _is_within(outcome.domain, organisation):
             return ""
         if outcome.domain == organisation:
             return outcome.result
@@ -131,3 +130,7 @@ async def _fetch(lookups: Lookups, name: str) -> Record | None:
         return {}  # Section 4.10: several count as none.
     pairs = (tag.partition("=") for tag in texts[0][:MAX_RECORD_LENGTH].lower().split(";"))
     return {tag.strip(): value.strip() for tag, _, value in pairs}
+
+
+def _is_within(domain: str, parent: str) -> bool:
+    return domain == parent or domain.endswith(f".{parent}")

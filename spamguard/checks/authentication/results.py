@@ -1,13 +1,14 @@
 """What authentication found, and its form as an Authentication-Results field (RFC 8601)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Self
 
 from msgspec import Struct
 
-from spamguard.checks.authentication.syntax import domain_name
-from spamguard.message.asides import without_asides
+from spamguard.message.edit import MAX_FIELDS_READ, RESULTS_FIELD, Fields, claimed_name
+from spamguard.message.headers import without_comments
 
 MAX_VALUE_LENGTH = 970  # With the field's name, one line of RFC 5322 section 2.1.1.
 MAX_READ_LENGTH = 8192  # Of another server's value. Honest ones stay under 2,000.
@@ -23,6 +24,13 @@ _PROPERTIES = {
 }
 _PAIR = re.compile(r"(?<!\S)([\w.-]+)(?:/\d+)? ?= ?(?![\w.-]+=[^@ ]*(?: |$))(\S+)")
 _POLICY_IN_COMMENT = re.compile(r"\bdmarc=\w+ \((?:p|policy)=(\w+)", re.IGNORECASE)
+
+MAX_DOMAIN_LENGTH = 253  # RFC 1035 section 2.3.4, as text.
+
+_DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
+
+_FIELDS = Fields(RESULTS_FIELD.encode())
+_NAME = re.compile(r"\s*+([\w.-]++)[\s;(]", re.ASCII)
 
 
 class MethodResult(Struct, frozen=True):
@@ -115,7 +123,7 @@ def _clause(method: str, outcome: MethodResult, property_name: str) -> str:
 
 
 def _read_clauses(value: str) -> Iterator[tuple[str, str, dict[str, str]]]:
-    clauses = without_asides(value[:MAX_READ_LENGTH]).lower().split(";")
+    clauses = without_comments(value[:MAX_READ_LENGTH]).lower().split(";")
     if len(value) > MAX_READ_LENGTH:
         clauses.pop()  # A name that was cut short is another name.
     for clause in clauses[1:]:
@@ -123,3 +131,31 @@ def _read_clauses(value: str) -> Iterator[tuple[str, str, dict[str, str]]]:
             (method, result), *properties = pairs
             if method in _PROPERTIES and result in _RESULTS:
                 yield method, result, dict(reversed(properties))
+
+
+def domain_name(text: str) -> str:
+    """As DNS knows it, in lower case. Empty if it is no name, so the result is safe in a query or a field."""
+    if len(text) > MAX_DOMAIN_LENGTH + 1:
+        return ""
+    if not text.isascii():
+        from ada_url import idna_to_ascii
+
+        text = idna_to_ascii(text.encode(errors="replace")).decode("latin_1")
+    name = text.lower().removesuffix(".")
+    return name if len(name) <= MAX_DOMAIN_LENGTH and _DOMAIN.fullmatch(name) else ""
+
+
+def reported_by(servers: Collection[str], raw: bytes) -> Results | None:
+    """The results of a front server that has verified the message already (RFC 8601 section 4.1).
+
+    From its topmost field alone, since any below it may have come with the message.
+    """
+    text = b"\n" + raw
+    for _, start, end in islice(_FIELDS.find(text, 0), MAX_FIELDS_READ):
+        value = text[start:end]
+        if claimed_name(value) in servers:
+            report = value[: MAX_READ_LENGTH + 1].decode(errors="replace")
+            # The server spells its name plainly, and may not know a forger's other spellings for its own.
+            name = _NAME.match(report)
+            return Results.from_header(report) if name and name[1].lower() in servers else None
+    return None

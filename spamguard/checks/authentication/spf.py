@@ -4,8 +4,7 @@ from typing import cast
 
 from spftrace import BaseResolver, DnsError, Evaluator
 
-from spamguard.checks.authentication.results import MethodResult
-from spamguard.checks.authentication.syntax import domain_name
+from spamguard.checks.authentication.results import MethodResult, domain_name
 from spamguard.dns import RecordType, TemporaryError
 from spamguard.dns.resolver import Lookups
 from spamguard.envelope import Envelope

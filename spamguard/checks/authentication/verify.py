@@ -3,13 +3,11 @@
 import asyncio
 
 from spamguard.checks.authentication.arc import check_arc
-from spamguard.checks.authentication.dkim import check_dkim
+from spamguard.checks.authentication.dkim import SignedMessage, check_dkim
 from spamguard.checks.authentication.dmarc import check_dmarc, walk
-from spamguard.checks.authentication.evidence import Evidence
-from spamguard.checks.authentication.results import MethodResult, Results
+from spamguard.checks.authentication.results import MethodResult, Results, domain_name
 from spamguard.checks.authentication.settings import AuthenticationSettings
 from spamguard.checks.authentication.spf import check_spf
-from spamguard.checks.authentication.syntax import domain_name
 from spamguard.dns.resolver import Lookups
 from spamguard.envelope import Envelope
 
@@ -21,14 +19,14 @@ async def verify(
 
     SPF is skipped if the envelope has no client address. `is_whole` is false if `raw` is only the start.
     """
-    evidence = Evidence(raw, is_whole)
-    author = evidence.header.author_domain()
+    message = SignedMessage(raw, is_whole)
+    author = message.header.author_domain()
     sealers = {domain_name(sealer) for sealer in settings.trusted_arc_sealers}
     # The author's records are asked for first, so that a forger's own domain cannot use up the queries.
     tree, signatures, (arc, is_excused), spf = await asyncio.gather(
         walk(lookups, author) if author else asyncio.sleep(0),
-        check_dkim(lookups, evidence, author or ""),
-        check_arc(lookups, evidence, sealers, author or ""),
+        check_dkim(lookups, message, author or ""),
+        check_arc(lookups, message, sealers, author or ""),
         check_spf(lookups, envelope),
     )
     if tree:
@@ -36,13 +34,10 @@ async def verify(
     else:
         result, policy = "permerror" if author is None else "none", ""
 
-    dmarc: MethodResult | None = MethodResult(result, author or "")
     if result == "fail" and (not is_whole or (arc and arc.result == "temperror")):
-        dmarc, policy = (
-            MethodResult("temperror", author or ""),
-            "",
-        )  # What we could not check might have passed.
-    elif result == "fail" and not spf:
+        result, policy = "temperror", ""  # What we could not check might have passed.
+    dmarc: MethodResult | None = MethodResult(result, author or "")
+    if result == "fail" and not spf:
         dmarc, policy = None, ""  # Much good mail passes by SPF alone, which was not tried.
     is_spf_of_helo = bool(spf and spf.domain and not envelope.sender)
     return Results(spf, signatures, dmarc, arc, policy, is_excused, is_spf_of_helo)

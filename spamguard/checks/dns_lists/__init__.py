@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spamguard.checks.authentication import has_failed
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
-from spamguard.checks.dns_lists.health import entry_for, standing_of
+from spamguard.checks.dns_lists.health import entry_for, health_of
 from spamguard.checks.dns_lists.settings import DNS_LISTS
 from spamguard.checks.lists import Covering, hits
 from spamguard.checks.lists.entries import covering_link, covering_sender
@@ -27,7 +27,7 @@ MAX_LINK_DOMAINS = 10
 _DOMAIN = re.compile(r".+\.[^\W\d][\w-]*")  # Lists of domains take a query for an address amiss.
 
 
-class Query(NamedTuple):
+class ListQuery(NamedTuple):
     list_name: str
     role: str  # As in a list's `checks`.
     subject: str
@@ -46,18 +46,18 @@ class DnsListCheck(Check):
         if scan.lookups:
             self._start(scan, scan.lookups)
 
-    def _start(self, scan: Scan, lookups: "Lookups") -> list[Query]:
+    def _start(self, scan: Scan, lookups: "Lookups") -> list[ListQuery]:
         """Sends all its queries at once. A second call sends none again."""
         subjects, queries = _subjects(scan), []
         for list_name, dns_list in DNS_LISTS.of(self.settings).items():
             wanted = [
-                Query(list_name, role, subject, f"{entry}.{dns_list.zone}")
+                ListQuery(list_name, role, subject, f"{entry}.{dns_list.zone}")
                 for role in dns_list.checks
                 for subject, entry in subjects[role].items()
             ]
             if wanted:
-                (standing := standing_of(dns_list, lookups.resolver.servers)).test_if_due()
-                if not standing.is_set_aside:
+                (health := health_of(dns_list, lookups.resolver.servers)).test_if_due()
+                if not health.is_suspended:
                     queries += wanted
         queries = _within(self.settings.dns.max_queries // 2, queries)  # The rest is for authentication.
         for query in queries:
@@ -70,7 +70,7 @@ class DnsListCheck(Check):
         listed = [query for query in self._start(scan, lookups) if await self._is_listed(query, lookups)]
         return [self._findings(listed, scan, one.policy) for one in judgements] if listed else ()
 
-    async def _is_listed(self, query: Query, lookups: "Lookups") -> bool:
+    async def _is_listed(self, query: ListQuery, lookups: "Lookups") -> bool:
         try:
             codes = await lookups.query(query.name, "A")
         except TemporaryError:
@@ -78,13 +78,13 @@ class DnsListCheck(Check):
         if not codes:
             return False
         dns_list = DNS_LISTS.of(self.settings)[query.list_name]
-        standing = standing_of(dns_list, lookups.resolver.servers)
-        if standing.test and not await lookups.wait_for(standing.test):
+        health = health_of(dns_list, lookups.resolver.servers)
+        if health.test and not await lookups.wait_for(health.test):
             return False
-        standing.heed(codes)
-        return not standing.is_set_aside and any(map(dns_list.counts, codes))
+        health.note_answer(codes)
+        return not health.is_suspended and any(map(dns_list.counts, codes))
 
-    def _findings(self, listed: list[Query], scan: Scan, policy: Policy) -> list[Finding]:
+    def _findings(self, listed: list[ListQuery], scan: Scan, policy: Policy) -> list[Finding]:
         """One for each list, however much of the message it holds."""
         findings: dict[str, Finding] = {}
         room = dict.fromkeys((1, -1), self.settings.dns.max_list_points)  # Upwards and downwards.
@@ -102,12 +102,12 @@ class DnsListCheck(Check):
             )
         return list(findings.values())
 
-    def _is_allowed(self, query: Query, scan: Scan, policy: Policy) -> bool:
+    def _is_allowed(self, query: ListQuery, scan: Scan, policy: Policy) -> bool:
         rankings = [hits(scan.stored[Lists], covering, policy) for covering in _coverings(query, scan)]
         return bool(rankings) and all(ranking and not ranking[0].blocks for ranking in rankings)
 
 
-def _within(allowance: int, queries: list[Query]) -> list[Query]:
+def _within(allowance: int, queries: list[ListQuery]) -> list[ListQuery]:
     """Links give way first, since the sender chooses how many there are."""
     names = {query.name: None for query in sorted(queries, key=lambda query: query.role == "links")}
     kept = list(names)[:allowance]
@@ -141,7 +141,7 @@ def _subjects(scan: Scan) -> dict[str, dict[str, str]]:
     }
 
 
-def _coverings(query: Query, scan: Scan) -> Iterator[Covering]:
+def _coverings(query: ListQuery, scan: Scan) -> Iterator[Covering]:
     """The entries that would allow each use of a listed domain. Mail of an allowed client never gets here."""
     if query.role == "links":
         for host, rest in map(locate, scan.message.links):

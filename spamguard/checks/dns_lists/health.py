@@ -70,14 +70,14 @@ async def problems_of(lists: dict[str, DnsList], servers: "Servers") -> dict[str
     return dict(zip(lists, problems, strict=True))
 
 
-class Standing:
+class ListHealth:
     """One list's, in this process. Mail sets the tests off, so an idle site asks nothing."""
 
     def __init__(self, dns_list: DnsList, servers: "Servers") -> None:
         self._list, self._servers = dns_list, servers
         self._test_at = 0.0
         self.test: asyncio.Task[None] | None = None  # While one is under way.
-        self.is_set_aside = False
+        self.is_suspended = False
 
     def test_if_due(self) -> None:
         import asyncio
@@ -86,7 +86,7 @@ class Standing:
             self.test = asyncio.create_task(self._test())
             self.test.add_done_callback(lambda _: setattr(self, "test", None))
 
-    def heed(self, codes: Iterable[str]) -> None:
+    def note_answer(self, codes: Iterable[str]) -> None:
         """A refusal may come in answer to any query, such as the first past a day's allowance."""
         if refusal := _refusal_in(codes):
             self._settle(refusal)
@@ -95,8 +95,8 @@ class Standing:
         self._settle(await problem_of(self._list, self._servers))
 
     def _settle(self, problem: str) -> None:
-        list_problems[self._list], self.is_set_aside = problem, bool(problem)
+        list_problems[self._list], self.is_suspended = problem, bool(problem)
         self._test_at = time.monotonic() + (RETRY_SECONDS if problem.startswith(_NO_ANSWER) else TEST_SECONDS)
 
 
-standing_of = lru_cache(2 * MAX_LISTS)(Standing)  # So that it outlives reloads that leave the list alone.
+health_of = lru_cache(2 * MAX_LISTS)(ListHealth)  # So that it outlives reloads that leave the list alone.

@@ -31,7 +31,7 @@ from spamguard.verdict import Action, Policy, Summary, Tier
 MAX_MESSAGES = 500
 STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
 
-MAX_REPORTS = 300  # The newest, whose words are counted while the visitor waits.
+MAX_REPORTS = 300  # The newest, whose words are counted while the user waits.
 LISTED_REPORTS = 10
 LISTED_WORDS = 15
 

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope, Via
-from spamguard.message.authserv import is_forged
-from spamguard.message.edit import MAX_SUBJECTS, is_results
-from spamguard.message.ends import needed_bytes
+from spamguard.message.edit import MAX_SUBJECTS, is_forged, is_results
+from spamguard.message.parse import needed_bytes
 from spamguard.outcome import forged_fields
 from spamguard.pipeline import Pipeline
 from spamguard.servers import Service

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.authentication.dkim import MAX_SIGNATURES
-from spamguard.checks.authentication.evidence import MAX_INLINE_BYTES
+from spamguard.checks.authentication.dkim import MAX_INLINE_BYTES, MAX_SIGNATURES
 from spamguard.checks.authentication.results import MethodResult
 from tests.support.authentication.signing import MESSAGE, signed
 

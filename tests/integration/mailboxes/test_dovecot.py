@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from spamguard.errors import UserError
-from spamguard.mailboxes import imap, imap_url, read, read_account, read_labelled
+from spamguard.mailboxes import imap, read, read_account, read_labelled
 from tests.programs import LOOPBACK, dovecot, free_port
 from tests.support.mailboxes.samples import NEW_YEAR, classes, mbox, message, subjects
 
@@ -110,7 +110,7 @@ def test_the_password_is_asked_for_once(url, monkeypatch):
     monkeypatch.delenv("SPAMGUARD_IMAP_PASSWORD")
     assert "set $SPAMGUARD_IMAP_PASSWORD" in refusal(url)
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
-    monkeypatch.setattr(imap_url, "getpass", lambda _: answers.pop())
+    monkeypatch.setattr(imap, "getpass", lambda _: answers.pop())
     assert subjects([*read(f"{url}/Sent"), *read(f"{url}/Rubbish")]) == ["Sent", "Rubbish"]
 
 
@@ -155,7 +155,7 @@ def test_a_server_that_is_down_or_silent(monkeypatch):
 )
 def test_a_refused_url_is_not_repeated(text):
     with pytest.raises(UserError) as caught:
-        imap_url.ImapUrl.parse(text)
+        imap.ImapUrl.parse(text)
     assert "secret" not in str(caught.value)
 
 

@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spamguard.envelope import Envelope, Via
-from spamguard.message.ends import needed_bytes
+from spamguard.message.parse import needed_bytes
 from spamguard.servers.milter.conversation import MAX_RECIPIENTS
 from tests.integration.milter.conftest import ANN, BOB, EVE, GOOD, SPAM
 from tests.programs.milter import ALL_FLAGS, STAGES, Client, packet, send, strings

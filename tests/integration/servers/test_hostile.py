@@ -7,8 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.shapes import SHAPES
-from spamguard.message.authserv import MAX_FIELDS_READ
-from spamguard.message.edit import MAX_HEADER_BYTES
+from spamguard.message.edit import MAX_FIELDS_READ, MAX_HEADER_BYTES
 from spamguard.servers.pipe import mark_stored
 from spamguard.settings import MarkSettings
 from spamguard.verdict import Action, Summary, Verdict

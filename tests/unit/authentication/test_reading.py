@@ -6,8 +6,7 @@ from dkim.canonicalization import Relaxed, Simple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.authentication.body import Body, Digest
-from spamguard.checks.authentication.fields import MAX_HEADER_BYTES, Header
+from spamguard.checks.authentication.canonical import MAX_HEADER_BYTES, CanonicalBody, Digest, Header
 
 
 @given(st.lists(st.sampled_from([b"a", b" ", b"\t", b"\r\n", b"\xff"])), st.integers(1, 9))
@@ -16,8 +15,8 @@ def test_bodies_hash_as_dkimpy_has_it_wherever_they_are_cut(parts, piece_bytes):
     for form in (Simple, Relaxed):
         canonical = form.canonicalize_body(text)
         for raw in (text, text.replace(b"\r\n", b"\n")):
-            with patch("spamguard.checks.authentication.body.PIECE_BYTES", piece_bytes):
-                assert Body(raw, 0).digest(form is Relaxed) == Digest(
+            with patch("spamguard.checks.authentication.canonical.PIECE_BYTES", piece_bytes):
+                assert CanonicalBody(raw, 0).digest(form is Relaxed) == Digest(
                     len(canonical), sha256(canonical).digest()
                 )
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.dns import TemporaryError, wire
-from spamguard.dns.cache import Cache
+from spamguard.dns.resolver import Cache
 
 QUESTION = wire.question_for("example.com", "TXT")
 REPLY = dns.message.from_text(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.authentication.front import reported_by
+from spamguard.checks.authentication.results import reported_by
 from spamguard.envelope import Envelope, Via
-from spamguard.message.authserv import claims
+from spamguard.message.edit import claims
 from spamguard.pipeline.client import at_border, with_direction
 from tests.support.identity.site import SHOP, STRANGER, US, message, received
 

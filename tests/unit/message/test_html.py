@@ -1,7 +1,7 @@
 import pytest
 
+from spamguard.message.html import MAX_TAGS_AT_ONCE
 from spamguard.message.parse import parse
-from spamguard.message.slicing import MAX_TAGS_AT_ONCE
 from tests.support.message.samples import entity, seen, words
 
 HIDING_STYLES = [

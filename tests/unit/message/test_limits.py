@@ -4,9 +4,9 @@ import pytest
 
 from spamguard.message import mime
 from spamguard.message.addresses import senders_of
+from spamguard.message.html import MAX_TAGS
 from spamguard.message.links import hosts_of
 from spamguard.message.parse import TOO_MANY_PARTS, parse
-from spamguard.message.slicing import MAX_TAGS
 from spamguard.message.transfer import decode_base64, decode_body
 from tests.support.message.samples import entity, multipart
 from tests.support.phishing.mail import mail, signs

@@ -1,10 +1,14 @@
-"""A message as its signers saw it: every header field byte for byte, and who it says wrote it."""
+"""A message as its signers saw it: each header field byte for byte, its author, and its canonical body."""
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
+from hashlib import sha256
 
-from spamguard.checks.authentication.syntax import domain_name
-from spamguard.message.asides import without_asides
+from msgspec import Struct
+
+from spamguard.checks.authentication.results import domain_name
+from spamguard.message.headers import without_comments
 
 MAX_HEADER_BYTES = 256 * 1024  # Postfix cuts one field at 100 KB; honest headers stay under 50 KB in all.
 
@@ -16,6 +20,11 @@ _FROM_AFTER_BARE_CR = re.compile(rb"\r(?i:from)[ \t]*:")
 # RFC 5322 section 4.4 allows spaces around the "@". With no domain after it, it is part of a name.
 _LOOSE_AT = re.compile(r" ?@ ?(?=[\w-]++\.)")
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])([^\s<>,;:@]++)@([^\s<>,;:]++)")
+
+PIECE_BYTES = 64 * 1024  # Between pieces a thread can hand the interpreter back to the event loop.
+
+_SPACES = re.compile(rb"   *")  # Spelt so, the search skips ahead to two spaces.
+_SAFE_END = re.compile(rb"[^ \t\r]")
 
 
 class Header:
@@ -51,8 +60,60 @@ class Header:
             return None
         value = fields[0][1].decode(errors="replace") if fields else ""
         # A set, since many write `ann@example.com <ann@example.com>` without the quotes.
-        addresses = set(_ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_asides(value).lower().split()))))
+        addresses = set(
+            _ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_comments(value).lower().split())))
+        )
         if not addresses:
             return None if "@" in value else ""
         local_part, name = addresses.pop()
         return f"{local_part}@{domain}" if not addresses and (domain := domain_name(name)) else None
+
+
+class Digest(Struct, frozen=True):
+    length: int
+    value: bytes
+
+
+class CanonicalBody:
+    """The two forms of RFC 6376 section 3.4, each hashed once however many signatures need it.
+
+    dkimpy's own take quadratic time on a run of spaces, and are made anew for each signature.
+    """
+
+    def __init__(self, raw: bytes, start: int) -> None:
+        self._raw = raw
+        self._start = start
+        self._digests: dict[bool, Digest] = {}
+
+    def digest(self, is_relaxed: bool) -> Digest:
+        if is_relaxed not in self._digests:
+            hasher, length = sha256(), 0
+            for piece in self._canonical(is_relaxed):
+                hasher.update(piece)
+                length += len(piece)
+            self._digests[is_relaxed] = Digest(length, hasher.digest())
+        return self._digests[is_relaxed]
+
+    def _canonical(self, is_relaxed: bool) -> Iterator[bytes]:
+        held_line_ends = 0  # They count only if more text follows.
+        is_empty = True
+        for piece in self._pieces():
+            if is_relaxed:
+                piece = (
+                    _SPACES.sub(b" ", piece.replace(b"\t", b" ")).replace(b" \n", b"\n").removesuffix(b" ")
+                )
+            if text := piece.rstrip(b"\n"):
+                yield b"\r\n" * held_line_ends + text.replace(b"\n", b"\r\n")
+                held_line_ends, is_empty = 0, False
+            held_line_ends += len(piece) - len(text)
+        if not (is_relaxed and is_empty):
+            yield b"\r\n"
+
+    def _pieces(self) -> Iterator[bytes]:
+        """With LF line ends, and never cut in or just after white space or a CR."""
+        start = self._start
+        while start < len(self._raw):
+            last = _SAFE_END.search(self._raw, start + PIECE_BYTES)
+            end = last.end() if last else len(self._raw)
+            yield self._raw[start:end].replace(b"\r\n", b"\n")
+            start = end

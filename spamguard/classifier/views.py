@@ -1,7 +1,7 @@
 """The ways in which the classifier looks at a message. Each view has features and weights of its own.
 
 No view reads Received lines, dates or recipients' addresses. They change with the site and the season
-rather than with the mail, and differ between a stored copy and the one that each door is shown.
+rather than with the mail, and differ between a stored copy and the one that each server is shown.
 """
 
 import re

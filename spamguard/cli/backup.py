@@ -22,7 +22,7 @@ def backup(path: Path) -> None:
 
     PATH is a file, or a folder in which to make one with the time in its name. The daemon may keep running.
     """
-    from spamguard.backup import archive
+    from spamguard import backup as archive
 
     home, _ = site()
     if not has_database(home) and not home.model.exists():
@@ -51,7 +51,7 @@ def restore(file: Path) -> None:
 
     Lists, reports, history, models and settings become what they were. The daemon may keep running.
     """
-    from spamguard.backup import archive
+    from spamguard import backup as archive
 
     home, _ = site()
     home.create()
@@ -70,7 +70,7 @@ def move(replace: bool) -> None:
 
     First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
     """
-    from spamguard.backup import copying
+    from spamguard import backup as archive
     from spamguard.classifier import live_models as models
     from spamguard.classifier import shared_models
     from spamguard.pipeline import local_copies
@@ -86,12 +86,12 @@ def move(replace: bool) -> None:
         writing(source),  # So that nothing is added behind the copy.
         writing(target),
     ):
-        if not replace and (tables := copying.replaceable(target)):
+        if not replace and (tables := archive.replaceable(target)):
             raise UserError(
                 f"The database {target.name} is in use already ({', '.join(tables)}): "
                 "name an empty one, or give --replace"
             )
-        counts = copying.copy(source, target, whole=True)
+        counts = archive.copy_tables(source, target, whole=True)
         shared_models.share(home, target)
         local_copies.fetch(home, target)
     aside = set_aside(home.database, "moved")  # Or a second move would undo all that has happened since.

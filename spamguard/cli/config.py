@@ -61,7 +61,7 @@ def _for_user(home: Home, settings: Settings, user: str) -> str:
     """The thresholds now in force, and the rules and attachment policies with all that they name."""
     from spamguard.checks.attachments.settings import ATTACHMENTS
     from spamguard.checks.rules.settings import RULES
-    from spamguard.cli.scanning import chosen_by
+    from spamguard.cli.site import chosen_by
     from spamguard.pipeline.policy import Policies
 
     policies = Policies(settings).with_chosen(chosen := chosen_by(home, settings, user))

@@ -5,7 +5,7 @@ import sys
 import click
 
 from spamguard import logins
-from spamguard.cli.site import site, user_named
+from spamguard.cli.site import opened, site, user_named
 from spamguard.errors import UserError
 from spamguard.settings import Settings
 from spamguard.site import connect
@@ -53,10 +53,8 @@ def link(user: str | None) -> None:
 @_user_option
 def logout(user: str | None) -> None:
     """End all of an account's sessions, and cancel its links."""
-    home, settings = site()
-    name = _named(settings, user)
-    with connect(home) as connection:
-        logins.erase(connection, name)
+    with opened() as (settings, connection):
+        logins.erase(connection, name := _named(settings, user))
     click.echo(f"{name or 'The postmaster'} is logged out everywhere.")
 
 

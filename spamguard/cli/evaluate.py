@@ -11,8 +11,7 @@ from click.core import ParameterSource
 
 from spamguard.cli.fitting import Fitting, fitting_options
 from spamguard.cli.options import user_option
-from spamguard.cli.scanning import chosen_by, trained_pipeline
-from spamguard.cli.site import site
+from spamguard.cli.site import chosen_by, site, trained_pipeline
 from spamguard.cli.terminal import counted, printable
 from spamguard.errors import UserError
 from spamguard.evaluation import REFITS

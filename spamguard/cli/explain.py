@@ -10,8 +10,7 @@ from spamguard.classifier.evidence import Evidence, evidence
 from spamguard.classifier.examples import Examples
 from spamguard.classifier.model import Model
 from spamguard.cli.options import online_option, user_option
-from spamguard.cli.scanning import judged, open_pipeline
-from spamguard.cli.site import site
+from spamguard.cli.site import judged, open_pipeline, site
 from spamguard.cli.terminal import printable
 from spamguard.db.database import has_database
 from spamguard.home import Home

@@ -83,8 +83,7 @@ def _keep_errors_out_of_the_message() -> None:
 
 def _marked(stored: bytes, user: str | None) -> bytes:
     # Imported here, so that a broken installation is a failure like any other.
-    from spamguard.cli.scanning import open_pipeline
-    from spamguard.cli.site import site
+    from spamguard.cli.site import open_pipeline, site
     from spamguard.daemon.log import capture_logging, log_outcome
     from spamguard.history.backlog import record_at_once
     from spamguard.servers import Service

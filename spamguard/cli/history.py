@@ -11,8 +11,7 @@ from msgspec.structs import asdict
 from rich.cells import cell_len
 
 from spamguard.cli.site import site
-from spamguard.cli.terminal import printable
-from spamguard.cli.times import period
+from spamguard.cli.terminal import period, printable
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
 from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry, Recipient

@@ -20,8 +20,7 @@ from spamguard.checks.lists.editing import parse_note
 from spamguard.checks.lists.entries import LINK, parse_entry
 from spamguard.checks.lists.store import EntryKind, OwnedEntry
 from spamguard.cli.site import owner_named, owner_options, site
-from spamguard.cli.terminal import printable, read_list, write_list
-from spamguard.cli.times import seconds_in
+from spamguard.cli.terminal import printable, read_list, seconds_in, write_list
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError

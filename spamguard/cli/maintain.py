@@ -58,9 +58,11 @@ def maintain(nightly: bool) -> None:
     `serve` runs this every night. Exits with 1 if a part failed.
     """
     home, settings = site()
-    if nightly and not _is_our_night(home):
-        click.echo(f"Nothing to do: the site's upkeep ran within the last {MIN_HOURS_APART} hours.")
-        return
+    if nightly and home.database_url:
+        with connect(home) as connection:
+            if not claim_nightly_run(connection):
+                click.echo(f"Nothing to do: the site's upkeep ran within the last {MIN_HOURS_APART} hours.")
+                return
     has_failed = False
     for title, job in jobs().items():
         try:
@@ -72,10 +74,3 @@ def maintain(nightly: bool) -> None:
             has_failed = True
     if has_failed:
         raise click.exceptions.Exit(1)
-
-
-def _is_our_night(home: Home) -> bool:
-    if not home.database_url:
-        return True
-    with connect(home) as connection:
-        return claim_nightly_run(connection)

@@ -7,8 +7,7 @@ import msgspec
 
 from spamguard.batches import in_batches
 from spamguard.cli.options import online_option, user_option
-from spamguard.cli.scanning import judged, open_pipeline
-from spamguard.cli.site import site
+from spamguard.cli.site import judged, open_pipeline, site
 from spamguard.cli.terminal import printable
 from spamguard.verdict import Action, Verdict
 

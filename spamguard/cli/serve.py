@@ -59,15 +59,7 @@ def server_kinds() -> "list[ServerKind]":
     callback=_address,
     help="Serve the web console, /metrics and /healthz here.",
 )
-def serve(
-    workers: int,
-    smtp: str | None,
-    next_hop: str | None,
-    milter: str | None,
-    spamd: str | None,
-    reports: str | None,
-    console: str | None,
-) -> None:
+def serve(workers: int, next_hop: str | None, **addresses: str | None) -> None:
     """Filter mail until stopped, logging to standard error.
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
@@ -75,14 +67,10 @@ def serve(
     from spamguard.daemon.supervisor import Supervisor
     from spamguard.pipeline.local_copies import fetch_for_daemon
 
-    flags = {
-        ("relay", "listen"): smtp,
-        ("relay", "next_hop"): next_hop,
-        ("milter", "listen"): milter,
-        ("spamd", "listen"): spamd,
-        ("reports", "listen"): reports,
-        ("console", "listen"): console,
+    kinds = server_kinds()
+    flags = {(kind.table, "listen"): addresses[kind.name] for kind in kinds} | {
+        ("relay", "next_hop"): next_hop
     }
     given = {key: value for key, value in flags.items() if value}
     fetch_for_daemon(home := site().home)
-    Supervisor(home, named_config(), given, workers, server_kinds()).run()
+    Supervisor(home, named_config(), given, workers, kinds).run()

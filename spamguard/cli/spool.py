@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import click
 from msgspec.structs import replace
 
+from spamguard.cli.site import opened
 from spamguard.cli.terminal import printable, when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -76,10 +77,8 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
-    from spamguard.cli.site import site
     from spamguard.history import HistoryWriter
     from spamguard.outcome import Outcome
-    from spamguard.site import connect
     from spamguard.smtp.paths import parse_recipient, parse_sender
 
     envelope = Envelope(
@@ -90,8 +89,7 @@ def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
     )
     verdicts = [copy.verdict] * len(copy.recipients) if copy.verdict else []
     removal = Outcome("held", envelope, size, verdicts, f"{name} removed", time.time())
-    home, settings = site()
-    with connect(home) as connection:
+    with opened() as (settings, connection):
         HistoryWriter()(connection, settings, [removal])
 
 

@@ -18,18 +18,20 @@ from spamguard.checks.dns_lists.settings import DNS_LISTS
 from spamguard.cli.options import named_config
 from spamguard.cli.serve import server_kinds
 from spamguard.cli.terminal import printable, when
-from spamguard.daemon.health import Health, Incidents, daemons, lists_set_aside
+from spamguard.daemon.health import Health, Incidents, daemons, lists_set_aside, route
 from spamguard.db.connection import Connection
 from spamguard.db.database import check_writable, has_database
 from spamguard.dns import TemporaryError, is_offline
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings, resolver_address
 from spamguard.settings.address import Address
 from spamguard.settings.load import settings_path
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.site import connect, load_settings
+from spamguard.spool.store import Spool
 
 PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
 
@@ -128,8 +130,6 @@ def _model(home: Home) -> Iterator[Line]:
 
 
 def _spool(home: Home) -> Iterator[Line]:
-    from spamguard.spool.store import Spool
-
     if not (copies := Spool(home).list()):
         yield Line("none")
         return
@@ -181,9 +181,6 @@ class _DatabaseStatus(ExitStack):
         yield Line(f"{ham:,} ham, {spam:,} spam")
 
     def quarantine(self, settings: Settings) -> Iterator[Line]:
-        from spamguard.daemon.health import route
-        from spamguard.quarantine.store import Quarantine
-
         if not self._connection:
             yield self._without_connection("empty")
             return

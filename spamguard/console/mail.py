@@ -15,7 +15,7 @@ from spamguard.errors import UserError
 from spamguard.message.disguises import HAN, has_chinese, undisguise
 from spamguard.message.record import Message
 from spamguard.pipeline import feedback
-from spamguard.quarantine.pages import QuarantineView
+from spamguard.quarantine.store import QuarantineView
 from spamguard.reports import SITE
 
 MAX_WORDS = 12  # Each way. With more, a text is all colour and tells nothing.

@@ -24,7 +24,7 @@ from spamguard.errors import UserError
 from spamguard.files import make_folder, replace_whole
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 
 log = logging.getLogger("spamguard")
 

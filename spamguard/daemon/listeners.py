@@ -19,8 +19,7 @@ from spamguard.servers.smtp import RelayServer
 from spamguard.servers.spamd import ReportServer, SpamdServer
 from spamguard.settings import Settings
 from spamguard.settings.address import Address, listening_address
-from spamguard.settings.listener import ListenerSettings
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import ListenerSettings, RelaySettings
 
 Overrides = Mapping[tuple[str, str], str | None]  # Values by table and key.
 

@@ -8,7 +8,7 @@ no statement may follow a failed one.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -75,17 +75,18 @@ class Connection(ABC):
         Take it outside any transaction.
         """
 
-    @abstractmethod
     def erasing(self) -> AbstractContextManager[None]:
-        """What the block deletes leaves the database's files too, as far as the engine can promise."""
+        """What the block deletes leaves the database's files too, as far as the engine can promise.
 
-    @abstractmethod
-    def expect_scans(self) -> None:
+        A server's vacuum and the recycling of its log see to that in their own time.
+        """
+        return nullcontext()
+
+    def expect_scans(self) -> None:  # noqa: B027
         """A hint that large tables are about to be read through."""
 
-    @abstractmethod
-    def number_after(self, table: str) -> None:
-        """Rows were added with their `id`s given: let those that number themselves come after them."""
+    def number_after(self, table: str) -> None:  # noqa: B027
+        """Rows were added with their `id`s given: let later ones come after them, as in SQLite they do."""
 
     @property
     @abstractmethod
@@ -107,9 +108,9 @@ class Connection(ABC):
     def migrating(self) -> AbstractContextManager[None]:
         """A transaction in which tables may be defined."""
 
-    @abstractmethod
     def define(self, statement: str) -> None:
         """`execute` for a statement of a migration, which may name SQLite's types."""
+        self.execute(statement)
 
     @property
     @abstractmethod
@@ -127,5 +128,5 @@ class Connection(ABC):
                 with suppress(Unavailable):  # A server undoes what a lost connection had begun.
                     self._control("ROLLBACK")
 
-    @abstractmethod
-    def _control(self, statements: str) -> None: ...
+    def _control(self, statements: str) -> None:
+        self.execute(statements)

@@ -43,8 +43,7 @@ class Database:
         with closing(connection):
             latest = latest_version(self.stores)
             if (version := connection.version) < latest:
-                migrate(connection, self.stores)
-                version = connection.version
+                version = migrate(connection, self.stores)
             if version > latest:
                 raise UserError(
                     f"The database {connection.name} was made by a later release: upgrade spamguard"

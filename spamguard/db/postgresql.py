@@ -10,7 +10,7 @@ import re
 import time
 import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, Self, TypeVar
 
@@ -246,13 +246,6 @@ class Postgresql(Connection):
         finally:
             with suppress(Unavailable):
                 self.execute(f"SELECT pg_advisory_unlock{key}")
-
-    def erasing(self) -> AbstractContextManager[None]:
-        """The server's vacuum and the recycling of its log see to that, in their own time."""
-        return nullcontext()
-
-    def expect_scans(self) -> None:
-        """The server plans for them itself."""
 
     def number_after(self, table: str) -> None:
         sequence = f"pg_get_serial_sequence('{table}', 'id')"

@@ -78,9 +78,6 @@ class Sqlite(Connection):
         # The system reads ahead of a file that is read backwards only if it is mapped: ten times as fast.
         self.execute(f"PRAGMA mmap_size = {MAX_MAPPED_BYTES}")
 
-    def number_after(self, table: str) -> None:
-        """SQLite always goes on from the highest."""
-
     @property
     def is_lost(self) -> bool:
         try:
@@ -102,15 +99,9 @@ class Sqlite(Connection):
         self.execute("PRAGMA journal_mode = WAL")
         return self.transaction(self.BEGIN_WRITING)
 
-    def define(self, statement: str) -> None:
-        self.execute(statement)
-
     @property
     def in_transaction(self) -> bool:
         return self._driver.in_transaction
-
-    def _control(self, statements: str) -> None:
-        self.execute(statements)
 
 
 def set_aside(path: Path, ending: str) -> Path:

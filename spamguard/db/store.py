@@ -5,8 +5,9 @@ Its steps are written once for both engines. A step is a function, or a statemen
 is INTEGER, REAL, TEXT or BLOB, and `id INTEGER PRIMARY KEY` numbers itself.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from spamguard.db.connection import Connection
 from spamguard.settings import Settings
@@ -31,21 +32,15 @@ def latest_version(stores: Iterable[Store]) -> int:
     return max(version for store in stores for version in store.migrations)
 
 
-def migrate(connection: Connection, stores: Sequence[Store]) -> None:
-    """Give the database the migrations that it lacks: all of them, or none."""
-    latest = latest_version(stores)
+def migrate(connection: Connection, stores: Sequence[Store]) -> int:
+    """Give the database the migrations that it lacks: all of them, or none. Returns its version."""
     with connection.migrating():
-        if (version := connection.version) >= latest:  # Another process was first.
-            return
-        for step in _steps(stores, range(version + 1, latest + 1)):
-            if isinstance(step, str):
-                connection.define(step)
-            else:
-                step(connection)
-        connection.set_version(latest)
-
-
-def _steps(stores: Sequence[Store], versions: range) -> Iterator[Step]:
-    for version in versions:
-        for store in stores:
-            yield from store.migrations.get(version, ())
+        # Read again, since another process may have been first.
+        for version in range(connection.version + 1, latest_version(stores) + 1):
+            for step in chain.from_iterable(store.migrations.get(version, ()) for store in stores):
+                if isinstance(step, str):
+                    connection.define(step)
+                else:
+                    step(connection)
+            connection.set_version(version)
+        return connection.version

@@ -17,7 +17,7 @@ from spamguard.errors import UserError
 from spamguard.quarantine.release import Courier
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.settings.users import Users
 from spamguard.smtp.next_hop import HOP_FAILED
 from spamguard.smtp.paths import Access, Path

@@ -13,7 +13,7 @@ from spamguard.outcome import delivery_of
 from spamguard.quarantine import passes
 from spamguard.quarantine.store import Copy, Quarantine, record
 from spamguard.settings import MarkSettings, Settings
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.data import with_crlf
 from spamguard.smtp.next_hop import HOP_FAILED, Transaction, next_hop
 from spamguard.smtp.paths import Origin, Path, parse_recipient, parse_sender

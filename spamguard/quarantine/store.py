@@ -8,6 +8,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -19,16 +20,19 @@ from spamguard.db.database import writing
 from spamguard.db.store import Store
 from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
-from spamguard.history import HistoryWriter
+from spamguard.history import HistoryEntry, HistoryWriter
 from spamguard.outcome import Outcome
 from spamguard.settings import Settings
-from spamguard.verdict import Verdict
+from spamguard.verdict import Action, Verdict
 
 _ONE_COPY = "message_id = ? AND recipient = ?"
 _JOINED = "quarantined_copies JOIN quarantined_messages ON id = message_id"
 _ORPHANED = "NOT EXISTS (SELECT 1 FROM quarantined_copies WHERE message_id = id)"
 
 DELETING_SECONDS = 60
+
+_RECORDED_WITHIN_SECONDS = 900  # Of being held: the other recipients' copies are sent in between.
+_MAX_NAMESAKES = 20  # Mail for the same recipient that may have been held in between.
 
 
 class Arrival(Struct, frozen=True):
@@ -222,9 +226,7 @@ STORE = Store(
             "CREATE INDEX idx_quarantined_copies_user_name ON quarantined_copies (user_name)",
             "CREATE TABLE passes (secret BLOB PRIMARY KEY, expires_at REAL)",
         ],
-        2: [
-            "CREATE INDEX idx_quarantined_messages_held_at_id ON quarantined_messages (held_at, id)",
-        ],
+        2: ["CREATE INDEX idx_quarantined_messages_held_at_id ON quarantined_messages (held_at, id)"],
     },
     upkeep={"Quarantine": _upkeep},
     merged=["quarantined_messages", "quarantined_copies"],  # So that no mail is lost.
@@ -260,3 +262,54 @@ def expire(settings: Settings, connection: Connection) -> int:
             quarantine.remove([copy])  # One at a time, so that arriving mail never waits long.
         record(connection, settings, batch, "expired")
     return len(due)
+
+
+@dataclass(frozen=True)
+class QuarantineView:
+    """What is held for one user, under any of these names, or with None for everybody, page by page."""
+
+    connection: Connection
+    names: Sequence[str] | None
+
+    def count(self) -> int:
+        whose, values = self._whose()
+        query = f"SELECT count(*) FROM quarantined_copies WHERE {whose}"
+        return int(self.connection.execute(query, values).fetchone()[0])
+
+    def newest(self, limit: int, skipped: int) -> list[Copy]:
+        return self._newest("TRUE", [], limit, skipped)
+
+    def id_of(self, entry: HistoryEntry) -> str | None:
+        """Of the message whose arrival this entry of the history records, if it is still held."""
+        holds = (Action.QUARANTINE, Action.REJECT)  # What cannot be refused may be held instead.
+        if recipient := next((to.address for to in entry.recipients if to.action in holds), None):
+            values = [recipient, entry.at - _RECORDED_WITHIN_SECONDS, entry.at]
+            for copy in self._newest("recipient = ? AND held_at BETWEEN ? AND ?", values, _MAX_NAMESAKES):
+                subject = copy.to.verdict.summary.subject  # The history clips a long one.
+                if copy.arrival.queue_id == entry.queue_id and subject.startswith(entry.subject):
+                    return copy.id
+        return None
+
+    def copies(self, message_id: str) -> list[Copy]:
+        copies = Quarantine(self.connection).copies
+        if self.names is None:
+            return copies(message_id)
+        return [copy for name in self.names for copy in copies(message_id, name)]
+
+    def _newest(self, condition: str, values: Sequence[object], limit: int, skipped: int = 0) -> list[Copy]:
+        whose, names = self._whose()
+        # CROSS JOIN makes SQLite begin with the newest messages, instead of sorting everybody's copies.
+        join = "CROSS JOIN" if self.names is None else ","
+        rows = self.connection.execute(
+            f"SELECT id, user_name, recipient FROM quarantined_messages {join} quarantined_copies "
+            f"WHERE id = message_id AND {whose} AND {condition} "
+            "ORDER BY held_at DESC, id DESC, recipient LIMIT ? OFFSET ?",
+            [*names, *values, limit, skipped],
+        ).fetchall()
+        copies = Quarantine(self.connection).copies
+        return [copy for held, user, to in rows for copy in copies(held, user) if copy.to.recipient == to]
+
+    def _whose(self) -> tuple[str, list[str]]:
+        if self.names is None:
+            return "TRUE", []
+        return f"user_name IN ({', '.join('?' * len(self.names))})", [*self.names]

@@ -17,7 +17,7 @@ from spamguard.errors import UserError
 from spamguard.servers import Capacity, Service, Share, makes_room
 from spamguard.settings import Settings
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address, listening_address
-from spamguard.settings.listener import ListenerSettings
+from spamguard.settings.servers import ListenerSettings
 
 READ_BYTES = 2**16
 

@@ -5,13 +5,7 @@ from base64 import b64encode
 
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
-from spamguard.message.edit import (
-    SUBJECT,
-    Fields,
-    mbox_line_as_field,
-    replace_fields,
-    split_separator,
-)
+from spamguard.message.edit import SUBJECT, Fields, mbox_line_as_field, replace_fields, split_separator
 from spamguard.outcome import Edits
 from spamguard.pipeline.delivery import Abilities
 from spamguard.servers import Service

@@ -15,9 +15,8 @@ from msgspec import Meta, Struct
 from spamguard.settings.address import Address
 from spamguard.settings.classifier import ClassifierSettings
 from spamguard.settings.console import ConsoleSettings
-from spamguard.settings.listener import MilterSettings, ReportSettings, SpamdSettings
 from spamguard.settings.policy import GroupPolicy, OwnPolicy, SitePolicy, check_thresholds
-from spamguard.settings.relay import DOMAIN, RelaySettings
+from spamguard.settings.servers import DOMAIN, MilterSettings, RelaySettings, ReportSettings, SpamdSettings
 from spamguard.settings.users import check_names
 from spamguard.settings.windows import Window
 
@@ -138,12 +137,10 @@ class QuarantineSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="The only domains that digests go to. Empty: the relay's `accept_domains`."),
     ] = ()
     keep_days: Annotated[
-        float,
-        Meta(gt=0, le=36_500, description="Days that mail is kept after the digest that listed it."),
+        float, Meta(gt=0, le=36_500, description="Days that mail is kept after the digest that listed it.")
     ] = 30.0
     max_message_bytes: Annotated[
-        int,
-        Meta(ge=2**10, le=2**29, description="Larger mail is tagged instead of held."),
+        int, Meta(ge=2**10, le=2**29, description="Larger mail is tagged instead of held.")
     ] = 32 * 2**20
 
     def __post_init__(self) -> None:
@@ -202,8 +199,7 @@ class UpkeepSettings(Struct, frozen=True, forbid_unknown_fields=True):
         int, Meta(ge=1, le=36_500, description="How long after its arrival an example is kept.")
     ] = 730
     keep_examples: Annotated[
-        int,
-        Meta(ge=50, description="How many of the latest examples of each class are kept, however old."),
+        int, Meta(ge=50, description="How many of the latest examples of each class are kept, however old.")
     ] = 5000
 
 

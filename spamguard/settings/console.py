@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from spamguard.settings.address import Address
-from spamguard.settings.relay import DOMAIN
+from spamguard.settings.servers import DOMAIN
 
 _ORIGIN = re.compile(r"(?i)(https?)://([a-z0-9.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?/?", re.ASCII)
 

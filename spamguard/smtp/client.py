@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Awaitable
 
 from spamguard.settings.address import Address
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.data import encode_data
 from spamguard.smtp.paths import ATTRIBUTES, Origin, Path, xforward_commands
 from spamguard.smtp.replies import Reply, split_reply

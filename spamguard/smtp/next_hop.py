@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from spamguard.errors import UserError
 from spamguard.settings.address import Address
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.client import HopConnection, HopError
 from spamguard.smtp.paths import Origin, Path
 from spamguard.smtp.replies import Reply

@@ -12,7 +12,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from spamguard.envelope import is_within
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.settings.users import domain_spellings
 from spamguard.smtp.replies import RefusalError
 

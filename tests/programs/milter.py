@@ -1,4 +1,4 @@
-"""A mail server's side of the milter protocol, as Postfix plays it. It shares no code with the door."""
+"""A mail server's side of the milter protocol, as Postfix plays it. It shares no code with the server."""
 
 import re
 import socket

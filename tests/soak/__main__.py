@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.soak import disk
 from tests.soak.run import running, soak
-from tests.support.servers.site import SERVED_DOORS
+from tests.support.servers.site import LISTENING_SERVERS
 
 DISK_BYTES, DISK_BYTES_A_MESSAGE = 2**27, 10_000
 PROBLEMS_SHOWN = 20
@@ -17,7 +17,7 @@ PROBLEMS_SHOWN = 20
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak")
-    parser.add_argument("--messages", type=int, default=100_000, help="for each door")
+    parser.add_argument("--messages", type=int, default=100_000, help="for each server")
     parser.add_argument("--seed", type=int, default=0, help="chooses the order of the faults")
     parser.add_argument("--log", type=Path, help="keep the daemon's log in this new file")
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
@@ -43,10 +43,10 @@ def report(site):
     print("Megabytes after each round:", *(f"{usage.megabytes:.0f}" for usage in site.usages))
     print("Descriptors after each round:", *(usage.descriptors for usage in site.usages))
     problems = site.ledger.problems
-    for door in SERVED_DOORS:
-        account = site.ledger.account(door)
+    for server in LISTENING_SERVERS:
+        account = site.ledger.account(server)
         counts = vars(account) | {"lost": len(account.lost)}
-        print(f"{door}:", ", ".join(f"{name} {count}" for name, count in counts.items()))
+        print(f"{server}:", ", ".join(f"{name} {count}" for name, count in counts.items()))
         problems += [f"message {number} was lost for {recipient}" for number, recipient in account.lost]
     for problem in problems[:PROBLEMS_SHOWN]:
         print("PROBLEM:", problem)

@@ -11,7 +11,7 @@ from tests.soak import mail
 
 @dataclass
 class Account:
-    """One door's. A copy is one message for one recipient."""
+    """One server's. A copy is one message for one recipient."""
 
     messages: int = 0
     rejected: int = 0
@@ -58,11 +58,11 @@ class Ledger:
             for copy in quarantine.copies():
                 self.find("quarantined", quarantine.text(copy.id), [copy.to.recipient])
 
-    def account(self, door):
+    def account(self, server):
         def ours(numbers):
-            return [number for number in numbers if mail.door_of(number) == door]
+            return [number for number in numbers if mail.server_of(number) == server]
 
-        found = [entry for entry in self._found if mail.door_of(entry[1]) == door]
+        found = [entry for entry in self._found if mail.server_of(entry[1]) == server]
         times = Counter((number, recipient) for _, number, recipient in found)
         acknowledged, rejected = ours(self.acknowledged), ours(self.rejected)
         owed = [(number, recipient) for number in acknowledged for recipient in mail.recipients_of(number)]

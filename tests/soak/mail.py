@@ -3,7 +3,7 @@
 import re
 
 from tests.programs.spamguard import HAM, SPAM
-from tests.support.servers.site import SERVED_DOORS
+from tests.support.servers.site import LISTENING_SERVERS
 
 # Whatever the score, these thresholds give each user one verdict, and ann and amy separate copies.
 SETTINGS = """
@@ -24,7 +24,7 @@ tag_at = -900
 reject_at = -900
 """
 REJECTING = ["rex@example.com"]
-# Their number is prime, so each audience meets each door and each sample.
+# Their number is prime, so each audience meets each server and each sample.
 _AUDIENCES = (
     "ann, tom, ann tom, quinn, amy, ann amy tom, ann quinn, rex, quinn quentin, ann rex, "
     "amy tom quinn rex, quinn rex, ann"
@@ -38,8 +38,8 @@ _NUMBER = re.compile(rb"^X-Number: (\d+)\r$", re.MULTILINE)
 _ONLY_OUR_FIELDS = re.compile(rb"(?:(?:Received:|X-Spam-\w+:|Authentication-Results:|[ \t]).*\r\n)*")
 
 
-def door_of(number):
-    return SERVED_DOORS[number % len(SERVED_DOORS)]
+def server_of(number):
+    return LISTENING_SERVERS[number % len(LISTENING_SERVERS)]
 
 
 def sender_of(number):

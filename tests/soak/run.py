@@ -15,7 +15,7 @@ from tests.soak.ledger import Ledger
 from tests.soak.senders import Senders
 from tests.soak.service import Service
 
-MESSAGES_A_ROUND = 8000  # For each door, in a run that is long enough for more than the least rounds.
+MESSAGES_A_ROUND = 8000  # For each server, in a run that is long enough for more than the least rounds.
 # Than after the first round, which fills the caches.
 MAX_MORE_DESCRIPTORS = 16  # A worker keeps a few idle connections, and SQLite a few files.
 MAX_MORE_MEGABYTES = 12  # Less than a model.
@@ -33,7 +33,7 @@ class Site:
         self.struck, self.usages = Counter(), []
 
     def suffer(self, fault, messages):
-        """Of so many for each door, half are in a rush as it strikes, and half come while it lasts."""
+        """Of so many for each server, half are in a rush as it strikes, and half come while it lasts."""
         self.senders.offer(messages // 2)
         self.senders.wait_for_answers(self.random.randint(1, messages // 2))
         with self.senders.trickling(messages - messages // 2):

@@ -1,4 +1,4 @@
-"""A mail server in front of each door: it keeps every message, and tries again, until it has an answer."""
+"""A mail server in front of each server: it keeps every message, and tries again, until it has an answer."""
 
 import queue
 import smtplib
@@ -11,7 +11,7 @@ from tests.programs import LOOPBACK, PATIENCE, milter
 from tests.soak import mail
 from tests.support.servers.clients import connect, read_to_end
 
-CONNECTIONS = 4  # To each door.
+CONNECTIONS = 4  # To each server.
 MESSAGES_A_CONNECTION = 20
 RETRY_SECONDS = 0.05
 TRICKLE_SECONDS = 2
@@ -87,17 +87,17 @@ _SENDERS = {"smtp": SmtpSender, "milter": MilterSender, "spamd": SpamdSender}
 class Senders:
     def __init__(self, ports, ledger):
         self._ports, self._ledger = ports, ledger
-        self._queues = {door: queue.SimpleQueue() for door in ports}
+        self._queues = {server: queue.SimpleQueue() for server in ports}
         self._offered = self._awaited = 0
         self._answers, self._is_closed = threading.Semaphore(0), False
-        for door in [*ports] * CONNECTIONS:
-            threading.Thread(target=self._work, args=[door], daemon=True).start()
+        for server in [*ports] * CONNECTIONS:
+            threading.Thread(target=self._work, args=[server], daemon=True).start()
 
     def offer(self, count):
-        """So many more for each door."""
+        """So many more for each server."""
         first, self._offered = self._offered, self._offered + count * len(self._ports)
         for number in range(first, self._offered):
-            self._queues[mail.door_of(number)].put(number)
+            self._queues[mail.server_of(number)].put(number)
 
     @contextmanager
     def trickling(self, count):
@@ -126,22 +126,22 @@ class Senders:
     def close(self):
         self._is_closed = True
 
-    def _work(self, door):
+    def _work(self, server):
         while not self._is_closed:
             with suppress(queue.Empty):
-                self._converse(door, self._queues[door].get(timeout=RETRY_SECONDS))
+                self._converse(server, self._queues[server].get(timeout=RETRY_SECONDS))
 
-    def _converse(self, door, number):
+    def _converse(self, server, number):
         """On one connection. Raises queue.Empty when there is nothing more to send."""
         try:
-            with closing(_SENDERS[door](self._ports[door], self._ledger)) as sender:
+            with closing(_SENDERS[server](self._ports[server], self._ledger)) as sender:
                 for _ in range(MESSAGES_A_CONNECTION - 1):
                     self._send(sender, number)
-                    number = self._queues[door].get_nowait()
+                    number = self._queues[server].get_nowait()
                 self._send(sender, number)
         except _TRY_AGAIN:
             self._ledger.retried.append(number)
-            self._queues[door].put(number)
+            self._queues[server].put(number)
             time.sleep(RETRY_SECONDS)
 
     def _send(self, sender, number):

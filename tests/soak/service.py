@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tests.programs import LOOPBACK, PATIENCE, free_port, spamguard, wait_until
 from tests.soak import mail
-from tests.support.servers.site import SERVED_DOORS
+from tests.support.servers.site import LISTENING_SERVERS
 
 WORKERS = 2
 HOP_TIMEOUT_SECONDS = 1
@@ -26,12 +26,12 @@ class Usage(NamedTuple):
 class Service:
     def __init__(self, home, log_file, next_hop, command):
         self.home, self.log_file = home, log_file
-        self.ports = {door: free_port() for door in SERVED_DOORS}
-        doors = [f"--{door}={LOOPBACK}:{port}" for door, port in self.ports.items()]
+        self.ports = {server: free_port() for server in LISTENING_SERVERS}
+        servers = [f"--{server}={LOOPBACK}:{port}" for server, port in self.ports.items()]
         self._command = [
             *command,
             "serve",
-            *doors,
+            *servers,
             f"--next-hop={LOOPBACK}:{next_hop}",
             f"--workers={WORKERS}",
         ]

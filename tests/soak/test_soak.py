@@ -33,8 +33,8 @@ def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
         site.service.start()
         site.senders.offer(13)
         site.senders.wait_for_answers()
-    for door in ("smtp", "milter"):
-        assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(door).lost}
+    for server in ("smtp", "milter"):
+        assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(server).lost}
     assert not site.ledger.account("spamd").lost
 
 

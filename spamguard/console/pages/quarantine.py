@@ -15,9 +15,8 @@ from spamguard.db.database import Slice
 from spamguard.errors import UserError
 from spamguard.pipeline import feedback
 from spamguard.quarantine import store
-from spamguard.quarantine.pages import QuarantineView
 from spamguard.quarantine.release import Courier
-from spamguard.quarantine.store import Copy, Quarantine
+from spamguard.quarantine.store import Copy, Quarantine, QuarantineView
 
 MAX_HEADER_BYTES = 32 * 2**10  # Of what the postmaster is shown.
 

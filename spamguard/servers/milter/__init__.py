@@ -1,6 +1,6 @@
 """The milter, for Postfix and Sendmail. The mail server keeps the message, and we tell it what to edit.
 
-Only this file does I/O, and asks the pipeline. codec reads what the mail server says, replies writes what we
+Only this file does I/O, and asks the pipeline. codec reads what the mail server says and writes what we
 say, and conversation follows one connection.
 """
 
@@ -18,10 +18,9 @@ from spamguard.pipeline.delivery import Resendable
 from spamguard.quarantine.store import Arrival
 from spamguard.servers import Service
 from spamguard.servers.listener import Client, Listener, ProtocolError
-from spamguard.servers.milter import replies
-from spamguard.servers.milter.codec import EndOfMessage, MilterCodec, Quit
+from spamguard.servers.milter import codec
+from spamguard.servers.milter.codec import EndOfMessage, MilterCodec, Quit, Terms
 from spamguard.servers.milter.conversation import Conversation, Incoming
-from spamguard.servers.milter.replies import Terms
 from spamguard.smtp.data import received, received_from
 from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender, tidy
 from spamguard.smtp.replies import OUR_FAULT, RefusalError, Reply
@@ -37,12 +36,12 @@ class MilterServer(Listener):
 
     async def converse(self, client: Client) -> None:
         share = client.share
-        codec, conversation = MilterCodec(), Conversation(self.service, partial(self.capacity.grants, share))
+        reader, conversation = MilterCodec(), Conversation(self.service, partial(self.capacity.grants, share))
         idle = True
         while data := await client.read(idle=idle):
             due = []
             try:
-                for command in codec.feed(data):
+                for command in reader.feed(data):
                     if type(command) is Quit:
                         return
                     if type(command) is EndOfMessage:
@@ -60,8 +59,8 @@ class MilterServer(Listener):
                 await _acknowledge(client, b"".join(due))
             if idle := conversation.is_between_messages:
                 share.message_bytes = 0
-                idle = codec.is_between_packets
-        if not codec.is_between_packets:
+                idle = reader.is_between_packets
+        if not reader.is_between_packets:
             raise ProtocolError("it hung up in the middle of a packet")
 
 
@@ -82,7 +81,7 @@ async def _early_answer(service: Service, stage: Stage, conversation: Conversati
         return None
     conversation.refused(stage)
     service.publish(outcome, outcome.refused)
-    return replies.refuse(str(outcome.refusal))
+    return codec.refuse(str(outcome.refusal))
 
 
 async def answer(service: Service, envelope: Envelope, message: Incoming, terms: Terms) -> bytes:
@@ -107,11 +106,11 @@ def _translated(outcome: Outcome, message: Incoming, terms: Terms) -> tuple[str,
     if message.has_too_many_forged and any(not one.is_shadow for one in outcome.deliveries):
         outcome.refusal = outcome.refusal or TOO_MANY_FORGED
     if outcome.refusal:
-        return outcome.refused, replies.refuse(str(outcome.refusal))
+        return outcome.refused, codec.refuse(str(outcome.refusal))
     if not outcome.deliveries:
-        return f"quarantined: id {outcome.quarantine_id}", replies.DISCARD
+        return f"quarantined: id {outcome.quarantine_id}", codec.DISCARD
     (delivery,) = outcome.deliveries
-    packets = b"".join(_edits(delivery.edits, message, terms)) + replies.CONTINUE
+    packets = b"".join(_edits(delivery.edits, message, terms)) + codec.CONTINUE
     return "accepted" if delivery.action is Action.ACCEPT else "tagged", packets
 
 
@@ -120,7 +119,7 @@ def _edits(edits: Edits, message: Incoming, terms: Terms) -> Iterator[bytes]:
     tag = edits.subject_tag
     if terms.may_change:
         # From the last to the first, so that no deletion changes the number of another.
-        yield from (replies.delete_header(name, number) for name, number in reversed(message.forged))
+        yield from (codec.delete_header(name, number) for name, number in reversed(message.forged))
         if tag:
             yield from _tagged_subjects(message.subjects, tag, terms)
     if terms.may_add:
@@ -136,7 +135,7 @@ def _tagged_subjects(subjects: list[tuple[bytes, bytes]], tag: str, terms: Terms
     for number, (name, value) in enumerate(subjects, 1):
         if insertion := tag_insertion(value, tag, b"\n"):
             tagged = (insertion + value).removeprefix(terms.implied_space)
-            yield replies.change_header(name.rstrip(), number, tagged)
+            yield codec.change_header(name.rstrip(), number, tagged)
 
 
 def resendable(envelope: Envelope, whole: Callable[[], bytes | None]) -> Resendable | None:

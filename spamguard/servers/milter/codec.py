@@ -1,13 +1,17 @@
-"""What a mail server tells a milter: bytes, cut anywhere, into a record for each command. No I/O.
+"""The milter protocol: a record for each command, out of bytes cut anywhere; our replies; the terms. No I/O.
 
 The codes and layouts are those of libmilter's mfdef.h. A reader gets the bytes after the code, and raises
 ValueError if they are not that command's.
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from struct import pack
 
 from msgspec import Struct
+
+from spamguard.checks.check import Stage
+from spamguard.pipeline.delivery import Abilities
 
 MAX_TEXT_BYTES = 1024  # Kept of an address, a name or a macro. RFC 5321 section 4.5.3.1 allows 256.
 
@@ -15,6 +19,14 @@ HEADER = ord("L")
 # The most that libmilter ever allows. Body chunks have 64 KiB, and Postfix's header_size_limit is 100 KiB.
 MAX_PACKET_BYTES = 2**20
 _length_and_code = struct.Struct("!IB").unpack_from  # The length counts the code.
+
+OLDEST_VERSION, NEWEST_VERSION = 2, 6
+# Actions and protocol flags, from libmilter's mfapi.h and mfdef.h.
+ADD_HEADERS, CHANGE_HEADERS = 0x01, 0x10
+NO_END_OF_HEADERS, NO_UNKNOWN, NO_DATA = 0x40, 0x100, 0x200
+LEADING_SPACE = 0x100000  # Values keep the white space after the colon, in both directions.
+
+WANTED_ACTIONS = ADD_HEADERS | CHANGE_HEADERS
 
 
 class Command(Struct, gc=False):
@@ -195,3 +207,78 @@ class MilterCodec:
         self._unfinished, self._needed = bytearray(data[start:]), end - start
         if headers:
             yield read_headers(headers)
+
+
+# The commands that await a reply unless their flag is agreed.
+NO_REPLY: dict[type[Command], int] = {
+    Headers: 0x80,
+    Connect: 0x1000,
+    Helo: 0x2000,
+    Mail: 0x4000,
+    Rcpt: 0x8000,
+    Data: 0x10000,
+    Unknown: 0x20000,
+    EndOfHeaders: 0x40000,
+    BodyChunk: 0x80000,
+}
+STAGES: dict[type[Command], Stage] = {
+    Connect: Stage.CONNECT,
+    Mail: Stage.MAIL,
+    Rcpt: Stage.RCPT,
+}
+WANTED_FLAGS = NO_END_OF_HEADERS | NO_UNKNOWN | NO_DATA | LEADING_SPACE | sum(NO_REPLY.values())
+
+
+def _packet(code_and_data: bytes) -> bytes:
+    return len(code_and_data).to_bytes(4) + code_and_data
+
+
+CONTINUE = _packet(b"c")
+DISCARD = _packet(b"d")  # The client hears 250.
+
+
+def agree(version: int, actions: int, flags: int) -> bytes:
+    return _packet(pack("!cIII", b"O", version, actions, flags))
+
+
+def refuse(smtp_reply: str) -> bytes:
+    """`smtp_reply` is like "550 5.7.1 Text". Mail servers read it as a printf format."""
+    return _packet(b"y%b\0" % smtp_reply.replace("%", "%%").encode())
+
+
+def prepend_header(name: bytes, value: bytes) -> bytes:
+    """At position 0, which is above the mail server's own Received field."""
+    return _packet(b"i\0\0\0\0%b\0%b\0" % (name, value))
+
+
+def append_header(name: bytes, value: bytes) -> bytes:
+    return _packet(b"h%b\0%b\0" % (name, value))
+
+
+def change_header(name: bytes, number: int, value: bytes) -> bytes:
+    """`number` counts the fields of that name, from 1."""
+    return _packet(b"m%b%b\0%b\0" % (number.to_bytes(4), name, value))
+
+
+def delete_header(name: bytes, number: int) -> bytes:
+    return change_header(name, number, b"")
+
+
+class Terms:
+    def __init__(self, offer: Offer, stages: Collection[Stage]) -> None:
+        """A reply before the message ends costs a round trip, so we ask to give one only at `stages`."""
+        if offer.version < OLDEST_VERSION:
+            raise ValueError(f"milter protocol {offer.version} is too old: use {NEWEST_VERSION}")
+        version = min(offer.version, NEWEST_VERSION)
+        self.stages = {kind: stage for kind, stage in STAGES.items() if stage in stages}
+        self.abilities = Abilities("milter", can_reject=True, stages_run=frozenset(stages))
+        actions = offer.actions & WANTED_ACTIONS
+        flags = offer.flags & WANTED_FLAGS & ~sum(NO_REPLY[kind] for kind in self.stages)
+        self.reply = agree(version, actions, flags)
+        self.awaiting_reply = frozenset(kind for kind, flag in NO_REPLY.items() if not flags & flag)
+        self.may_add = bool(actions & ADD_HEADERS)
+        self.may_change = bool(actions & CHANGE_HEADERS)
+        # What the mail server takes away after a colon, and puts back itself.
+        self.implied_space = b"" if flags & LEADING_SPACE else b" "
+        # Not every server that speaks version 2 can insert.
+        self.add_header = prepend_header if version > OLDEST_VERSION else append_header

@@ -14,8 +14,7 @@ from spamguard.outcome import forged_fields
 from spamguard.pipeline import Pipeline
 from spamguard.servers import Service
 from spamguard.servers.milter import codec
-from spamguard.servers.milter.codec import Headers
-from spamguard.servers.milter.replies import CONTINUE, Terms
+from spamguard.servers.milter.codec import CONTINUE, Headers, Terms
 
 MAX_RECIPIENTS = 10_000  # Ten times Postfix's smtpd_recipient_limit.
 # Some 2,500 fields. Honest mail has a dozen, and Postfix reads the header anew for each one that it deletes.

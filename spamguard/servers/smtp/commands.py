@@ -14,7 +14,7 @@ from aiosmtpd.smtp import SMTP, syntax
 
 from spamguard.errors import UserError
 from spamguard.settings.address import Address
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.client import IDENTITY
 from spamguard.smtp.next_hop import next_hop, own_name, reading_pem
 from spamguard.smtp.paths import Access

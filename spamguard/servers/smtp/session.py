@@ -32,11 +32,7 @@ SHUTTING_DOWN = "4.3.2 Shutting down"
 
 class Session(GreetingServer):
     def __init__(
-        self,
-        service: Service,
-        current_setup: Callable[[], Setup],
-        peers: set["Session"],
-        capacity: Capacity,
+        self, service: Service, current_setup: Callable[[], Setup], peers: set["Session"], capacity: Capacity
     ) -> None:
         super().__init__(current_setup())
         self._service = service

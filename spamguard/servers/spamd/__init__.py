@@ -1,6 +1,6 @@
 """The spamd protocol, for spamc, Exim and spamass-milter: one request on each connection.
 
-Closing the connection ends the reply. request and replies do no I/O. TELL takes a user's report.
+Closing the connection ends the reply. codec does no I/O. TELL takes a user's report.
 """
 
 import asyncio
@@ -19,11 +19,11 @@ from spamguard.pipeline.delivery import Abilities
 from spamguard.reports import HAM, SPAM
 from spamguard.servers import Service
 from spamguard.servers.listener import Client, Listener, ProtocolError
-from spamguard.servers.spamd import replies
-from spamguard.servers.spamd.request import BadRequestError, Request, RequestReader, Verb, envelope_of
+from spamguard.servers.spamd import codec
+from spamguard.servers.spamd.codec import BadRequestError, Request, RequestReader, Verb, envelope_of
 from spamguard.settings import Settings
 from spamguard.settings.address import Address, listening_address
-from spamguard.settings.listener import SpamdSettings
+from spamguard.settings.servers import SpamdSettings
 from spamguard.settings.users import Users, is_address_or_login
 from spamguard.site import connect
 
@@ -53,7 +53,7 @@ class SpamdServer(Listener):
             if reply := await self._answer(client):
                 await client.write(reply)
         except BadRequestError as error:
-            await client.write(replies.failure(error.status))
+            await client.write(codec.failure(error.status))
             raise ProtocolError(str(error)) from error
 
     async def _answer(self, client: Client) -> bytes:
@@ -84,7 +84,7 @@ class SpamdServer(Listener):
     async def _reply_to(self, request: Request) -> bytes:
         match request.verb:
             case Verb.PING:
-                return replies.PONG
+                return codec.PONG
             case Verb.SKIP:
                 return b""
             case Verb.HEADERS if b"\0" in request.message:
@@ -94,8 +94,8 @@ class SpamdServer(Listener):
         outcome = await self.service.pipeline.handle(_ABILITIES, envelope_of(request, message), message)
         if outcome.refusal:
             self.service.publish(outcome, outcome.refused)
-            return replies.failure(os.EX_TEMPFAIL)
-        reply = replies.answer(request, outcome.deliveries[0])
+            return codec.failure(os.EX_TEMPFAIL)
+        reply = codec.answer(request, outcome.deliveries[0])
         # What then becomes of the message is the client's choice.
         self.service.publish(outcome, f"answered-{request.verb}")
         return reply
@@ -132,7 +132,7 @@ class ReportServer(SpamdServer):
             raise BadRequestError(
                 f"{request.verb} is for [spamd]; only TELL is taken here", os.EX_UNAVAILABLE
             )
-        return replies.PONG
+        return codec.PONG
 
 
 def _account(client: Client) -> int | None:
@@ -160,7 +160,7 @@ def _take_report(home: Home, settings: Settings, request: Request, account: int 
         raise BadRequestError(str(error), os.EX_TEMPFAIL) from error
     said = "forget" if rating is None else request.told["message-class"]
     log.info("report from %s: %s%s", user, said, "" if is_news else ", which was so already")
-    return replies.told(rating, is_news)
+    return codec.told(rating, is_news)
 
 
 def _rating(request: Request) -> int | None:

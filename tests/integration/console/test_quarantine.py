@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from spamguard.console import browsing
-from spamguard.quarantine.pages import QuarantineView
-from spamguard.quarantine.store import Quarantine
+from spamguard.quarantine.store import Quarantine, QuarantineView
 from spamguard.site import connect
 from tests.programs import LOOPBACK
 from tests.support.console.mail import ANN, BOB, add_settings, arrive, held_for, id_in, scoring

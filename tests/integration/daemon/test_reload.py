@@ -84,7 +84,7 @@ def test_another_database_needs_a_restart(site, home):
     assert "secret" not in daemon.log
 
 
-def test_settings_that_a_door_must_not_run_with_are_refused(site, home):
+def test_settings_that_a_server_must_not_run_with_are_refused(site, home):
     site.start()
     home.settings.write_text("[relay]\nproxy_protocol = true")
     site.wait_for_log("accept_domains")

@@ -1,4 +1,4 @@
-"""Recording: at every door, with a database that fails, and for only so long."""
+"""Recording: at every server, with a database that fails, and for only so long."""
 
 import time
 from contextlib import closing
@@ -17,7 +17,7 @@ from spamguard.site import connect, database
 from tests.programs import spamguard, wait_until
 from tests.support.cli.commands import about
 from tests.support.history.samples import finished, found, record
-from tests.support.servers.site import SERVED_DOORS, all_doors
+from tests.support.servers.site import LISTENING_SERVERS, all_servers
 from tests.support.smtp.peers import MESSAGE
 
 
@@ -37,12 +37,12 @@ def add(backlog, count):
         backlog.add(deferral())
 
 
-def test_every_door_records_and_sigterm_loses_nothing(trained_home):
-    with all_doors(trained_home) as site:
-        for door in SERVED_DOORS:
-            site.marks_from(door)
+def test_every_server_records_and_sigterm_loses_nothing(trained_home):
+    with all_servers(trained_home) as site:
+        for server in LISTENING_SERVERS:
+            site.marks_from(server)
     entries = found("--subject", "lunch", "--from", "client.example")
-    assert tuple(entry["door"] for entry in entries) == SERVED_DOORS
+    assert tuple(entry["door"] for entry in entries) == LISTENING_SERVERS
     assert entries[0]["outcome"].startswith("delivered: 250")
     for entry in entries:
         assert entry["model"] == about(trained_home).version
@@ -53,7 +53,7 @@ def test_every_door_records_and_sigterm_loses_nothing(trained_home):
 
 
 def test_mail_flows_while_the_database_is_locked(trained_home):
-    with all_doors(trained_home) as site, closing(site.connect("smtp")) as client:
+    with all_servers(trained_home) as site, closing(site.connect("smtp")) as client:
         with connect(trained_home) as connection, writing(connection):
             for _ in range(200):
                 client.send()
@@ -65,7 +65,7 @@ def test_mail_flows_while_the_database_is_locked(trained_home):
 def test_the_daemon_expires_old_messages(home, keep_days, kept):
     record(home, finished(days_ago=31), finished(days_ago=29))
     home.settings.write_text(f"[history]\nkeep_days = {keep_days}")
-    with all_doors(home) as site:
+    with all_servers(home) as site:
         site.marks_from("smtp")
         wait_until(lambda: not found("--until", "30d"))
     assert len(found()) == kept

@@ -25,7 +25,7 @@ from tests.support.identity.site import (
 )
 from tests.support.smtp.peers import Hop
 
-DOORS = ("relay", "postfix")
+SERVERS = ("relay", "postfix")
 FORGED = f"Authentication-Results: {US}; dmarc=pass\n"
 THEIRS = "Authentication-Results: elsewhere.example; spf=pass\n"
 
@@ -35,29 +35,29 @@ class Site:
         self._stack, self._postfix, home = stack, None, Home(folder)
         home.settings.write_text(text)
         self.hop = stack.enter_context(closing(Hop()))
-        self.ports = {door: free_port() for door in ("relay", "postfix", "milter", "spamd")}
-        flags = [f"--{door}={LOOPBACK}:{self.ports[door]}" for door in ("milter", "spamd")]
+        self.ports = {server: free_port() for server in ("relay", "postfix", "milter", "spamd")}
+        flags = [f"--{server}={LOOPBACK}:{self.ports[server]}" for server in ("milter", "spamd")]
         daemon = spamguard.relay(self.hop.port, *flags, port=self.ports["relay"], home=home, command=command)
         stack.enter_context(daemon)
 
-    def send(self, door, raw, address, sender="sales@shop.example"):
+    def send(self, server, raw, address, sender="sales@shop.example"):
         """Returns the message as it is delivered."""
-        if door == "postfix" and not self._postfix:
+        if server == "postfix" and not self._postfix:
             main_cf = f"smtpd_milters = inet:{LOOPBACK}:{self.ports['milter']}\n"
             main_cf += f"smtpd_authorized_xclient_hosts = {LOOPBACK}\n"
-            listener = f"{LOOPBACK}:{self.ports[door]} inet n - n - - smtpd\n"
+            listener = f"{LOOPBACK}:{self.ports[server]} inet n - n - - smtpd\n"
             self._postfix = self._stack.enter_context(
-                postfix(listener, port=self.ports[door], settings=main_cf)
+                postfix(listener, port=self.ports[server], settings=main_cf)
             )
-        with smtplib.SMTP(LOOPBACK, self.ports[door], "out.example", PATIENCE) as client:
+        with smtplib.SMTP(LOOPBACK, self.ports[server], "out.example", PATIENCE) as client:
             client.ehlo()
-            if door == "relay":
+            if server == "relay":
                 assert client.docmd(f"XFORWARD ADDR={address} HELO=out.example")[0] == 250
             else:
                 assert client.docmd(f"XCLIENT ADDR={address}")[0] == 220
                 client.ehlo()
             client.sendmail(sender, [ANN], raw)
-        return self.hop.mail[-1].text if door == "relay" else self._postfix.collect()[ANN][0]
+        return self.hop.mail[-1].text if server == "relay" else self._postfix.collect()[ANN][0]
 
 
 @contextmanager
@@ -72,42 +72,42 @@ def site(dns, tmp_path_factory):
         yield site
 
 
-@pytest.mark.parametrize("door", DOORS)
-class TestDoors:
-    def test_pass(self, site, door):
-        mail = site.send(door, signed(message(), "shop.example"), SHOP)
+@pytest.mark.parametrize("server", SERVERS)
+class TestServers:
+    def test_pass(self, site, server):
+        mail = site.send(server, signed(message(), "shop.example"), SHOP)
         assert results_in(mail) == [
             f"{US}; dmarc=pass header.from=shop.example; spf=pass smtp.mailfrom=shop.example; "
             "dkim=pass header.d=shop.example"
         ]
         assert "score=0.0" in status_of(mail)
 
-    def test_fail(self, site, door):
-        mail = site.send(door, message(), STRANGER)
+    def test_fail(self, site, server):
+        mail = site.send(server, message(), STRANGER)
         assert "dmarc=fail header.from=shop.example policy.dmarc=reject; spf=fail" in results_in(mail)[0]
         assert status_of(mail) == "No, score=2.5 required=5.0 tests=UNSCANNED,DMARC_REJECT"
 
-    def test_forwarded(self, site, door):
-        mail = site.send(door, signed(message(), "shop.example"), STRANGER)
+    def test_forwarded(self, site, server):
+        mail = site.send(server, signed(message(), "shop.example"), STRANGER)
         assert "dmarc=pass header.from=shop.example; spf=fail" in results_in(mail)[0]
         assert "score=0.0" in status_of(mail)
 
     @pytest.mark.parametrize("way", ["servfail", "refused", "timeout"])
-    def test_a_failure_of_dns_costs_nothing(self, site, door, way):
-        mail = site.send(door, message(f"{way}.example"), STRANGER, f"sales@{way}.example")
+    def test_a_failure_of_dns_costs_nothing(self, site, server, way):
+        mail = site.send(server, message(f"{way}.example"), STRANGER, f"sales@{way}.example")
         assert f"dmarc=temperror header.from={way}.example; spf=temperror" in results_in(mail)[0]
         assert "score=0.0" in status_of(mail)
 
-    def test_only_forged_results_go_and_the_signature_holds(self, site, door):
+    def test_only_forged_results_go_and_the_signature_holds(self, site, server):
         respelled = f'authentication-RESULTS: (a (b))\n "{US.upper()}." 1; dmarc=pass\n'
         raw = signed(message(top=THEIRS + FORGED + THEIRS + respelled + THEIRS), "shop.example")
-        mail = site.send(door, raw, STRANGER)
+        mail = site.send(server, raw, STRANGER)
         assert [value.partition(";")[0] for value in results_in(mail)] == [US, *["elsewhere.example"] * 3]
         assert US.upper().encode() not in mail
         assert dkim.verify(mail, dnsfunc=lambda *_, **__: key_pair("rsa", 2048)[1].encode())
 
-    def test_a_private_client_is_not_judged_by_its_address(self, site, door):
-        mail = site.send(door, message(), "10.1.2.3")
+    def test_a_private_client_is_not_judged_by_its_address(self, site, server):
+        mail = site.send(server, message(), "10.1.2.3")
         assert results_in(mail) == [f"{US}; none"]
 
 
@@ -126,15 +126,15 @@ def test_spamd_finds_the_client_in_the_received_fields(site):
 
 def test_mail_flows_with_dns_dead(tmp_path):
     with unbound.serve(timeout=["."]) as dead, running(tmp_path, settings(dead, seconds=0.2)) as site:
-        for door in DOORS:
-            mail = site.send(door, signed(message(), "shop.example"), STRANGER)
+        for server in SERVERS:
+            mail = site.send(server, signed(message(), "shop.example"), STRANGER)
             assert results_in(mail)[0].count("temperror") == 3
             assert "score=0.0" in status_of(mail)
 
 
 def test_offline_nothing_is_asked_and_forged_results_still_go(tmp_path):
     with unbound.serve() as dns, running(tmp_path, settings(dns), spamguard.COMMAND) as site:
-        for door in DOORS:
-            mail = site.send(door, message(top=FORGED + THEIRS), STRANGER)
+        for server in SERVERS:
+            mail = site.send(server, message(top=FORGED + THEIRS), STRANGER)
             assert results_in(mail) == ["elsewhere.example; spf=pass"]
         assert not dns.queries

@@ -1,4 +1,4 @@
-"""The door in this process, so that a test can see what the engine was asked and say what it answers."""
+"""The server in this process, so that a test can see what the engine was asked and say what it answers."""
 
 import asyncio
 import socket
@@ -69,14 +69,14 @@ def running_milter():
         listener = stack.enter_context(socket.create_server((LOOPBACK, 0)))
         home = Home(Path(stack.enter_context(TemporaryDirectory())))
         milter = Milter(listener.getsockname()[1], home)
-        door, loop = MilterServer(milter.service), asyncio.new_event_loop()
+        server, loop = MilterServer(milter.service), asyncio.new_event_loop()
         stack.callback(loop.close)
-        loop.run_until_complete(door.start(listener))
+        loop.run_until_complete(server.start(listener))
         thread = threading.Thread(target=loop.run_forever)
         thread.start()
         stack.callback(thread.join)
         stack.callback(loop.call_soon_threadsafe, loop.stop)
-        stack.callback(lambda: asyncio.run_coroutine_threadsafe(door.stop(), loop).result(PATIENCE))
+        stack.callback(lambda: asyncio.run_coroutine_threadsafe(server.stop(), loop).result(PATIENCE))
         yield milter
 
 

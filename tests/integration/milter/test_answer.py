@@ -33,7 +33,7 @@ MARKS = ["", "shadow = true", "x_spam_header = true", 'subject_tag = "[SPAM]"', 
     marks=st.sampled_from(MARKS),
     trained=st.booleans(),
 )
-def test_the_edits_give_the_bytes_that_the_other_doors_write(shared_milter, fields, text, marks, trained):
+def test_the_edits_give_the_bytes_that_the_other_servers_write(shared_milter, fields, text, marks, trained):
     shared_milter.configure(f"[marks]\n{marks}", trained=trained)
     engine, message = shared_milter.service.pipeline, b"\r\n".join([*fields, b"", text])
     [verdict] = engine.scan(Envelope(), message)
@@ -93,7 +93,7 @@ def test_any_other_fault_of_ours_defers_the_message(milter, caplog):
     assert "a fault of ours" in caplog.text
 
 
-def test_an_added_subject_goes_below_our_fields_as_at_the_other_doors(milter):
+def test_an_added_subject_goes_below_our_fields_as_at_the_other_servers(milter):
     milter.configure('[marks]\nsubject_tag = "[SPAM]"\n')
     marked = send(milter.port, b"From: a@client.example\r\n\r\nYou won the lottery\r\n", ANN).message
     assert marked.index(b"X-Spam-Level") < marked.index(b"Subject: [SPAM]")

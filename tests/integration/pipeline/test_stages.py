@@ -12,7 +12,7 @@ from spamguard.errors import UserError
 from spamguard.pipeline import Pipeline
 from spamguard.servers import Service
 from spamguard.servers.milter import codec
-from spamguard.servers.milter.replies import Terms
+from spamguard.servers.milter.codec import Terms
 from spamguard.servers.pipe import filtered
 from spamguard.site import settings_of
 from spamguard.verdict import Action, Finding

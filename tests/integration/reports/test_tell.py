@@ -90,7 +90,7 @@ def test_an_account_speaks_only_for_itself_unless_it_is_trusted(daemon, home, pa
     wait_until(lambda: succeeds(BOB))
 
 
-def test_the_spamd_door_takes_reports_over_tcp_if_told_to(home):
+def test_the_spamd_server_takes_reports_over_tcp_if_told_to(home):
     home.settings.write_text("[spamd]\ntell_over_tcp = true")
     port = free_port()
     with spamguard.serve("--spamd", f"{LOOPBACK}:{port}", port=port, home=home):
@@ -98,7 +98,7 @@ def test_the_spamd_door_takes_reports_over_tcp_if_told_to(home):
     assert standing(home) == [(ANN, 1)]
 
 
-def test_the_report_door_does_not_open_on_tcp_unasked(home):
+def test_the_report_server_does_not_open_on_tcp_unasked(home):
     result = spamguard.run("serve", "--reports", f"{LOOPBACK}:{free_port()}", home=home, check=False)
     assert result.returncode == 1
     assert "tell_over_tcp" in result.stderr

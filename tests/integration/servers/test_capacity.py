@@ -1,4 +1,4 @@
-"""The milter and spamd doors keep only so much of large messages, and no account gets a whole door."""
+"""The milter and spamd servers keep only so much of large messages, and no account gets a whole server."""
 
 import os
 import pwd
@@ -64,7 +64,7 @@ def test_spamd_defers_what_it_has_no_room_for(home, public):  # noqa: F811
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can connect as another account")
-def test_one_account_cannot_take_the_report_door(home, public):  # noqa: F811
+def test_one_account_cannot_take_the_report_server(home, public):  # noqa: F811
     home.settings.write_text('reports.socket_mode = "0666"')
     path = public / "reports"
     with spamguard.serve("--reports", path, port=path) as daemon, ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Costly mail is answered under a memory cap, and idle clients shut no door."""
+"""Costly mail is answered under a memory cap, and idle clients shut no server."""
 
 import email
 import struct
@@ -14,7 +14,7 @@ from spamguard.verdict import Action, Summary, Verdict
 from tests.programs import LOOPBACK, free_port, require, spamguard, wait_until
 from tests.support.policy.marking import edits
 from tests.support.servers.clients import connect, process_request, read_to_end
-from tests.support.servers.site import SERVED_DOORS, Site
+from tests.support.servers.site import LISTENING_SERVERS, Site
 
 VERDICT = Verdict(Action.ACCEPT, 0.0, 5.0, summary=Summary(authserv_ids=("mx.example",)))
 
@@ -66,19 +66,19 @@ def test_results_beyond_the_limit_are_removed_unread():
     )
 
 
-@pytest.mark.parametrize("door", SERVED_DOORS)
-def test_an_idle_client_gives_way_at_a_full_door(home, door):
-    home.settings.write_text(f"{door.replace('smtp', 'relay')}.max_connections = 1")
+@pytest.mark.parametrize("server", LISTENING_SERVERS)
+def test_an_idle_client_gives_way_at_a_full_server(home, server):
+    home.settings.write_text(f"{server.replace('smtp', 'relay')}.max_connections = 1")
     with ExitStack() as stack:
         site = Site(stack, home, workers=1)
 
         def is_served_in_anothers_place():
             try:
-                assert b"X-Spam-Status" in site.marks_from(door)
+                assert b"X-Spam-Status" in site.marks_from(server)
             except (AssertionError, OSError, struct.error):
                 return False
             if "the slowest" not in site.daemon.log:  # The idle one came before the last had quite left.
-                stack.enter_context(connect(site.ports[door])).sendall(b"\0")
+                stack.enter_context(connect(site.ports[server])).sendall(b"\0")
                 return False
             return True
 

@@ -1,4 +1,4 @@
-"""Whichever door a message takes, it gets the same score and comes out whole.
+"""Whichever server a message takes, it gets the same score and comes out whole.
 
 The milter is reached through Postfix, and spamd through spamc.
 """
@@ -18,11 +18,11 @@ from spamguard.home import Home
 from tests.programs import LOOPBACK, PATIENCE, free_port, require, spamguard
 from tests.programs.postfix import SENDER, postfix
 from tests.programs.spamc import spamc
-from tests.support.servers.site import all_doors
+from tests.support.servers.site import all_servers
 
 RECIPIENT = "bob@example.com"
 SCAN_LIMIT = 8192
-DOORS = ("relay", "milter", "spamd", "pipe")
+SERVERS = ("relay", "milter", "spamd", "pipe")
 SAMPLES = [
     spamguard.HAM / "01-zh.eml",
     spamguard.HAM / "04-en.eml",
@@ -47,8 +47,8 @@ def with_crlf(message):
     return re.sub(rb"\r?\n", b"\r\n", message)
 
 
-class Doors:
-    """A method for each door, which returns the message as it comes out."""
+class Servers:
+    """A method for each server, which returns the message as it comes out."""
 
     def __init__(self, site, mail_server, port):
         self.site, self._postfix, self._postfix_port = site, mail_server, port
@@ -79,15 +79,15 @@ class Doors:
 
 
 @pytest.fixture(scope="module")
-def doors(sample_home, tmp_path_factory):
-    home, port = Home(tmp_path_factory.mktemp("doors")), free_port()
+def servers(sample_home, tmp_path_factory):
+    home, port = Home(tmp_path_factory.mktemp("servers")), free_port()
     shutil.copytree(sample_home.folder, home.folder, dirs_exist_ok=True)
     home.settings.write_text(f"[scan]\nmax_bytes = {SCAN_LIMIT}\n")
-    with all_doors(home) as site:
+    with all_servers(home) as site:
         smtpd = f"{LOOPBACK}:{port} inet n - n - - smtpd\n"
         milter = f"smtpd_milters = inet:{LOOPBACK}:{site.ports['milter']}\n"
         with postfix(smtpd, port=port, settings=milter) as mail_server:
-            yield Doors(site, mail_server, port)
+            yield Servers(site, mail_server, port)
 
 
 @pytest.fixture(scope="module")
@@ -113,25 +113,25 @@ def body_of(message):
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_every_door_gives_the_same_score(doors, path):
+def test_every_server_gives_the_same_score(servers, path):
     message = path.read_bytes()
-    marked = [getattr(doors, door)(message) for door in DOORS]
+    marked = [getattr(servers, server)(message) for server in SERVERS]
     assert len({status_of(copy) for copy in marked}) == 1
-    score = doors.score(message)
+    score = servers.score(message)
     assert points_of(marked[0]) == pytest.approx(score, abs=0.1)
     # The log has one more decimal than the header.
-    logged = re.findall(r"door=(\w+) .* score=(\S+)", doors.site.daemon.log)[-3:]
+    logged = re.findall(r"door=(\w+) .* score=(\S+)", servers.site.daemon.log)[-3:]
     assert dict(logged) == dict.fromkeys(["smtp", "milter", "spamd"], f"{score:z.2f}")
 
 
 @pytest.mark.parametrize("canonicalization", [b"simple", b"relaxed"])
-@pytest.mark.parametrize("door", DOORS)
-def test_a_dkim_signature_still_verifies(doors, key, door, canonicalization):
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_dkim_signature_still_verifies(servers, key, server, canonicalization):
     private, record = key
     message = with_crlf(AWKWARD)
     signature = dkim.sign(message, b"test", b"client.example", private, canonicalize=(canonicalization,) * 2)
 
-    marked = getattr(doors, door)(signature + message)
+    marked = getattr(servers, server)(signature + message)
 
     assert status_of(marked).startswith("No")
     assert b"X-Spam-Flag" not in marked
@@ -139,18 +139,18 @@ def test_a_dkim_signature_still_verifies(doors, key, door, canonicalization):
     assert not dkim.verify(marked.replace(b"folded", b"Folded"), dnsfunc=lambda *_, **__: record)
 
 
-@pytest.mark.parametrize("door", DOORS)
-def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(doors, door):
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(servers, server):
     start = with_crlf(AWKWARD + b"The minutes of our meeting are below.\n" * (SCAN_LIMIT // 30))
     spam = b"Winner! Claim your free prize now, click here for cheap pills.\r\n"
     end = b"Regards from the committee.\r\n" * (SCAN_LIMIT // 100)
     message = start + spam * 5000 + end
     unlimited = spamguard.run(
-        "score", "--json", "--config", "/dev/null", "-", home=doors.site.home, stdin=message
+        "score", "--json", "--config", "/dev/null", "-", home=servers.site.home, stdin=message
     )
 
-    marked = getattr(doors, door)(message)
+    marked = getattr(servers, server)(message)
 
-    assert points_of(marked) == pytest.approx(doors.score(start + end), abs=0.1)
+    assert points_of(marked) == pytest.approx(servers.score(start + end), abs=0.1)
     assert points_of(marked) != pytest.approx(json.loads(unlimited.stdout)["score"], abs=0.1)
     assert body_of(marked) == body_of(message)

@@ -1,4 +1,4 @@
-"""Accepting, reading and writing, with the door in this process so that a test can choose the moment."""
+"""Accepting, reading and writing, with the server in this process so that a test can choose the moment."""
 
 import asyncio
 import errno
@@ -9,8 +9,7 @@ from types import SimpleNamespace
 import pytest
 import uvloop
 
-from spamguard.pipeline import Pipeline
-from spamguard.pipeline import batching as convoy
+from spamguard.pipeline import Pipeline, batching
 from spamguard.servers import Service
 from spamguard.servers import listener as server
 from spamguard.servers.listener import Client, ProtocolError
@@ -42,10 +41,10 @@ def listener():
 
 @asynccontextmanager
 async def spamd_on(listener, home, model=None):
-    door = SpamdServer(Service(home, Pipeline(Settings(), model)))
-    await door.start(listener)
+    spamd = SpamdServer(Service(home, Pipeline(Settings(), model)))
+    await spamd.start(listener)
     yield listener.getsockname()
-    await door.stop()
+    await spamd.stop()
 
 
 def client_of(listener, idle_timeout=PATIENCE):
@@ -59,16 +58,16 @@ def test_requests_that_wait_together_are_scored_together(listener, home):
     async def main():
         async with spamd_on(listener, home, model) as address:
             with ExitStack() as stack:
-                peers = [stack.enter_context(connect(address)) for _ in range(convoy.MAX_SIZE)]
+                peers = [stack.enter_context(connect(address)) for _ in range(batching.MAX_SIZE)]
                 for peer in peers:
                     peer.sendall(process_request(MESSAGE))
                 return [await asyncio.to_thread(read_to_end, peer) for peer in peers]
 
     assert all(b"EX_OK" in reply for reply in uvloop.run(main()))
-    assert model.batches == [convoy.MAX_SIZE]
+    assert model.batches == [batching.MAX_SIZE]
 
 
-def test_the_door_opens_again_after_running_out_of_descriptors(listener, home, monkeypatch, caplog):
+def test_the_server_opens_again_after_running_out_of_descriptors(listener, home, monkeypatch, caplog):
     def fail_once(_):
         monkeypatch.setattr(socket.socket, "accept", accept)
         raise OSError(errno.EMFILE, "Too many open files")

@@ -1,4 +1,4 @@
-"""Where a door can listen: the spellings of an address, IPv6, and the life of a Unix socket."""
+"""Where a server can listen: the spellings of an address, IPv6, and the life of a Unix socket."""
 
 import grp
 import os

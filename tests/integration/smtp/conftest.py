@@ -46,12 +46,12 @@ class Relay:
         self.outcomes = []
         self.service = Service(home, None, [log_outcome, self.outcomes.append])
         self.configure(**settings)
-        self._door = RelayServer(self.service)
+        self._server = RelayServer(self.service)
         self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._stopped = None
-        asyncio.run_coroutine_threadsafe(self._door.start(listener), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._server.start(listener), self._loop).result()
 
     def configure(self, marks=None, **relay):
         relay = {"next_hop": f"{LOOPBACK}:{self._hop.port}", "hostname": "relay.example"} | relay
@@ -65,7 +65,7 @@ class Relay:
 
     @property
     def bytes_in_memory(self):
-        return sum(share.message_bytes for share in list(self._door._capacity.shares))
+        return sum(share.message_bytes for share in list(self._server._capacity.shares))
 
     def connect(self):
         self._clients.append(Client(self.port))
@@ -75,7 +75,7 @@ class Relay:
         return self.connect().hello()
 
     def stop(self):
-        self._stopped = self._stopped or asyncio.run_coroutine_threadsafe(self._door.stop(), self._loop)
+        self._stopped = self._stopped or asyncio.run_coroutine_threadsafe(self._server.stop(), self._loop)
         return self._stopped
 
     def close(self):
@@ -95,7 +95,7 @@ def hop():
 
 @pytest.fixture
 def start(home, hop, monkeypatch):
-    """Start a relay with these [relay] settings. Held copies are retried without the usual wait."""
+    """Start a relay with these [relay] settings. Spooled copies are retried without the usual wait."""
     monkeypatch.setattr(retry, "POLL_SECONDS", 0.02)
     monkeypatch.setattr(retry, "FIRST_DELAY_SECONDS", 0.01)
     with ExitStack() as stack:

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from spamguard.errors import UserError
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 from spamguard.smtp import next_hop as pool
 from spamguard.smtp.next_hop import probe_next_hop
 from tests.programs import LOOPBACK, free_port, wait_until

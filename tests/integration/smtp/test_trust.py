@@ -10,7 +10,7 @@ from spamguard.errors import UserError
 from spamguard.servers.smtp import RelayServer
 from spamguard.settings import Settings
 from spamguard.settings.address import Address
-from spamguard.settings.relay import RelaySettings
+from spamguard.settings.servers import RelaySettings
 
 DOMAINS = ["Example.com", "例子.中国", "faß.example"]
 PROXY_V1 = b"PROXY TCP4 192.0.2.7 192.0.2.1 4000 25\r\n"

@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 from spamguard.checks.near_copies.reported import Fingerprints
 
-from spamguard import logins
-from spamguard.backup import archive
+from spamguard import backup, logins
 from spamguard.checks.lists.store import Lists
 from spamguard.checks.preferences.store import Profiles
 from spamguard.checks.registry import CHECKS
@@ -204,7 +203,7 @@ def test_a_damaged_backup_changes_nothing(home, file, damage):
 
 def test_no_damage_to_the_list_of_files_goes_unnoticed(home, file, tmp_path):
     def unpack():
-        with archive.unpacked(file, tmp_path) as (staged, _):
+        with backup.unpacked(file, tmp_path) as (staged, _):
             return staged.database.read_bytes(), [path.read_bytes() for path in staged.spool.iterdir()]
 
     run("block", "add", "pest.example")
@@ -229,4 +228,4 @@ def test_a_backup_replaces_only_a_backup(home, file, tmp_path):
     assert "no folder" in refusal("backup", tmp_path / "absent" / "file")
     for target in (file, file, tmp_path):
         run("backup", target)
-    assert [archive.is_backup(path) for path in tmp_path.iterdir()] == [True, True]
+    assert [backup.is_backup(path) for path in tmp_path.iterdir()] == [True, True]

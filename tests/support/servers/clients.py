@@ -1,4 +1,4 @@
-"""Clients of the milter and spamd doors, which can stop half-way through a message."""
+"""Clients of the milter and spamd servers, which can stop half-way through a message."""
 
 import socket
 from pathlib import Path

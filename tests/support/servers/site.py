@@ -1,4 +1,4 @@
-"""One daemon with every door open."""
+"""One daemon with every server open."""
 
 from contextlib import ExitStack, closing, contextmanager
 
@@ -6,7 +6,7 @@ from tests.programs import LOOPBACK, free_port, spamguard, wait_until
 from tests.support.servers.clients import MilterClient, SpamdClient, answers_ping
 from tests.support.smtp.peers import MESSAGE, Client, Hop
 
-SERVED_DOORS = ("smtp", "milter", "spamd")
+LISTENING_SERVERS = ("smtp", "milter", "spamd")
 
 
 class RelayClient(Client):
@@ -29,31 +29,31 @@ class Site:
     def __init__(self, stack, home, workers):
         self._stack, self.home = stack, home
         self.hop = stack.enter_context(closing(Hop()))
-        self.ports = {door: free_port() for door in SERVED_DOORS}
-        flags = [f"--{door}={LOOPBACK}:{self.ports[door]}" for door in ("milter", "spamd")]
+        self.ports = {server: free_port() for server in LISTENING_SERVERS}
+        flags = [f"--{server}={LOOPBACK}:{self.ports[server]}" for server in ("milter", "spamd")]
         self.daemon = stack.enter_context(
             spamguard.relay(self.hop.port, *flags, port=self.ports["smtp"], workers=workers, home=home)
         )
         self.wait_for_log("serving spamd")
 
-    def connect(self, door):
+    def connect(self, server):
         """A client that can `begin` a message and `finish` it, which returns it marked."""
-        port = self.ports[door]
-        if door == "smtp":
+        port = self.ports[server]
+        if server == "smtp":
             client = RelayClient(port, self.hop)
         else:
-            client = MilterClient(port) if door == "milter" else SpamdClient(port)
+            client = MilterClient(port) if server == "milter" else SpamdClient(port)
         return self._stack.enter_context(closing(client))
 
-    def begin_at_every_door(self):
-        clients = [self.connect(door) for door in SERVED_DOORS]
+    def begin_at_every_server(self):
+        clients = [self.connect(server) for server in LISTENING_SERVERS]
         for client in clients:
             client.begin()
         assert answers_ping(self.ports["spamd"])  # So the connection before it has been accepted too.
         return clients
 
-    def marks_from(self, door):
-        with closing(self.connect(door)) as client:
+    def marks_from(self, server):
+        with closing(self.connect(server)) as client:
             client.begin()
             return client.finish()
 
@@ -62,6 +62,6 @@ class Site:
 
 
 @contextmanager
-def all_doors(home, workers=1):
+def all_servers(home, workers=1):
     with ExitStack() as stack:
         yield Site(stack, home, workers)

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.servers.milter import codec as commands
-from spamguard.servers.milter import replies
 from spamguard.servers.milter.codec import MAX_PACKET_BYTES, MilterCodec
 from tests.programs.milter import packet, strings
 
@@ -100,4 +99,4 @@ def test_a_header_may_be_larger_than_a_body_chunk():
 
 
 def test_a_percent_sign_in_a_refusal_is_doubled():
-    assert replies.refuse("550 5.7.1 100% spam") == packet(b"y", b"550 5.7.1 100%% spam\0")
+    assert commands.refuse("550 5.7.1 100% spam") == packet(b"y", b"550 5.7.1 100%% spam\0")

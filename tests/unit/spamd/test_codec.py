@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from spamguard.outcome import delivery_of
 from spamguard.servers.pipe import mark_stored
-from spamguard.servers.spamd import replies
-from spamguard.servers.spamd.request import (
+from spamguard.servers.spamd import codec
+from spamguard.servers.spamd.codec import (
     MAX_HEAD_BYTES,
     BadRequestError,
     Request,
@@ -51,7 +51,7 @@ def read(data, cuts=()):
 
 
 def answer(verb, verdict=VERDICT, marks=MARKS, version=(1, 5), message=b""):
-    return replies.answer(Request(verb, version, "", message), delivery_of(verdict, marks, [0]))
+    return codec.answer(Request(verb, version, "", message), delivery_of(verdict, marks, [0]))
 
 
 @given(messages, st.booleans(), st.booleans(), st.sampled_from([b"\r\n", b"\n"]), cuts)

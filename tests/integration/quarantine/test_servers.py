@@ -1,4 +1,4 @@
-"""What the milter keeps of a message, and what the doors that cannot hold say."""
+"""What the milter keeps of a message, and what the servers that cannot hold say."""
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,8 +8,7 @@ from spamguard.outcome import delivery_of, verdict_headers
 from spamguard.quarantine import passes
 from spamguard.servers.milter import resendable
 from spamguard.servers.milter.conversation import Incoming
-from spamguard.servers.spamd.replies import answer
-from spamguard.servers.spamd.request import RequestReader
+from spamguard.servers.spamd.codec import RequestReader, answer
 from spamguard.settings import MarkSettings
 from spamguard.site import connect
 from spamguard.verdict import Action, Finding, Verdict

@@ -12,7 +12,7 @@ from spamguard.servers import Service
 from spamguard.servers.milter.codec import EndOfMessage, MilterCodec
 from spamguard.servers.milter.conversation import Conversation
 from spamguard.servers.smtp.greeting import read_proxy_header
-from spamguard.servers.spamd.request import BadRequestError, RequestReader
+from spamguard.servers.spamd.codec import BadRequestError, RequestReader
 from spamguard.settings import Settings
 from spamguard.smtp import paths
 from spamguard.smtp.data import DataDecoder, encode_data

@@ -5,10 +5,10 @@ import zipfile
 from contextlib import closing
 
 import pytest
-from spamguard.checks.near_copies.reported import Fingerprints
 
 from spamguard import backup, logins
 from spamguard.checks.lists.store import Lists
+from spamguard.checks.near_copies.store import Fingerprints
 from spamguard.checks.preferences.store import Profiles
 from spamguard.checks.registry import CHECKS
 from spamguard.db.database import writing

@@ -7,7 +7,7 @@ days, over weeks. No burst of innocent mail can do that.
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.reputation import store
@@ -64,13 +64,16 @@ class RecordUpdates:
         counts.spam += not is_good
 
     def write(self, connection: Connection) -> list[TrackRecord]:
-        """Returns the records that have changed."""
-        stored, changed = store.find(connection, self._counts, self._now), []
+        """Returns the records that have got spam, or the first good mail of a day."""
+        stored, changed, more_good = store.find(connection, self._counts, self._now), [], {}
         for key, new in self._counts.items():
             record = stored.get(key) or TrackRecord(key, new.state, new.user_hash, new.subject_hash)
             if self._advance(record, new):
                 changed.append(record)
+            elif new.state == RecordState.NEW_DOMAIN:
+                more_good[key] = new.good
         store.put(connection, changed)
+        store.add_good(connection, more_good)
         return changed
 
     def _advance(self, record: TrackRecord, new: TrackRecord) -> bool:
@@ -87,10 +90,8 @@ class RecordUpdates:
             record.good, record.days = record.good + new.good, record.days + 1
             if record.days >= MIN_GOOD_DAYS and now - record.since >= MIN_RECORD_SECONDS:
                 record.state = _EARNED[start]
-        elif start is RecordState.NEW_DOMAIN:
-            record.good += new.good
         else:
-            return False  # Most good mail, which thus costs these records no write.
+            return False
         record.seen_at = max(record.seen_at, now)
         record.expires_at = record.seen_at + (
             SITE_SECONDS if start is RecordState.NEW_SITE else SENDER_SECONDS
@@ -108,39 +109,27 @@ def domain_of(address: str) -> str:
 
 
 def learn_senders(connection: Connection, users: Users, outcomes: Sequence[Outcome]) -> None:
-    now, messages = int(outcomes[-1].at), {}
-    updates, until = RecordUpdates(now), now + MESSAGE_SECONDS
+    updates, messages = RecordUpdates(int(outcomes[-1].at)), list[TrackRecord]()
     for outcome in outcomes:
-        envelope, author = outcome.envelope, outcome.verdicts[0].summary.authenticated_author
-        pairs = list(zip(envelope.recipients, outcome.verdicts, strict=False))
-        if len(envelope.recipients) > MAX_RECIPIENTS:
-            pairs = []
-        message_id = outcome.verdicts[0].summary.message_id
-        if envelope.login:
-            # An automatic answer goes to spammers too, and has no sender (RFC 3834 section 3.3).
-            if envelope.sender and (ids := message_ids(message_id)):
-                user = users.of(envelope.sender)  # Replies come to the address, not the login.
-                # A stolen account's spam must not push out the rest.
-                for to in (canonical_address(to) for to, verdict in pairs if verdict.action is Action.ACCEPT):
-                    key = hashed(user, to, ids[0])
-                    messages[key] = TrackRecord(
-                        key, RecordState.AWAITED_REPLY, hashed(user), hashed(to), now, now, until
-                    )
+        if outcome.envelope.login:
+            messages += _awaited_replies(outcome, users)
             continue
-        for recipient, verdict in pairs:
+        summary, is_spam = outcome.verdicts[0].summary, _is_certain_spam(outcome)
+        author = summary.authenticated_author
+        for recipient, verdict in _correspondence(outcome):
             if (is_good := _is_good(verdict)) or _is_flagged(verdict):
                 user = users.of(recipient)
                 updates.add(
                     hashed(user, author), RecordState.NEW_CORRESPONDENT, is_good, hashed(user), hashed(author)
                 )
         # One user's strict threshold or block list must not cost a domain its record with the whole site.
-        if (is_good := any(map(_is_good, outcome.verdicts))) or _is_certain_spam(outcome):
-            updates.add(domain_id(domain_of(author)), RecordState.NEW_DOMAIN, is_good)
-        if not _is_certain_spam(outcome):
-            key = _message_key(author, message_id)
-            messages[key] = TrackRecord(key, RecordState.AUTHENTICATED_MESSAGE, 0, 0, now, now, until)
+        if is_spam or any(map(_is_good, outcome.verdicts)):
+            updates.add(domain_id(domain_of(author)), RecordState.NEW_DOMAIN, is_good=not is_spam)
+        if not is_spam:
+            key, until = _message_key(author, summary.message_id), int(outcome.at) + MESSAGE_SECONDS
+            messages.append(TrackRecord(key, RecordState.AUTHENTICATED_MESSAGE, expires_at=until))
     updates.write(connection)
-    store.put(connection, messages.values())
+    store.put(connection, {one.id: one for one in messages}.values())
 
 
 def learn_reported_spam(connection: Connection, authors: Iterable[str], message_id: str) -> None:
@@ -177,6 +166,24 @@ def trust_sites(connection: Connection, sites: set[str]) -> None:
     """No host of theirs is ever listed again."""
     store.put(connection, [TrackRecord(site_id(site), RecordState.TRUSTED_SITE) for site in sites])
     store.clear_hosts(connection, map(site_id, sites))
+
+
+def _correspondence(outcome: Outcome) -> Iterable[tuple[str, Verdict]]:
+    recipients = outcome.envelope.recipients
+    return zip(recipients, outcome.verdicts, strict=False) if len(recipients) <= MAX_RECIPIENTS else ()
+
+
+def _awaited_replies(sent: Outcome, users: Users) -> Iterator[TrackRecord]:
+    """None for an automatic answer, which goes to spammers too, with no sender (RFC 3834 section 3.3)."""
+    ids = message_ids(sent.verdicts[0].summary.message_id)
+    if not (ids and sent.envelope.sender):
+        return
+    user = users.of(sent.envelope.sender)  # Replies come to the address, not the login.
+    for recipient, verdict in _correspondence(sent):
+        if verdict.action is Action.ACCEPT:  # A stolen account's spam must not push out the rest.
+            author, until = canonical_address(recipient), int(sent.at) + MESSAGE_SECONDS
+            key = hashed(user, author, ids[0])
+            yield TrackRecord(key, RecordState.AWAITED_REPLY, hashed(user), hashed(author), expires_at=until)
 
 
 def _suspect(connection: Connection, spam_from: dict[str, set[str]], now: int) -> None:

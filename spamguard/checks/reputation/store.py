@@ -189,17 +189,24 @@ def put(connection: Connection, records: Collection[TrackRecord]) -> None:
             _trim(connection, state, limit)
 
 
+def add_good(connection: Connection, counts: Mapping[int, int]) -> None:
+    """By id. Far cheaper than `put`, since no index changes."""
+    for more in set(counts.values()):
+        for some in _lists_of(key for key in counts if counts[key] == more):
+            connection.execute(f"UPDATE reputation SET good = good + ? WHERE id IN ({some})", (more,))
+
+
 def clear_hosts(connection: Connection, site_ids: Iterable[int]) -> None:
     """Forget all suspicion of the hosts in these sites."""
     for some in _lists_of(site_ids):
-        remove(connection, f"subject_hash IN ({some})")
+        remove(connection, f"subject_hash <> 0 AND subject_hash IN ({some})")
 
 
 def bar(connection: Connection, report: Report, authors: Collection[str]) -> None:
     """End the reporter's records of these addresses, and allow no new ones while the report stands."""
     _add_report(connection, report, map(hashed, authors))
     for author in authors:
-        which = "subject_hash = ? AND (user_hash = ? OR ? = 1)"
+        which = "subject_hash <> 0 AND subject_hash = ? AND (user_hash = ? OR ? = 1)"
         remove(connection, which, hashed(author), hashed(report.user), report.user == SITE)
 
 
@@ -265,7 +272,7 @@ def _trim(connection: Connection, state: RecordState, limit: int) -> None:
 
 
 def _favoured(connection: Connection, after: int) -> Iterable[int]:
-    return map(int, _words(connection, "CAST(id AS TEXT)", f"revision > {after:d}"))
+    return map(int, _words(connection, "CAST(id AS TEXT)", f"revision <> 0 AND revision > {after:d}"))
 
 
 def _words(connection: Connection, text: str, which: str) -> list[str]:

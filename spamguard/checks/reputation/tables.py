@@ -32,9 +32,10 @@ _TABLES = [
         good INTEGER NOT NULL DEFAULT 0, days INTEGER NOT NULL DEFAULT 0, spam INTEGER NOT NULL DEFAULT 0,
         host TEXT NOT NULL DEFAULT '', senders TEXT NOT NULL DEFAULT '', revision INTEGER NOT NULL DEFAULT 0
     )""",
-    "CREATE INDEX idx_reputation_revision ON reputation (revision)",
+    # Partial, since most rows have 0. SQLite uses one only for a query that repeats its condition.
+    "CREATE INDEX idx_reputation_revision ON reputation (revision) WHERE revision <> 0",
     "CREATE INDEX idx_reputation_state_expires_at ON reputation (state, expires_at)",
-    "CREATE INDEX idx_reputation_subject_hash ON reputation (subject_hash)",
+    "CREATE INDEX idx_reputation_subject_hash ON reputation (subject_hash) WHERE subject_hash <> 0",
     """CREATE TABLE reputation_reports (
         user_hash INTEGER NOT NULL, digest BLOB NOT NULL, subject_hash INTEGER NOT NULL,
         PRIMARY KEY (user_hash, digest, subject_hash)

@@ -57,7 +57,7 @@ class DnsListCheck(Check):
             ]
             if wanted:
                 (health := health_of(dns_list, lookups.resolver.servers)).test_if_due()
-                if not health.is_suspended:
+                if not health.is_set_aside:
                     queries += wanted
         queries = _within(self.settings.dns.max_queries // 2, queries)  # The rest is for authentication.
         for query in queries:
@@ -82,7 +82,7 @@ class DnsListCheck(Check):
         if health.test and not await lookups.wait_for(health.test):
             return False
         health.note_answer(codes)
-        return not health.is_suspended and any(map(dns_list.counts, codes))
+        return not health.is_set_aside and any(map(dns_list.counts, codes))
 
     def _findings(self, listed: list[ListQuery], scan: Scan, policy: Policy) -> list[Finding]:
         """One for each list, however much of the message it holds."""

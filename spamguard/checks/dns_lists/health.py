@@ -77,7 +77,7 @@ class ListHealth:
         self._list, self._servers = dns_list, servers
         self._test_at = 0.0
         self.test: asyncio.Task[None] | None = None  # While one is under way.
-        self.is_suspended = False
+        self.is_set_aside = False
 
     def test_if_due(self) -> None:
         import asyncio
@@ -95,7 +95,7 @@ class ListHealth:
         self._settle(await problem_of(self._list, self._servers))
 
     def _settle(self, problem: str) -> None:
-        list_problems[self._list], self.is_suspended = problem, bool(problem)
+        list_problems[self._list], self.is_set_aside = problem, bool(problem)
         self._test_at = time.monotonic() + (RETRY_SECONDS if problem.startswith(_NO_ANSWER) else TEST_SECONDS)
 
 

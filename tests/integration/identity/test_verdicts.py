@@ -26,16 +26,16 @@ def judge(home, dns, monkeypatch):
         home.settings.write_text(settings(dns, more, seconds))
         with monkeypatch.context() as patch:
             patch.delenv("SPAMGUARD_OFFLINE")
-            engine = Pipeline.open(home, load_settings(home, None))
+            pipeline = Pipeline.open(home, load_settings(home, None))
             if classifier is not None:
                 model = SimpleNamespace(points_of=lambda _: [classifier], about=SimpleNamespace(version=""))
-                engine = Pipeline(engine.settings, model)
-            engine = engine.online()
-        [verdict] = engine.scan(Envelope(sender, (ANN,), address, "out.example", via=via), raw)
+                pipeline = Pipeline(pipeline.settings, model)
+            pipeline = pipeline.online()
+        [verdict] = pipeline.scan(Envelope(sender, (ANN,), address, "out.example", via=via), raw)
         return SimpleNamespace(
             action=verdict.action,
             points={finding.name: finding.points for finding in verdict.findings},
-            marked=mark(raw, verdict, engine.settings.marks),
+            marked=mark(raw, verdict, pipeline.settings.marks),
         )
 
     return judge

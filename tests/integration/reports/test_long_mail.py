@@ -11,7 +11,7 @@ import pytest
 
 from tests.programs import LOOPBACK, PATIENCE, milter, spamguard, wait_until
 from tests.support.reports.mail import BOB, LETTER, crlf
-from tests.support.servers.site import all_doors
+from tests.support.servers.site import all_servers
 
 SCAN_LIMIT = 8192
 
@@ -64,7 +64,7 @@ def test_learning_a_long_message_changes_its_verdict(trained_home, build, size):
     trained_home.settings.write_text(f"[scan]\nmax_bytes = {SCAN_LIMIT}\n")
     raw = build(size)
     assert len(raw) > SCAN_LIMIT
-    with all_doors(trained_home) as site:
+    with all_servers(trained_home) as site:
         assert flagged(site, raw) == [False] * 3
 
         # As a mailbox holds it: with our fields on top, and other line ends than it came with.

@@ -41,8 +41,8 @@ def zipped(*names, content=b"text", compression=zipfile.ZIP_DEFLATED):
 
 
 def verdicts(raw, settings="", *recipients):
-    engine = Pipeline(msgspec.convert(tomllib.loads(settings), settings_type()), None)
-    return engine.scan(Envelope(recipients=recipients), raw)
+    pipeline = Pipeline(msgspec.convert(tomllib.loads(settings), settings_type()), None)
+    return pipeline.scan(Envelope(recipients=recipients), raw)
 
 
 def policy_hit(raw, settings=""):

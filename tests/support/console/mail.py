@@ -40,18 +40,18 @@ def add_settings(home, text):
 
 def arrive(console, raw, *recipients, held=False, outcome="250 Ok"):
     """Returns the path of its page: in the quarantine if it is `held`, or else in the history."""
-    engine, envelope = console.pipeline, Envelope(SENDER, recipients, "192.0.2.7", queue_id="Q1")
-    verdicts = engine.scan(envelope, raw)
+    pipeline, envelope = console.pipeline, Envelope(SENDER, recipients, "192.0.2.7", queue_id="Q1")
+    verdicts = pipeline.scan(envelope, raw)
     with connect(console.home) as connection:
         if held:
             addressees = [
-                Addressee(to, engine.policies.users.of(to), f"<{to}>", verdict)
+                Addressee(to, pipeline.policies.users.of(to), f"<{to}>", verdict)
                 for to, verdict in zip(recipients, verdicts, strict=True)
             ]
             held = Quarantine(connection).add(Arrival(SENDER, f"<{SENDER}>", "Q1", {}, ""), addressees, raw)
         with writing(connection):
             finished = Outcome("relay", envelope, len(raw), verdicts, outcome, time.time())
-            HistoryWriter()(connection, engine.settings, [finished])
+            HistoryWriter()(connection, pipeline.settings, [finished])
         (newest,) = connection.execute("SELECT max(id) FROM history").fetchone()
     return f"/quarantine/{held}" if held else f"/history/{newest}"
 

@@ -24,6 +24,6 @@ PASS = "Authentication-Results: front.example; dmarc=pass header.from=shop.examp
 def test_only_the_writer_is_allowed_outright(home, author, is_proven):
     home.settings.write_text('[authentication]\ntrusted_authserv_ids = ["front.example"]\n')
     run("allow", "add", "--user", ANN, "boss@shop.example")
-    engine = Pipeline.open(home, load_settings(home, None))
-    (verdict,) = engine.scan(Envelope("", (ANN,)), f"{PASS}\nFrom: {author}\n\nHello\n".encode())
+    pipeline = Pipeline.open(home, load_settings(home, None))
+    (verdict,) = pipeline.scan(Envelope("", (ANN,)), f"{PASS}\nFrom: {author}\n\nHello\n".encode())
     assert (verdict.score <= -100) == is_proven

@@ -48,13 +48,13 @@ def test_a_window_opens_and_closes_by_the_local_clock(keys, changes):
         assert window.is_open(moment) == (opens <= moment < closes)
 
 
-def test_one_engine_follows_the_clock(monkeypatch):
-    engine = Pipeline(msgspec.toml.decode(SITE, type=settings_type()), None)
+def test_one_pipeline_follows_the_clock(monkeypatch):
+    pipeline = Pipeline(msgspec.toml.decode(SITE, type=settings_type()), None)
 
     def seen(moment):
         monkeypatch.setattr(time, "time", lambda: at(moment))
         envelope = Envelope(recipients=("cy@x.example", "ann@x.example", "bob@x.example"))
-        verdicts = engine.scan(envelope, b"Subject: sale\n\n")
+        verdicts = pipeline.scan(envelope, b"Subject: sale\n\n")
         return verdicts[0].score, [verdict.threshold for verdict in verdicts]
 
     assert seen("2027-01-08T21:59:59") == (0, [5, 7, 5])

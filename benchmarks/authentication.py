@@ -22,9 +22,8 @@ from processes import cpu_seconds, wait_until_idle
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.authentication import signing
-
 from tests.programs import spamguard, unbound
+from tests.support.authentication import signing
 
 MESSAGES, CONNECTIONS = 2400, 150
 DELAY_SECONDS = 0.1

@@ -21,9 +21,8 @@ from spamguard.message import charsets, mime
 from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
-from spamguard.training.gathering import gather
-from spamguard.training.recipe import Recipe
-from spamguard.training.training import train
+from spamguard.training.fitting import Recipe, train
+from spamguard.training.training_set import gather
 
 WORDS = (100, 1000, 10_000)
 WORD_BYTES = 6  # Five letters and a space, or two Chinese characters.

@@ -55,11 +55,11 @@ def stores() -> tuple[Store, ...]:
     """In the order of their upkeep."""
     from spamguard import history, logins, reports
     from spamguard.checks.registry import CHECKS
-    from spamguard.classifier import tables
+    from spamguard.classifier import examples
     from spamguard.db import revisions
     from spamguard.quarantine import store as quarantine
 
-    own = (revisions, logins, quarantine, history, reports, tables)
+    own = (revisions, logins, quarantine, history, reports, examples)
     of_checks = dict.fromkeys(one for check in CHECKS for one in check.stores)
     return (_NIGHTLY_RUNS, *(part.STORE for part in own), *of_checks)
 

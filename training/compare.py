@@ -32,13 +32,11 @@ from spamguard.evaluation.trial import split
 from spamguard.message.parse import parse
 from spamguard.settings import Settings
 from spamguard.training import bayes, linear
-from spamguard.training.columns import Columns
-from spamguard.training.dataset import Dataset, Floats, Group, Rows
-from spamguard.training.gathering import gather
+from spamguard.training.calibration import HeldOut
+from spamguard.training.dataset import Columns, Dataset, ExampleGroup, FeatureCounts, Floats, Rows
 from spamguard.training.reference import reference_mail
 from spamguard.training.selection import MEASURES, Selection
-from spamguard.training.tally import Tally
-from spamguard.training.validation import HeldOut
+from spamguard.training.training_set import gather
 
 # Scikit-learn's learners would take hours on every feature, so they get the best of them.
 RIVALS_SELECTION = Selection("ig", 10_000)
@@ -58,7 +56,7 @@ Scorer = Callable[[Rows], Floats]
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """The same messages in the same rows, as naive Bayes sees them and as the other models do."""
 
     words: Dataset
@@ -67,7 +65,7 @@ class Contest:
     later: Rows
 
     @classmethod
-    def of(cls, index: Path, train: float) -> "Contest":
+    def of(cls, index: Path, train: float) -> "Comparison":
         earlier, later = split(read_index(index), train)
         # As in service: training drops duplicates, and every message that arrives later is judged.
         examples = gather(indexed_mail(earlier), Settings()).examples.values()
@@ -75,10 +73,12 @@ class Contest:
         labelled += [
             (parse(mail.raw[: Settings().scan.max_bytes]), is_spam) for mail, is_spam in indexed_mail(later)
         ]
-        grouped = [(message, Group.SPAM if is_spam else Group.HAM) for message, is_spam in labelled]
+        grouped = [
+            (message, ExampleGroup.SPAM if is_spam else ExampleGroup.HAM) for message, is_spam in labelled
+        ]
         if len({example.is_spam for example in examples}) < 2:
             raise UserError("All the earlier spam is also listed as good mail: check the index")
-        reference = ((message, Group.REFERENCE) for message in reference_mail())
+        reference = ((message, ExampleGroup.REFERENCE) for message in reference_mail())
         return cls(
             Dataset.of(Features(bayes.VIEW_NAMES, Segmenter()), grouped),
             Dataset.of(Features(linear.VIEW_NAMES, Segmenter()), [*grouped, *reference]),
@@ -109,9 +109,9 @@ class Contest:
 
     def _fit_rival(self, name: str, selection: Selection | None) -> Scorer:
         data = self.views
-        fitted = np.append(self.earlier, data.members(Group.REFERENCE))
-        tally = Tally.of(data, fitted)
-        chosen = selection.choose(tally) if selection else tally.seen()
+        fitted = np.append(self.earlier, data.members(ExampleGroup.REFERENCE))
+        counted = FeatureCounts.of(data, fitted)
+        chosen = selection.choose(counted) if selection else counted.seen()
         by_view = [
             Columns(data, view, np.flatnonzero(chosen[data.span(view)]))
             for view in range(len(data.features.views))
@@ -140,16 +140,16 @@ def _table(title: str, rows: Iterable[Sequence[str]]) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
-def report(contest: Contest, sizes: Sequence[int]) -> Iterator[str]:
-    for verb, rows in (("Learned from", contest.earlier), ("Tested on", contest.later)):
-        spam = int(contest.views.is_spam[rows].sum())
+def report(compare: Comparison, sizes: Sequence[int]) -> Iterator[str]:
+    for verb, rows in (("Learned from", compare.earlier), ("Tested on", compare.later)):
+        spam = int(compare.views.is_spam[rows].sum())
         yield f"{verb} {len(rows) - spam:,} good messages and {spam:,} spam."
     models = dict.fromkeys([*bayes.LEARNERS, *linear.LEARNERS]) | dict.fromkeys(RIVALS, RIVALS_SELECTION)
-    yield from _table("Models", (contest.row(name, selection) for name, selection in models.items()))
+    yield from _table("Models", (compare.row(name, selection) for name, selection in models.items()))
     selections = [*(Selection(measure, size) for size in sizes for measure in MEASURES), None]
     yield from _table(
         "Feature selection",
-        (contest.row(name, selection) for name in SELECTED_MODELS for selection in selections),
+        (compare.row(name, selection) for name in SELECTED_MODELS for selection in selections),
     )
 
 
@@ -175,7 +175,7 @@ def main(index: Path, train: float, sizes: tuple[int, ...]) -> None:
     if not 0 < train < math.inf:
         raise click.UsageError("--train needs a fraction such as 0.5, or a number of messages")
     try:
-        for line in report(Contest.of(index, train), sizes):
+        for line in report(Comparison.of(index, train), sizes):
             click.echo(line)
     except UserError as error:
         raise click.ClickException(str(error)) from error

@@ -28,9 +28,9 @@ from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
 from spamguard.site import connect
-from spamguard.training import training
-from spamguard.training.gathering import gather
-from spamguard.training.recipe import Recipe
+from spamguard.training import fitting
+from spamguard.training.fitting import Recipe
+from spamguard.training.training_set import gather
 from spamguard.verdict import Action, Verdict
 
 MIN_ISSUES = 15  # Good messages from one list or sender, for users to have an opinion of it.
@@ -127,7 +127,7 @@ def report(index: Path, train: float, users: int, corrects: float, seed: int) ->
     if not simulation.streams:
         raise UserError(f"No list or sender has {MIN_ISSUES} good messages to disagree about: try more mail")
     examples = gather(indexed_mail(earlier), settings).examples
-    model = training.train(list(examples.values()), Recipe()).model
+    model = fitting.train(list(examples.values()), Recipe()).model
     with tempfile.TemporaryDirectory() as folder:
         simulation.run(Pipeline(settings, model), Home(Path(folder)))
     yield (

@@ -1,4 +1,4 @@
-"""The learned messages, of which the model is a function, and the counts of their words."""
+"""The learned messages, of which the model is a function, and the tables of both."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -7,8 +7,35 @@ from typing import Any
 import msgspec
 
 from spamguard.db.connection import Connection
+from spamguard.db.store import Store
 from spamguard.errors import UserError
 from spamguard.message.record import Message, packed, unpacked
+
+STORE = Store(
+    migrations={
+        1: [
+            """CREATE TABLE examples (
+                id INTEGER PRIMARY KEY, digest BLOB NOT NULL, is_spam INTEGER NOT NULL,
+                source TEXT NOT NULL, received_at REAL NOT NULL, record BLOB NOT NULL
+            )""",
+            "CREATE UNIQUE INDEX idx_examples_digest ON examples (digest)",
+            "CREATE TABLE words (word TEXT PRIMARY KEY, ham INTEGER, spam INTEGER)",
+            """CREATE TABLE model_origins (
+                version TEXT PRIMARY KEY, command TEXT NOT NULL, kind TEXT NOT NULL,
+                reports INTEGER NOT NULL, lessons BLOB NOT NULL, measure TEXT, features INTEGER
+            )""",
+            """CREATE TABLE last_attempt (
+                at REAL NOT NULL, inputs BLOB NOT NULL, outcome TEXT NOT NULL, paused_until REAL NOT NULL
+            )""",
+        ],
+        2: [
+            """CREATE TABLE shared_models (
+                role TEXT PRIMARY KEY, checksum BLOB NOT NULL, content BLOB NOT NULL
+            )""",
+        ],
+    },
+    transient=["shared_models"],  # Models are copied as files.
+)
 
 
 class Example(msgspec.Struct, dict=True):

@@ -29,7 +29,7 @@ class Origin(Struct, frozen=True):
     measure: str | None
     features: int | None
     reports: int
-    lessons: bytes  # The keys of the messages that it was fitted on.
+    example_keys: bytes  # Of the messages that it was fitted on. Its column is `lessons`.
 
 
 class Attempt(Struct, frozen=True):

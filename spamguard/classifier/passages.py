@@ -10,8 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from spamguard.classifier.features import scattered
-from spamguard.classifier.views import ENCODING, TEXT, VIEWS, encoded, runs
+from spamguard.classifier.features import ENCODING, TEXT, VIEWS, encoded, runs, scattered
 from spamguard.message.record import Message
 
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.

@@ -1,4 +1,4 @@
-"""Text to words, in alphabetic scripts and in Chinese."""
+"""Text to words, in alphabetic scripts and in Chinese, and words to hashes."""
 
 import io
 import re
@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 from stringzilla import translate
 
 from spamguard.message.disguises import HAN, has_chinese
@@ -24,6 +26,14 @@ _CHINESE_RUN = re.compile(f"([{HAN}]+)")
 _FIRST_OF_HAN = [bytes([first]) for first in range(0xE3, 0xEA)]  # In UTF-8; kana too.
 _WORD_BYTES = (string.ascii_letters + string.digits + "$%'").encode() + bytes(range(0x80, 0x100))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+
+_MARGIN = b" " * 8
+_EIGHT_BYTES = np.dtype("<u8")
+# For each length, the bits of eight bytes that lie outside the word.
+_SPARE_BITS = np.arange(64, -1, -8, dtype=np.uint64)
+_MIX_HEAD, _MIX_TAIL = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_STOP_BITS = 18
+_IS_TELLING = np.ones(1 << _STOP_BITS, np.bool_)
 
 
 class Segmenter(Struct, frozen=True):
@@ -77,3 +87,25 @@ def _jieba(dictionary: str) -> Callable[[str], Iterable[str]]:
     tokenizer.initialized = True
     tokenizer.load_userdict(io.StringIO(dictionary))
     return lambda text: tokenizer.cut(text, HMM=False)
+
+
+def hashes_of(spaced: bytes) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+    """In order, with repeats, and where each starts. A word is known by its first and last eight bytes."""
+    text = _MARGIN + spaced + _MARGIN
+    in_word = np.frombuffer(text, np.uint8) != ord(" ")
+    edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
+    before, last = edges[::2], edges[1::2]
+    following = np.ndarray((len(text) - 8,), _EIGHT_BYTES, text, 1, (1,))  # The eight bytes after each.
+    spare = _SPARE_BITS.take(last - before, mode="clip")
+    mixed = (following[before] << spare >> spare) * _MIX_HEAD
+    mixed += (following[last - 8] >> spare) * _MIX_TAIL
+    return np.asarray(mixed).view(np.uint32)[1::2], before - (len(_MARGIN) - 1)
+
+
+_stop_hashes, _ = hashes_of(b" ".join(STOP_WORDS))
+_IS_TELLING[_stop_hashes >> (32 - _STOP_BITS)] = False
+
+
+def is_telling(hashes: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """False for stop words, and by chance for one other word in five thousand."""
+    return _IS_TELLING.take(hashes >> (32 - _STOP_BITS))

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import click
 
 from spamguard.checks.classifier import CLASSIFIER
-from spamguard.classifier.evidence import Evidence, evidence
 from spamguard.classifier.examples import Examples
+from spamguard.classifier.explanation import Contribution, contributions
 from spamguard.classifier.model import Model
 from spamguard.cli.options import online_option, user_option
 from spamguard.cli.site import judged, open_pipeline, site
@@ -67,7 +67,7 @@ def _finding_text(finding: Finding) -> str:
 
 
 def _show_classifier(model: Model, message: Message, top: int, home: Home) -> None:
-    items = evidence(model, message)
+    items = contributions(model, message)
     by_view: dict[str, float] = defaultdict(float)
     for item in items:
         by_view[item.view] += item.points
@@ -93,7 +93,7 @@ def _word_counts(home: Home, words: list[str]) -> dict[str, str]:
         return {word: f"  (in {spam:,} spam, {ham:,} good)" for word, ham, spam in counts}
 
 
-def _described(item: Evidence, counts: dict[str, str]) -> str:
+def _described(item: Contribution, counts: dict[str, str]) -> str:
     seen = counts.get(item.label, "") if item.view == "words" else ""
     return f"{item.view:7} {printable(item.label[:_LABEL_CHARACTERS])}{seen}"
 

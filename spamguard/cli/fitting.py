@@ -9,7 +9,7 @@ import click
 from spamguard import mailboxes
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import Settings
-from spamguard.training.recipe import KINDS, Recipe
+from spamguard.training.fitting import KINDS, Recipe
 from spamguard.training.selection import MEASURES, Selection
 
 DEFAULT_FEATURES = 50_000

@@ -101,7 +101,7 @@ def suggest(count: int) -> None:
     from spamguard.classifier.shared_models import usable
     from spamguard.classifier.words import Segmenter
     from spamguard.training import suggestions
-    from spamguard.training.vocabulary import count_words
+    from spamguard.training.training_set import count_words
 
     home = site().home
     with connect(home) as connection:

@@ -31,7 +31,7 @@ def profile() -> None:
 @_user_option
 def show(top: int, user: str | None) -> None:
     """List the telling words of the mail that a user has rated."""
-    from spamguard.training.telling import WordCounts
+    from spamguard.training.selection import WordCounts
 
     with _opened(user) as (connection, _, name):
         counts, named = WordCounts(reports.of_user(connection, name)), store.words(connection, name)

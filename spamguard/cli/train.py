@@ -12,11 +12,10 @@ from spamguard.cli.site import site
 from spamguard.cli.terminal import counted, printable
 from spamguard.db.database import writing
 from spamguard.site import connect
-from spamguard.training import outlook, training
-from spamguard.training.gathering import Gathered, gather
-from spamguard.training.testimony import Testimony
-from spamguard.training.upkeep import Candidate
-from spamguard.training.vocabulary import count_words
+from spamguard.training.fitting import Training, describe
+from spamguard.training.training_set import Gathered, count_words, gather
+from spamguard.training.upkeep import NewModel
+from spamguard.training.vetting import HeardReports
 
 _SUSPECTS_SHOWN = 10
 
@@ -38,8 +37,8 @@ def train(fitting: Fitting, afresh: bool) -> None:
         store = Examples(connection)
         examples = {} if afresh else store.all()
         changes = gathered.merge_into(examples)
-        testimony = Testimony.of(connection, settings)
-        candidate = Candidate.of(examples, testimony, recipe, partial(click.echo, err=True))
+        heard = HeardReports.of(connection, settings)
+        candidate = NewModel.of(examples, heard, recipe, partial(click.echo, err=True))
         trained = candidate.trained
         word_counts = list(count_words(examples.values(), trained.model.about.segmenter))
         # Nothing is kept unless all went well, so a mistaken run leaves no trace.
@@ -51,14 +50,14 @@ def train(fitting: Fitting, afresh: bool) -> None:
             learn_from_examples(connection, (new.message() for new in changes.values() if not new.is_spam))
             candidate.install(home, connection, "train", outcome="")
     _summarise(gathered, len(changes), trained)
-    if reported := candidate.lessons.reported:
+    if reported := candidate.training_set.reported:
         click.echo(f"{len(reported):,} of those are reports, which the figures below leave out.")
-    for line in outlook.describe(trained, settings.classifier.ham_budget):
+    for line in describe(trained, settings.classifier.ham_budget):
         click.echo(line)
     _list_suspects(trained.suspects)
 
 
-def _summarise(gathered: Gathered, changed: int, trained: training.Training) -> None:
+def _summarise(gathered: Gathered, changed: int, trained: Training) -> None:
     known = gathered.duplicates + len(gathered.examples) - changed
     click.echo(f"Learned {changed:,} new or relabelled messages, and dropped {known:,} duplicates.")
     if gathered.disputed:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from spamguard.classifier.evidence import Evidence, evidence
+from spamguard.classifier.explanation import Contribution, contributions
 from spamguard.classifier.model import Model
 from spamguard.console.language import finding_title, phrase
 from spamguard.console.request import PageRequest
@@ -47,7 +47,7 @@ class Highlights:
 
     def __init__(self, model: Model, message: Message) -> None:
         self._segmenter = model.about.segmenter
-        found = evidence(model, message)
+        found = contributions(model, message)
         words = [item for item in found if item.view == "words"]
         self.for_spam, self.for_good = _strongest(words, MAX_WORDS)
         for_spam, for_good = _strongest([item for item in found if item.view != "words"], MAX_OTHERS)
@@ -70,7 +70,7 @@ class Highlights:
             yield from self._segmenter.load()(run) if has_chinese(run) else [run]
 
 
-def _strongest(items: list[Evidence], most: int) -> tuple[list[Evidence], list[Evidence]]:
+def _strongest(items: list[Contribution], most: int) -> tuple[list[Contribution], list[Contribution]]:
     """For spam and for good mail, of items that run from the one to the other."""
     least = max([LEAST_POINTS, *(LEAST_SHARE * abs(item.points) for item in items)])
     for_spam = [item for item in items if item.points >= least]

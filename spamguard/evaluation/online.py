@@ -11,9 +11,8 @@ from msgspec import structs
 
 from spamguard import reports
 from spamguard.classifier import live_models as models
-from spamguard.classifier.about import About
 from spamguard.classifier.examples import Examples
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import About, Model
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
@@ -30,8 +29,8 @@ from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings.users import Users
 from spamguard.site import connect
 from spamguard.training import upkeep
-from spamguard.training.gathering import gather
-from spamguard.training.testimony import Testimony
+from spamguard.training.training_set import gather
+from spamguard.training.vetting import HeardReports
 from spamguard.verdict import Action
 
 
@@ -77,7 +76,7 @@ class Replay:
     ) -> Replayed:
         trial = self.trial
         examples = trial.examples_in(earlier)
-        first = upkeep.Candidate.of(examples, Testimony(), trial.recipe, trial.announce)
+        first = upkeep.NewModel.of(examples, HeardReports(), trial.recipe, trial.announce)
         frozen = pipeline = trial.pipeline(first.trained.model)
         learning = Learning(trial.user, self.refit_every or math.ceil(count / REFITS))
         replayed = Replayed(first.trained.model.about, [], [], learning)

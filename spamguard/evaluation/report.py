@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec import Struct
 
-from spamguard.classifier.about import About
+from spamguard.classifier.model import About
 from spamguard.evaluation.measures import Estimate, Scores, measure, reaching
 from spamguard.message.record import Message
 from spamguard.verdict import Policy

@@ -7,10 +7,9 @@ from typing import Protocol, TypeVar
 
 from spamguard.batches import in_batches
 from spamguard.checks.preferences.thresholds import OwnThresholds
-from spamguard.classifier.about import About
 from spamguard.classifier.examples import Example
 from spamguard.classifier.live_models import origin_of
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import About, Model
 from spamguard.db.database import has_database
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -23,11 +22,9 @@ from spamguard.message.record import digest
 from spamguard.pipeline import UNREAD, Pipeline
 from spamguard.settings import Settings
 from spamguard.site import database
-from spamguard.training import training
-from spamguard.training.gathering import gather
-from spamguard.training.lessons import digest_in, unpacked_keys
-from spamguard.training.recipe import Recipe
-from spamguard.training.training import MIN_EXAMPLES
+from spamguard.training import fitting
+from spamguard.training.fitting import MIN_EXAMPLES, Recipe
+from spamguard.training.training_set import digest_in, gather, unpacked_keys
 
 T = TypeVar("T")
 
@@ -55,7 +52,7 @@ class Trial:
         """The index gives the order, and each line counts: the same as `train` and then `score`."""
         earlier, later = split(entries, self.train)
         examples = self.examples_in(earlier)
-        model = training.train(list(examples.values()), self.recipe, self.announce).model
+        model = fitting.train(list(examples.values()), self.recipe, self.announce).model
         outcomes = scan(self.pipeline(model), indexed_mail(later), examples, self.user)
         return model.about, list(self.counted(outcomes, "Messages scored"))
 
@@ -68,7 +65,7 @@ class Trial:
         """The messages' own times give the order. Each counts once, so none is on both sides."""
         examples = gather(self.counted(labelled, "Messages read"), self.settings).examples
         earlier, later = split(sorted(examples.values(), key=lambda one: one.received_at), self.train)
-        model = training.train(earlier, self.recipe, self.announce).model
+        model = fitting.train(earlier, self.recipe, self.announce).model
         outcomes = []
         for batch in in_batches(self.counted(later, "Messages scored")):
             messages = [example.message() for example in batch]
@@ -128,4 +125,4 @@ def learned_digests(home: Home, version: str) -> set[bytes] | None:
         return None
     with database(home).look() as connection:
         origin = origin_of(connection, version)
-    return {digest_in(key) for key in unpacked_keys(origin.lessons)} if origin else None
+    return {digest_in(key) for key in unpacked_keys(origin.example_keys)} if origin else None

@@ -4,13 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spamguard.classifier.about import About, ViewTerms
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import About, Model, ViewTerms
 from spamguard.errors import UserError
-from spamguard.training.columns import Columns
-from spamguard.training.dataset import Dataset, Floats, Labels, Rows
+from spamguard.training.dataset import Columns, Dataset, FeatureCounts, Floats, Labels, Rows
 from spamguard.training.selection import Selection
-from spamguard.training.tally import Tally
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -40,8 +37,8 @@ LEARNERS = {"bernoulli": _bernoulli, "multinomial": _multinomial}
 
 
 def fit(kind: str, data: Dataset, rows: Rows, selection: Selection | None) -> Model:
-    tally = Tally.of(data, rows)
-    vocabulary = np.flatnonzero(selection.choose(tally) if selection else tally.seen())
+    counted = FeatureCounts.of(data, rows)
+    vocabulary = np.flatnonzero(selection.choose(counted) if selection else counted.seen())
     if not len(vocabulary):
         raise UserError("The examples hold no words: name mailboxes with ordinary mail in them")
     words = Columns(data, 0, vocabulary).matrix(rows).astype(np.float32)

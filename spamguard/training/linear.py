@@ -6,20 +6,26 @@ when that view drifts. Fitted apart, each must do the whole job, and their mista
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spamguard.classifier.about import About, ViewTerms
-from spamguard.classifier.model import Model
-from spamguard.training.columns import Columns
-from spamguard.training.dataset import Dataset, Floats, Group, Labels, Rows
+from spamguard.classifier.model import MASS_POWER, About, Model, ViewTerms
+from spamguard.training.dataset import (
+    Columns,
+    Dataset,
+    ExampleGroup,
+    FeatureCounts,
+    Floats,
+    Labels,
+    Rows,
+    in_runs,
+)
 from spamguard.training.selection import Selection
-from spamguard.training.tally import Tally
-from spamguard.training.vectors import Vectors
-from spamguard.training.weighting import masses, reference_strength, unseen_mass
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -35,6 +41,15 @@ _TRIAL_SHARE = 0.3
 
 # None has an intercept: with no evidence, a view says nothing.
 Learner = Callable[["csr_array", Labels, Floats], Floats]
+
+_RARITY_POWER = 1.25
+_FULL_STRENGTH_AT = 600  # Examples of each class.
+_MIN_RECENT_HAM = 10  # Fewer say too little about what is common now.
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SAMPLE = 2000  # Examples, to find a typical one among.
 
 
 def _svm(vectors: "csr_array", is_spam: Labels, importance: Floats) -> Floats:
@@ -65,19 +80,21 @@ LEARNERS: dict[str, Learner] = {"svm": _svm, "least-squares": _least_squares, "r
 
 def fit(kinds: Sequence[str], data: Dataset, rows: Rows, selection: Selection | None) -> dict[str, Model]:
     """A model of each kind. They share the counting and the vectors."""
-    with_reference = np.append(rows, data.members(Group.REFERENCE))
-    tally = Tally.of(data, with_reference)
-    usable = selection.choose(tally) if selection else tally.seen()
-    base_mass = unseen_mass(tally)
+    with_reference = np.append(rows, data.members(ExampleGroup.REFERENCE))
+    counted = FeatureCounts.of(data, with_reference)
+    usable = selection.choose(counted) if selection else counted.seen()
+    base_mass = unseen_mass(counted)
     unseen = np.array([0, 0 if selection else base_mass], np.float32)
     tables = {kind: np.tile(unseen, (len(usable), 1)) for kind in kinds}
     for view, share in enumerate(BLEND.values()):
         span = data.span(view)
         buckets = np.flatnonzero(usable[span])
         if len(buckets):
-            mass = masses(tally.only(span.start + buckets))
-            vectors = Vectors(Columns(data, view, buckets), rows, mass, base_mass, reference_strength(tally))
-            for kind, weights in _learn(kinds, vectors, with_reference, _importance(tally)).items():
+            mass = masses(counted.only(span.start + buckets))
+            vectors = Vectors(
+                Columns(data, view, buckets), rows, mass, base_mass, reference_strength(counted)
+            )
+            for kind, weights in _learn(kinds, vectors, with_reference, _importance(counted)).items():
                 tables[kind][span][buckets] = np.column_stack([share * vectors.bucket_weights(weights), mass])
     met = Counter(addressee for row in rows for addressee in data.addressees[row])
     about = partial(
@@ -90,7 +107,7 @@ def fit(kinds: Sequence[str], data: Dataset, rows: Rows, selection: Selection | 
     return {kind: Model(about(kind=kind), table) for kind, table in tables.items()}
 
 
-def _learn(kinds: Sequence[str], vectors: Vectors, rows: Rows, importance: Floats) -> dict[str, Floats]:
+def _learn(kinds: Sequence[str], vectors: "Vectors", rows: Rows, importance: Floats) -> dict[str, Floats]:
     """From all the rows if there is room, and otherwise from those that matter most."""
     data = vectors.columns.data
 
@@ -117,14 +134,104 @@ def _learn(kinds: Sequence[str], vectors: Vectors, rows: Rows, importance: Float
 
 def _thinned(data: Dataset, rows: Rows, share: float) -> Rows:
     """Evenly through each group's history."""
-    members = [rows[data.groups[rows] == group] for group in Group]
+    members = [rows[data.groups[rows] == group] for group in ExampleGroup]
     return np.concatenate([some[np.arange(0, len(some), 1 / share).astype(np.intp)] for some in members])
 
 
-def _importance(tally: Tally) -> Floats:
+def _importance(counted: FeatureCounts) -> Floats:
     """For each group, what a mistake on one example costs. Either class counts as much, however few."""
-    spam, ham = tally.sizes[Group.SPAM], tally.sizes[Group.HAM] + tally.sizes[Group.OLDER_HAM]
-    importance = np.full(len(Group), (ham + spam) / (2 * ham))
-    importance[Group.SPAM] = (ham + spam) / (2 * spam)
-    importance[Group.REFERENCE] = 1.0
+    spam, ham = (
+        counted.sizes[ExampleGroup.SPAM],
+        counted.sizes[ExampleGroup.HAM] + counted.sizes[ExampleGroup.OLDER_HAM],
+    )
+    importance = np.full(len(ExampleGroup), (ham + spam) / (2 * ham))
+    importance[ExampleGroup.SPAM] = (ham + spam) / (2 * spam)
+    importance[ExampleGroup.REFERENCE] = 1.0
     return importance
+
+
+def reference_strength(counted: FeatureCounts) -> float:
+    """From 0 to 1. Reference mail would drown the examples of a small site, so there it counts for less."""
+    ham = counted.sizes[ExampleGroup.HAM] + counted.sizes[ExampleGroup.OLDER_HAM]
+    return min(1.0, min(ham, counted.sizes[ExampleGroup.SPAM]) / _FULL_STRENGTH_AT)
+
+
+def masses(counted: FeatureCounts) -> Floats:
+    """The square of each feature's weight: high if it is rare, and if naive Bayes finds it one-sided."""
+    in_spam, spam = counted.of_groups(ExampleGroup.SPAM)
+    in_ham, ham = counted.of_groups(ExampleGroup.HAM, ExampleGroup.OLDER_HAM)
+    in_reference, reference = counted.of_groups(ExampleGroup.REFERENCE)
+    say = reference_strength(counted) ** 2
+    ham_share = (in_ham + say * in_reference) / (ham + say * reference)
+    spam_share = in_spam / spam
+    in_recent, recent = counted.of_groups(ExampleGroup.HAM)
+    if _MIN_RECENT_HAM <= recent < ham / 2:
+        # This year's dates or a gateway's new banner are in all the spam, but in recent good mail too.
+        ham_share = np.maximum(ham_share, np.minimum(in_recent / recent, spam_share))
+    examples = ham + spam
+    occurrences = np.minimum(in_spam + in_ham + say * in_reference, examples)
+    rarity = np.log((examples + 1) / (occurrences + 1)) + 0.1
+    smoothing = 2 / examples
+    one_sidedness = np.abs(np.log((spam_share + smoothing) / (ham_share + smoothing)))
+    return np.asarray(rarity ** (2 * _RARITY_POWER) * one_sidedness)
+
+
+def unseen_mass(counted: FeatureCounts) -> float:
+    """A feature that training never saw weighs as much as one that it saw once."""
+    once = np.zeros((len(ExampleGroup), 2), np.int32)
+    once[ExampleGroup.SPAM, 0] = once[ExampleGroup.OLDER_HAM, 1] = 1
+    return float(masses(FeatureCounts(once, counted.sizes)).mean())
+
+
+@dataclass
+class Vectors:
+    columns: Columns
+    fitted: Rows  # The site's examples that the model is made from.
+    mass: Floats  # For each column.
+    base_mass: float
+    reference_margin: float  # The fraction of the usual margin that reference mail need reach.
+
+    def of(self, rows: Rows) -> "csr_array":
+        from scipy.sparse import vstack
+
+        return vstack(list(self._in_runs(rows)), format="csr")
+
+    def margins_needed(self, rows: Rows) -> Floats:
+        return np.where(self.columns.data.groups[rows] == ExampleGroup.REFERENCE, self.reference_margin, 1.0)
+
+    def margins(self, rows: Rows, weights: Floats) -> Floats:
+        short_weights = weights.astype(np.float32)
+        return np.concatenate([vectors @ short_weights for vectors in self._in_runs(rows)])
+
+    def bucket_weights(self, weights: Floats) -> Floats:
+        """What the scorer needs, from a learner's weights for these vectors."""
+        return np.asarray(self.gain * weights * np.sqrt(self.mass))
+
+    @cached_property
+    def gain(self) -> float:
+        """Makes a typical vector of length one, so that one cost suits every view and every site."""
+        sample = self.fitted[:: 1 + len(self.fitted) // _SAMPLE]
+        totals = np.concatenate([self._masses(some).sum(axis=1) for some in in_runs(sample)])
+        return float(np.median(totals + self.base_mass) ** (MASS_POWER - 0.5))
+
+    def _in_runs(self, rows: Rows) -> Iterator["csr_array"]:
+        """Scaled as the scorer scales them, times the gain.
+
+        Learners ask for a margin of one, so an example that needs less is lengthened.
+        """
+        for some in in_runs(rows):
+            vectors = self._masses(some)
+            divisors = (vectors.sum(axis=1) + self.base_mass) ** MASS_POWER
+            scale = self.gain / divisors / self.margins_needed(some)
+            np.sqrt(vectors.data, out=vectors.data)
+            vectors.data *= np.repeat(scale.astype(np.float32), np.diff(vectors.indptr))
+            yield vectors
+
+    def _masses(self, rows: Rows) -> "csr_array":
+        matrix = self.columns.matrix(rows)
+        matrix.data = self._short_mass.take(matrix.indices)
+        return matrix
+
+    @cached_property
+    def _short_mass(self) -> NDArray[np.float32]:
+        return self.mass.astype(np.float32)

@@ -2,35 +2,127 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import starmap
+from itertools import chain, starmap
 
+from msgspec import structs
+
+from spamguard.batches import in_batches
 from spamguard.classifier import examples as old_examples
 from spamguard.classifier import live_models as models
 from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Example, Examples
 from spamguard.classifier.live_models import Attempt, Origin
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import LINE_POINTS, Model
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.training import training
-from spamguard.training.contest import contest
-from spamguard.training.credence import lessons_from
-from spamguard.training.lessons import Lessons, key_for, keyed, unpacked_keys
-from spamguard.training.recipe import Recipe
+from spamguard.training import fitting
+from spamguard.training.fitting import Recipe, class_sizes
 from spamguard.training.selection import Selection
-from spamguard.training.testimony import Testimony
-from spamguard.training.vocabulary import count_words
+from spamguard.training.training_set import (
+    Mail,
+    TrainingSet,
+    count_words,
+    key_for,
+    keyed,
+    latest,
+    unpacked_keys,
+)
+from spamguard.training.vetting import HeardReports, vetted
+
+_OF_EXAMPLES = 0.2
+_OF_NEW_REPORTS = 0.5
+_MOST_SPAM_LOST = 1 / 3
 
 
 @dataclass(frozen=True)
-class Candidate:
-    trained: training.Training
-    lessons: Lessons
+class Mistakes:
+    flagged: int
+    missed: int
+
+    @classmethod
+    def of(cls, model: Model, mail: Mail) -> "Mistakes":
+        points = chain.from_iterable(map(model.points_of, in_batches(map(Example.message, mail.values()))))
+        scored = zip(mail.values(), points, strict=True)
+        wrong = [one.is_spam for one, score in scored if (score >= LINE_POINTS) != one.is_spam]
+        return cls(wrong.count(False), wrong.count(True))
+
+    def __add__(self, other: "Mistakes") -> "Mistakes":
+        return Mistakes(self.flagged + other.flagged, self.missed + other.missed)
+
+    def loss(self, false_positive_cost: float) -> float:
+        return false_positive_cost * self.flagged + self.missed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    messages: int
+    live: Mistakes
+    new: Mistakes
+    is_no_worse: bool
+
+    def __str__(self) -> str:
+        return (
+            f"of {self.messages:,} held-out messages it flagged {self.new.flagged:,} good and missed "
+            f"{self.new.missed:,} spam, against {self.live.flagged:,} and {self.live.missed:,}"
+        )
+
+
+def compare(
+    live: Model, known_to_live: set[bytes], new: Model, training_set: TrainingSet, recipe: Recipe
+) -> Comparison:
+    """On recent mail: examples show what the new reports have broken, and reports what they mend.
+
+    A model is nearly always right about mail that it was fitted on. So where one has been, a stand-in takes
+    its place: fitted as it was, but without that mail, and judging by its line.
+    """
+    unknown = {
+        key: one
+        for key, one in (training_set.examples | training_set.reported).items()
+        if key not in known_to_live
+    }
+    examples = latest(training_set.examples, _OF_EXAMPLES)
+    reported = latest(
+        {key: one for key, one in training_set.reported.items() if key in unknown}, _OF_NEW_REPORTS
+    )
+
+    def mistakes(model: Model, fitted_on: TrainingSet, mail: Mail) -> Mistakes:
+        if mail.keys() & (fitted_on.examples.keys() | fitted_on.reported.keys()):
+            model = _stand_in(model, fitted_on.without(mail), recipe)
+        return Mistakes.of(model, mail)
+
+    live_set = training_set.without(unknown)
+    before, after = mistakes(live, live_set, examples), mistakes(new, training_set, examples)
+    # Reports may be wrong, so no gain on them pays for much harm to the examples.
+    ham, spam = class_sizes(examples.values())
+    is_safe = (
+        after.flagged <= max(before.flagged, recipe.settings.ham_budget * ham)
+        and after.missed <= before.missed + _MOST_SPAM_LOST * spam
+    )
+    before += mistakes(live, live_set, reported)
+    after += mistakes(new, training_set, reported)
+    cost = recipe.settings.false_positive_cost
+    # No stand-in knows mail that was taken back. If that is the only change, a miss more is chance.
+    only_forgets = training_set.examples.keys() | training_set.reported.keys() < known_to_live
+    is_no_worse = is_safe and (only_forgets or after.loss(cost) <= before.loss(cost))
+    return Comparison(len(examples) + len(reported), before, after, is_no_worse)
+
+
+def _stand_in(model: Model, training_set: TrainingSet, recipe: Recipe) -> Model:
+    """The model itself if too little is left of its mail, which can only favour it."""
+    if not (fitted := training_set.fit_once(replace(recipe, kind=model.about.kind))):
+        return model
+    return Model(structs.replace(fitted.about, scale=model.about.scale), fitted.table)
+
+
+@dataclass(frozen=True)
+class NewModel:
+    trained: fitting.Training
+    training_set: TrainingSet
     recipe: Recipe
     inputs: bytes
 
@@ -38,14 +130,14 @@ class Candidate:
     def of(
         cls,
         examples: Mapping[bytes, Example],
-        testimony: Testimony,
+        heard: HeardReports,
         recipe: Recipe,
         announce: Callable[[str], None] = lambda _: None,
-    ) -> "Candidate":
-        lessons = lessons_from(examples, testimony, recipe)
-        sample, reported = list(lessons.examples.values()), list(lessons.reported.values())
-        trained = training.train(sample, recipe, announce, reported)
-        return cls(trained, lessons, recipe, _checksum(keyed(examples), testimony))
+    ) -> "NewModel":
+        training_set = vetted(examples, heard, recipe)
+        sample, reported = list(training_set.examples.values()), list(training_set.reported.values())
+        trained = fitting.train(sample, recipe, announce, reported)
+        return cls(trained, training_set, recipe, _checksum(keyed(examples), heard))
 
     def install(self, home: Home, connection: Connection, command: str, outcome: str) -> None:
         """Call it in a `models.turn`, and last in a transaction."""
@@ -55,8 +147,8 @@ class Candidate:
             kind=self.recipe.kind,
             measure=selection.measure if selection else None,
             features=selection.count if selection else None,
-            reports=len(self.lessons.reported),
-            lessons=self.lessons.packed_keys(),
+            reports=len(self.training_set.reported),
+            example_keys=self.training_set.packed_keys(),
         )
         models.note(connection, Attempt(time.time(), self.inputs, outcome))
         models.install(home, connection, self.trained.model, origin)
@@ -71,11 +163,11 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
             return "not refitted, since `spamguard train` has not made the model here"
         if time.time() < last.paused_until:
             return "not refitted within a day of a rollback"
-        store, testimony = Examples(connection), Testimony.of(connection, settings)
-        if _checksum(starmap(key_for, store.labels()), testimony) == last.inputs:
+        store, heard = Examples(connection), HeardReports.of(connection, settings)
+        if _checksum(starmap(key_for, store.labels()), heard) == last.inputs:
             return "nothing new to learn"
         selection = Selection(origin.measure, origin.features) if origin.measure and origin.features else None
-        candidate = Candidate.of(store.all(), testimony, Recipe(origin.kind, selection, settings.classifier))
+        candidate = NewModel.of(store.all(), heard, Recipe(origin.kind, selection, settings.classifier))
         is_better, outcome = _judge(candidate, live, origin)
         with writing(connection):
             if is_better:
@@ -97,22 +189,25 @@ def expire_examples(home: Home, settings: Settings, connection: Connection) -> i
     return expired
 
 
-def _judge(candidate: Candidate, live: Model, origin: Origin) -> tuple[bool, str]:
+def _judge(candidate: NewModel, live: Model, origin: Origin) -> tuple[bool, str]:
     new, kept = candidate.trained.model, f"kept {live.about.version}"
     if new.about.version == live.about.version:
         return False, f"{kept}, since the refit is the same"
-    result = contest(live, unpacked_keys(origin.lessons), new, candidate.lessons, candidate.recipe)
-    if not result.is_won:
+    result = compare(live, unpacked_keys(origin.example_keys), new, candidate.training_set, candidate.recipe)
+    if not result.is_no_worse:
         return False, f"{kept}, since the refit did worse: {result}"
-    return True, f"{new.about.version} is live, with {len(candidate.lessons.reported):,} reports: {result}"
+    return (
+        True,
+        f"{new.about.version} is live, with {len(candidate.training_set.reported):,} reports: {result}",
+    )
 
 
-def _checksum(example_keys: Iterable[bytes], testimony: Testimony) -> bytes:
+def _checksum(example_keys: Iterable[bytes], heard: HeardReports) -> bytes:
     """Of all that a fit could draw on."""
     checksum = blake2b(b"".join(example_keys), digest_size=16)
-    for user, said in sorted(testimony.by_user.items()):
+    for user, said in sorted(heard.by_user.items()):
         checksum.update(user.encode() + b"\0" + b"".join(sorted(keyed(said))))
-    checksum.update(b"".join(sorted(testimony.called_good)))
-    for author, users in sorted(testimony.audiences.items()):
+    checksum.update(b"".join(sorted(heard.called_good)))
+    for author, users in sorted(heard.audiences.items()):
         checksum.update("\0".join([author, *sorted(users), ""]).encode())
     return checksum.digest()

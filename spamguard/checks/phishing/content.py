@@ -3,7 +3,7 @@
 import re
 
 from spamguard.checks.phishing import known
-from spamguard.checks.phishing.evidence import Evidence, Family
+from spamguard.checks.phishing.mail import Family, ShownMail
 from spamguard.message.parse import TOO_MANY_PARTS
 
 TRAPS, LURES = Family(), Family()
@@ -27,7 +27,7 @@ _WINDFALL = re.compile(
 
 
 @TRAPS.sign(4.0)
-def password_form(mail: Evidence) -> str | None:
+def password_form(mail: ShownMail) -> str | None:
     if (
         (mail.message.files or b"password" in mail.raw)
         and mail.markup.asks_password
@@ -39,14 +39,14 @@ def password_form(mail: Evidence) -> str | None:
 
 
 @TRAPS.sign(4.0)
-def too_many_parts(mail: Evidence) -> str | None:
+def too_many_parts(mail: ShownMail) -> str | None:
     if TOO_MANY_PARTS in mail.message.traits:
         return "it has more parts, or deeper ones, than can be read"
     return None
 
 
 @TRAPS.sign(3.5)
-def attached_script(mail: Evidence) -> str | None:
+def attached_script(mail: ShownMail) -> str | None:
     """A saved page or a report has scripts too, so this is about one that unpacks or sends elsewhere."""
     if mail.message.files and mail.markup.has_attached_script and not mail.is_conversation:
         return "an attached page has a script that unpacks hidden content or leaves for another page"
@@ -54,14 +54,14 @@ def attached_script(mail: Evidence) -> str | None:
 
 
 @TRAPS.sign(2.0)
-def attached_form(mail: Evidence) -> str | None:
+def attached_form(mail: ShownMail) -> str | None:
     if mail.message.files and mail.markup.has_attached_form and not mail.is_conversation:
         return "an attached page holds a form"
     return None
 
 
 @LURES.sign(3.0)
-def threat_to_wallet(mail: Evidence) -> str | None:
+def threat_to_wallet(mail: ShownMail) -> str | None:
     """Nobody can suspend a wallet whose keys its owner holds. News of such frauds comes later in a text."""
     if (
         mail.is_html
@@ -74,7 +74,7 @@ def threat_to_wallet(mail: Evidence) -> str | None:
 
 
 @LURES.sign(2.0)
-def threat_to_account(mail: Evidence) -> str | None:
+def threat_to_account(mail: ShownMail) -> str | None:
     if (
         mail.is_html
         and mail.mentions(*_ACCOUNTS)
@@ -87,7 +87,7 @@ def threat_to_account(mail: Evidence) -> str | None:
 
 
 @LURES.sign(2.0)
-def coin_giveaway(mail: Evidence) -> str | None:
+def coin_giveaway(mail: ShownMail) -> str | None:
     if (
         mail.is_html
         and mail.mentions("airdrop", "claim")
@@ -100,7 +100,7 @@ def coin_giveaway(mail: Evidence) -> str | None:
 
 
 @LURES.sign(2.5)
-def promised_fortune(mail: Evidence) -> str | None:
+def promised_fortune(mail: ShownMail) -> str | None:
     if (
         (
             (mail.reply_to.site or mail.author.site) in known.FREE_MAIL

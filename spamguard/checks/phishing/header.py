@@ -3,8 +3,8 @@
 import re
 
 from spamguard.checks.phishing import known
-from spamguard.checks.phishing.evidence import Evidence, Family, are_related
-from spamguard.checks.phishing.likeness import has_disguised_word
+from spamguard.checks.phishing.mail import Family, ShownMail, are_related
+from spamguard.checks.phishing.names import has_disguised_word
 from spamguard.message.sites import site_of
 
 FORGERY, THROWAWAY, DISGUISE, DIVERSION, PRETENCE = Family(), Family(), Family(), Family(), Family()
@@ -27,7 +27,7 @@ _REPLY = re.compile(r"\s*re ?:", re.IGNORECASE)
 
 
 @FORGERY.sign(4.0)
-def decoy_author(mail: Evidence) -> str | None:
+def decoy_author(mail: ShownMail) -> str | None:
     """Mail programs show the first mailbox, and verifiers give up on several (RFC 7489 section 6.6.1)."""
     shown = mail.message.headers.get("from", "")
     if (
@@ -42,7 +42,7 @@ def decoy_author(mail: Evidence) -> str | None:
 
 
 @FORGERY.sign(2.5)
-def split_author(mail: Evidence) -> str | None:
+def split_author(mail: ShownMail) -> str | None:
     if (
         "," in mail.author.name
         and mail.is_html
@@ -55,7 +55,7 @@ def split_author(mail: Evidence) -> str | None:
 
 
 @FORGERY.sign(3.5)
-def impossible_author(mail: Evidence) -> str | None:
+def impossible_author(mail: ShownMail) -> str | None:
     """Programs on a local host write such addresses too, but neither link to the web nor ask for replies."""
     domain = mail.author.domain
     if (
@@ -69,7 +69,7 @@ def impossible_author(mail: Evidence) -> str | None:
 
 
 @THROWAWAY.sign(1.5)
-def random_author(mail: Evidence) -> str | None:
+def random_author(mail: ShownMail) -> str | None:
     label = mail.author.site.partition(".")[0]
     if label.startswith("xn--"):
         return None
@@ -79,21 +79,21 @@ def random_author(mail: Evidence) -> str | None:
 
 
 @THROWAWAY.sign(2.0)
-def deep_author(mail: Evidence) -> str | None:
+def deep_author(mail: ShownMail) -> str | None:
     if mail.author.domain.count(".") >= MAX_HONEST_LABELS and not mail.is_bounce:
         return "the sender's domain is a long chain of subdomains"
     return None
 
 
 @THROWAWAY.sign(2.0)
-def trial_tenant(mail: Evidence) -> str | None:
+def trial_tenant(mail: ShownMail) -> str | None:
     if mail.author.site == "onmicrosoft.com" and not mail.is_conversation and mail.leads_away:
         return "sent from a hosted account that has no domain of its own"
     return None
 
 
 @THROWAWAY.sign(1.5)
-def numbered_author(mail: Evidence) -> str | None:
+def numbered_author(mail: ShownMail) -> str | None:
     """A number that changes with each copy defeats filters that go by the name."""
     name = mail.author.name
     if (
@@ -108,7 +108,7 @@ def numbered_author(mail: Evidence) -> str | None:
 
 
 @DISGUISE.sign(4.0)
-def look_alike_letters(mail: Evidence) -> str | None:
+def look_alike_letters(mail: ShownMail) -> str | None:
     if (
         has_disguised_word(f"{mail.author.name} {mail.subject}")
         and not mail.is_conversation
@@ -119,21 +119,21 @@ def look_alike_letters(mail: Evidence) -> str | None:
 
 
 @DISGUISE.sign(2.5)
-def invisible_letters(mail: Evidence) -> str | None:
+def invisible_letters(mail: ShownMail) -> str | None:
     if len(_HIDDEN_IN_WORD.findall(f"{mail.author.name} {mail.subject}")) > 1:
         return "words in the name or subject are broken up by invisible characters"
     return None
 
 
 @DISGUISE.sign(2.0)
-def styled_letters(mail: Evidence) -> str | None:
+def styled_letters(mail: ShownMail) -> str | None:
     """Shops do this for the look of it, but they link to themselves."""
     if len(_STYLED.findall(mail.author.name + mail.subject)) > 3 and mail.leads_away:
         return "the name or subject is in mathematical letters, and no link leads to the sender"
     return None
 
 
-def _diverts_replies(mail: Evidence) -> bool:
+def _diverts_replies(mail: ShownMail) -> bool:
     reply_to = mail.reply_to
     is_list = "list-id" in mail.message.headers or "precedence" in mail.message.headers
     is_other = bool(reply_to.domain) and reply_to.address != mail.author.address
@@ -142,7 +142,7 @@ def _diverts_replies(mail: Evidence) -> bool:
 
 
 @DIVERSION.sign(2.5)
-def reply_to_free_mail(mail: Evidence) -> str | None:
+def reply_to_free_mail(mail: ShownMail) -> str | None:
     """A small trader's receipts do this too, but link to the service that sends them."""
     if (
         mail.reply_to.site in known.FREE_MAIL
@@ -155,7 +155,7 @@ def reply_to_free_mail(mail: Evidence) -> str | None:
 
 
 @DIVERSION.sign(2.0)
-def button_to_free_mail(mail: Evidence) -> str | None:
+def button_to_free_mail(mail: ShownMail) -> str | None:
     for address in filter(None, map(_PREPARED_MAIL.match, mail.message.links)):
         if (
             address[2].lower() in known.FREE_MAIL
@@ -168,7 +168,7 @@ def button_to_free_mail(mail: Evidence) -> str | None:
 
 
 @DIVERSION.sign(1.0)
-def reply_to_elsewhere(mail: Evidence) -> str | None:
+def reply_to_elsewhere(mail: ShownMail) -> str | None:
     if (
         _diverts_replies(mail)
         and not are_related(mail.reply_to.site, mail.author.site)
@@ -181,14 +181,14 @@ def reply_to_elsewhere(mail: Evidence) -> str | None:
 
 
 @PRETENCE.sign(1.5)
-def false_thread(mail: Evidence) -> str | None:
+def false_thread(mail: ShownMail) -> str | None:
     if mail.is_threaded and mail.is_html and not mail.is_conversation and mail.leads_away:
         return "its header claims a place in a conversation, but it answers and quotes nothing"
     return None
 
 
 @PRETENCE.sign(1.5)
-def false_reply(mail: Evidence) -> str | None:
+def false_reply(mail: ShownMail) -> str | None:
     if _REPLY.match(mail.subject) and mail.is_html and not mail.is_conversation and mail.leads_away:
         return "the subject claims a reply, but it answers and quotes nothing"
     return None

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from spamguard.checks.phishing import known
-from spamguard.checks.phishing.evidence import Evidence, Family, are_related, host_of
+from spamguard.checks.phishing.mail import Family, ShownMail, are_related, host_of
 from spamguard.message.sites import site_of
 
 MISLEADING, HIDEOUT, PICTURES = Family(), Family(), Family()
@@ -29,7 +29,7 @@ def _is_public_address(host: str) -> bool:
 
 
 @MISLEADING.sign(3.5)
-def link_with_user_info(mail: Evidence) -> str | None:
+def link_with_user_info(mail: ShownMail) -> str | None:
     if any("@" in link and _USER_INFO.match(link) for link in mail.message.links) and any(
         _USER_INFO.match(anchor.target) and not anchor.shows_target for anchor in mail.markup.anchors
     ):
@@ -38,7 +38,7 @@ def link_with_user_info(mail: Evidence) -> str | None:
 
 
 @MISLEADING.sign(2.5)
-def link_text_lies(mail: Evidence) -> str | None:
+def link_text_lies(mail: ShownMail) -> str | None:
     """Click tracking looks the same, so it counts only for a name worth borrowing, shown by a stranger."""
     text = mail.message.text
     if not (mail.is_html and ("://" in text or "www." in text)) or mail.is_conversation:
@@ -60,7 +60,7 @@ def _is_hideout(host: str) -> bool:
 
 
 @HIDEOUT.sign(3.0)
-def link_to_address(mail: Evidence) -> str | None:
+def link_to_address(mail: ShownMail) -> str | None:
     if (
         mail.is_html
         and any(map(_is_public_address, mail.hosts))
@@ -71,12 +71,12 @@ def link_to_address(mail: Evidence) -> str | None:
     return None
 
 
-def _strays_to(mail: Evidence, hosts: list[str]) -> bool:
+def _strays_to(mail: ShownMail, hosts: list[str]) -> bool:
     return mail.is_html and bool(hosts) and not mail.is_conversation and mail.leads_away
 
 
 @HIDEOUT.sign(2.5)
-def link_to_open_hosting(mail: Evidence) -> str | None:
+def link_to_open_hosting(mail: ShownMail) -> str | None:
     hosts = [host for host in mail.hosts if f".{host}".endswith(known.OPEN_HOSTING)]
     if _strays_to(mail, hosts) and not set(hosts).isdisjoint(mail.targets):
         return "it links to a page that anybody could have put up, and not to the sender"
@@ -84,7 +84,7 @@ def link_to_open_hosting(mail: Evidence) -> str | None:
 
 
 @HIDEOUT.sign(2.5)
-def link_shortened(mail: Evidence) -> str | None:
+def link_shortened(mail: ShownMail) -> str | None:
     """People paste short links as they are. Only a lure hides one behind a button."""
     if _strays_to(mail, [host for host in mail.hosts if host in known.SHORTENERS]):
         hidden = [anchor.target for anchor in mail.markup.anchors if not anchor.shows_target]
@@ -94,14 +94,14 @@ def link_shortened(mail: Evidence) -> str | None:
 
 
 @HIDEOUT.sign(2.5)
-def link_through_redirect(mail: Evidence) -> str | None:
+def link_through_redirect(mail: ShownMail) -> str | None:
     if _strays_to(mail, list(filter(_REDIRECT.match, mail.message.links))) and len(mail.targets) <= 3:
         return "a link borrows a famous site's name by way of its redirector"
     return None
 
 
 @PICTURES.sign(2.0)
-def pictures_from_dump(mail: Evidence) -> str | None:
+def pictures_from_dump(mail: ShownMail) -> str | None:
     dumps = [site for site in map(site_of, mail.hosts) if site in known.PICTURE_DUMPS]
     if _strays_to(mail, dumps) and not all(site_of(host) in dumps for host in mail.targets):
         return f"its pictures are at {dumps[0]}, where anybody can upload, and no link leads to the sender"
@@ -109,7 +109,7 @@ def pictures_from_dump(mail: Evidence) -> str | None:
 
 
 @PICTURES.sign(1.5)
-def picture_for_text(mail: Evidence) -> str | None:
+def picture_for_text(mail: ShownMail) -> str | None:
     if (
         len(" ".join(mail.message.text.split(maxsplit=FEW_CHARACTERS))) < FEW_CHARACTERS
         and _strays_to(mail, mail.hosts)

@@ -1,12 +1,20 @@
-"""Signs that the sender poses as somebody else."""
+"""Signs that the sender poses as somebody else, and which names a reader would take for one another."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from spamguard.checks.phishing import known
-from spamguard.checks.phishing.evidence import Evidence, Family, are_related
-from spamguard.checks.phishing.likeness import imitated_by, mixes_scripts, skeleton
-from spamguard.message.sites import site_of
+from spamguard.checks.phishing.mail import Family, ShownMail, are_related
+from spamguard.message.disguises import undisguise
+from spamguard.message.sites import MAX_REMEMBERED_HOSTS, site_of
+
+MIN_IMITATED_LETTERS = 5  # Shorter names resemble one another by chance.
+
+_OTHER = "[\u0370-\u058f]"  # Greek, Cyrillic and Armenian.
+_SCRIPTS_MEET = re.compile(f"[A-Za-z]{_OTHER}|{_OTHER}[A-Za-z]")
+_LONG_WORD = re.compile(r"[^\W\d_]{4,}")  # Shorter ones are units and symbols: kΩ, μm.
+_GREEK_SYMBOLS = "μΩΔαβγπ"
 
 POSING = Family()
 
@@ -16,18 +24,68 @@ _ADDRESS_DOMAIN = re.compile(r"\w@((?:[\w-]{1,63}\.){1,8}[a-z]{2,20})")
 _DOMAIN = re.compile(r"(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,20}(?![\w-])")
 _USUAL_ENDING = (".com", ".net", ".org", ".gov", ".me", ".io")
 _WORD = re.compile(r"[^\W\d_]+|365")
+
+
+def skeleton(name: str) -> str:
+    """The same for lower-case names that look the same (after Unicode TS 39 section 4)."""
+    return name.replace("rn", "m").replace("vv", "w").replace("i", "l").replace("1", "l").replace("0", "o")
+
+
+_BRAND_LABELS = {skeleton(label): label for label in known.BRAND_LABELS}
+
+
+@lru_cache(MAX_REMEMBERED_HOSTS)
+def imitated_by(site: str, own_sites: frozenset[str]) -> str | None:
+    label = _as_shown(site.partition(".")[0])
+    if len(label) < MIN_IMITATED_LETTERS:
+        return None
+    shape = skeleton(undisguise(label).lower())
+    for own in own_sites:
+        own_label = _as_shown(own.partition(".")[0])
+        # A firm often holds its name both with accents and without.
+        if skeleton(own_label) == shape and label != own_label and not _only_accents_differ(label, own_label):
+            return own
+    brand = _BRAND_LABELS.get(shape)
+    return brand if brand != label else None
+
+
+def _only_accents_differ(label: str, other: str) -> bool:
+    return undisguise(label) == other and not re.search(_OTHER, label)
+
+
+def mixes_scripts(host: str) -> bool:
+    return (not host.isascii() or "xn--" in host) and any(
+        has_disguised_word(_as_shown(label)) for label in host.split(".")
+    )
+
+
+def has_disguised_word(text: str) -> bool:
+    """Whether a word reads as Latin but is partly written in another alphabet."""
+    return not text.isascii() and any(
+        _SCRIPTS_MEET.search(word.strip(_GREEK_SYMBOLS)) and undisguise(word).isascii()
+        for word in _LONG_WORD.findall(text)
+    )
+
+
+def _as_shown(label: str) -> str:
+    try:
+        return label[4:].encode().decode("punycode") if label.startswith("xn--") else label
+    except UnicodeError:
+        return label
+
+
 _BRANDS = {skeleton(labels[0]): name for name, labels in known.BRANDS.items()}
 _OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
 
 
-def _foreign(mail: Evidence, domains: list[str]) -> list[str]:
+def _foreign(mail: ShownMail, domains: list[str]) -> list[str]:
     # Some forwarders keep the old address in the new one: ann=example.com@relay.example.
     sites = [site for site in map(site_of, domains) if not are_related(site, mail.author.site)]
     return [site for site in sites if site.partition(".")[0] not in mail.author.address]
 
 
 @POSING.sign(4.0)
-def name_claims_us(mail: Evidence) -> str | None:
+def name_claims_us(mail: ShownMail) -> str | None:
     for site in _foreign(mail, _DOMAIN.findall(mail.claim)):
         if site in mail.own_sites:
             return f"the sender's name claims our domain {site}, but the address is elsewhere"
@@ -35,14 +93,14 @@ def name_claims_us(mail: Evidence) -> str | None:
 
 
 @POSING.sign(3.0)
-def name_claims_address(mail: Evidence) -> str | None:
+def name_claims_address(mail: ShownMail) -> str | None:
     for site in _foreign(mail, _ADDRESS_DOMAIN.findall(mail.claim)):
         return f"the sender's name is an address at {site}, but the real one is elsewhere"
     return None
 
 
 @POSING.sign(1.5)
-def name_claims_site(mail: Evidence) -> str | None:
+def name_claims_site(mail: ShownMail) -> str | None:
     domains = [domain for domain in _DOMAIN.findall(mail.claim) if domain.endswith(_USUAL_ENDING)]
     for site in _foreign(mail, domains):
         if mail.leads_away and site not in map(site_of, mail.targets):
@@ -51,7 +109,7 @@ def name_claims_site(mail: Evidence) -> str | None:
 
 
 @POSING.sign(4.0)
-def name_claims_brand(mail: Evidence) -> str | None:
+def name_claims_brand(mail: ShownMail) -> str | None:
     for brand, others in _borrowed_brands(mail):
         if _OFFICE_WORDS.issuperset(others):
             return f"the sender's name claims to be {brand}, but the address is not theirs"
@@ -59,7 +117,7 @@ def name_claims_brand(mail: Evidence) -> str | None:
 
 
 @POSING.sign(2.0)
-def name_borrows_brand(mail: Evidence) -> str | None:
+def name_borrows_brand(mail: ShownMail) -> str | None:
     """Dealers and user groups name a brand too, but they link to themselves."""
     for brand, _ in _borrowed_brands(mail):
         if mail.is_html and mail.leads_away:
@@ -67,7 +125,7 @@ def name_borrows_brand(mail: Evidence) -> str | None:
     return None
 
 
-def _borrowed_brands(mail: Evidence) -> Iterator[tuple[str, list[str]]]:
+def _borrowed_brands(mail: ShownMail) -> Iterator[tuple[str, list[str]]]:
     """Each brand that the name holds without a right to it, and the name's other words."""
     words = [skeleton(word) for word in _WORD.findall(mail.claim)]
     for start in range(len(words)):
@@ -89,7 +147,7 @@ def _belongs_to(brand: str, site: str, address: str = "") -> bool:
 
 
 @POSING.sign(4.0)
-def look_alike_domain(mail: Evidence) -> str | None:
+def look_alike_domain(mail: ShownMail) -> str | None:
     for host in (mail.author.domain, mail.reply_to.domain, *mail.hosts):
         if original := imitated_by(site_of(host), mail.own_sites):
             return f"the domain of the sender or of a link is made to look like {original}"
@@ -97,7 +155,7 @@ def look_alike_domain(mail: Evidence) -> str | None:
 
 
 @POSING.sign(3.5)
-def mixed_script_domain(mail: Evidence) -> str | None:
+def mixed_script_domain(mail: ShownMail) -> str | None:
     for host in (mail.author.domain, mail.reply_to.domain, *mail.hosts):
         if mixes_scripts(host):
             return "a domain mixes Latin letters with look-alikes from another alphabet"

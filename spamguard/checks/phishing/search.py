@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from spamguard.checks.phishing import content, header, known, links, names
-from spamguard.checks.phishing.evidence import Evidence
+from spamguard.checks.phishing.mail import ShownMail
 from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 from spamguard.verdict import Finding
@@ -19,7 +19,7 @@ FAMILIES = (
 def signs_in(message: Message, raw: bytes, recipients: Sequence[str] = ()) -> list[Finding]:
     """The strongest sign of each family, the strongest first. The recipients' domains count as ours."""
     domains = {address.rpartition("@")[2].lower() for address in recipients if "@" in address}
-    mail = Evidence(message, raw, frozenset(map(site_of, domains)) - known.FREE_MAIL)
+    mail = ShownMail(message, raw, frozenset(map(site_of, domains)) - known.FREE_MAIL)
     found = []
     for family in FAMILIES:
         for sign in family:

@@ -22,7 +22,7 @@ from spamguard.checks.preferences.profile import (
     key_of,
     side_of,
 )
-from spamguard.classifier.views import WORDS_CHARACTERS, words_of
+from spamguard.classifier.features import WORDS_CHARACTERS, words_of
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.disguises import has_chinese
 from spamguard.message.record import Message, digest

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.reputation import store
 from spamguard.checks.reputation.store import RecordState, TrackRecord, domain_id, hashed, host_id, site_id
-from spamguard.classifier.about import LINE_POINTS, POINTS_PER_DECADE
+from spamguard.classifier.model import LINE_POINTS, POINTS_PER_DECADE
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.addresses import canonical_address

@@ -25,7 +25,7 @@ from spamguard.pipeline import feedback
 from spamguard.pipeline.decision import decide
 from spamguard.reports import SITE
 from spamguard.settings.owners import user_typed
-from spamguard.training.telling import WordCounts
+from spamguard.training.selection import WordCounts
 from spamguard.verdict import Action, Policy, Summary, Tier
 
 MAX_MESSAGES = 500

@@ -4,8 +4,7 @@ import pytest
 from msgspec import structs
 
 from spamguard.classifier import live_models as models
-from spamguard.classifier.about import Scale
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Model, Scale
 from spamguard.reports import HAM, SPAM
 from tests.support.cli.commands import query, refusal, run, write_settings
 from tests.support.training.samples import letters

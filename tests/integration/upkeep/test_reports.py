@@ -4,9 +4,9 @@ import pytest
 
 from spamguard.reports import HAM, SITE, SPAM
 from spamguard.settings.classifier import ClassifierSettings
-from spamguard.training import training
+from spamguard.training import fitting
 from spamguard.training.calibration import calibrate
-from spamguard.training.recipe import Recipe
+from spamguard.training.fitting import Recipe
 from tests.support.cli.commands import query, run
 from tests.support.training.samples import examples_of, letters
 from tests.support.upkeep.site import ANN, BOB, EXAMPLES, loans, newsletter
@@ -36,7 +36,7 @@ def test_a_thousand_good_messages_reported_as_spam_flag_no_good_mail_of_others(s
 
 def test_reports_are_never_held_out_and_reported_spam_raises_the_line():
     examples = examples_of(letters(EXAMPLES, False), letters(EXAMPLES, True))
-    trained = training.train(examples, Recipe("svm"), reported=examples_of([], loans(EXAMPLES)))
+    trained = fitting.train(examples, Recipe("svm"), reported=examples_of([], loans(EXAMPLES)))
     assert trained.held_out.rows.max() < len(examples)
     measured = calibrate(trained.held_out, EXAMPLES, ClassifierSettings())
     assert measured.points(trained.model.about.scale.line) == pytest.approx(7)

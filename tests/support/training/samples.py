@@ -8,9 +8,9 @@ from spamguard import mailboxes
 from spamguard.mailboxes import StoredMail
 from spamguard.message.parse import parse
 from spamguard.settings import Settings
-from spamguard.training import training
-from spamguard.training.gathering import gather
-from spamguard.training.recipe import Recipe
+from spamguard.training import fitting
+from spamguard.training.fitting import Recipe
+from spamguard.training.training_set import gather
 from tests.programs.spamguard import HAM, SPAM
 from tests.support.mailboxes.samples import NEW_YEAR
 
@@ -52,7 +52,7 @@ def examples_of(ham, spam):
 
 
 def trained_on(ham, spam, kind="svm", **recipe):
-    return training.train(examples_of(ham, spam), Recipe(kind, **recipe))
+    return fitting.train(examples_of(ham, spam), Recipe(kind, **recipe))
 
 
 @cache

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spamguard.classifier import model_file
-from spamguard.classifier.about import About, ViewTerms
-from spamguard.classifier.model import Model
-from spamguard.classifier.views import VIEWS
+from spamguard.classifier import model as model_file
+from spamguard.classifier.features import VIEWS
+from spamguard.classifier.model import About, Model, ViewTerms
 from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from tests.support.training.samples import corpus, corpus_model, points

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from spamguard.classifier.about import LINE_POINTS
-from spamguard.classifier.evidence import evidence
+from spamguard.classifier.explanation import contributions
+from spamguard.classifier.model import LINE_POINTS
 from spamguard.classifier.passages import may_be_padded, worst_passage
 from spamguard.message.parse import parse
 from tests.support.training.samples import corpus, corpus_model
@@ -52,7 +52,7 @@ def test_habits_alone_raise_no_suspicion():
 
 def test_the_evidence_of_a_passage_adds_up_with_its_allowance():
     model, padded = corpus_model(), with_text(OFFER, PROSE, OFFER.text)
-    scale, found = model.about.scale, evidence(model, padded)
+    scale, found = model.about.scale, contributions(model, padded)
     total = scale.points(model.about.bias) + sum(item.points for item in found)
     assert total == pytest.approx(scale.points(model.margin(padded)), abs=0.01)
     assert [item.points < 0 for item in found if "worst passage" in item.label] == [True]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.batches import MAX_ITEMS
-from spamguard.classifier.evidence import evidence
+from spamguard.classifier.explanation import contributions
 from spamguard.message.parse import parse
 from tests.support.training.samples import corpus, corpus_model, flagged, points
 
@@ -93,13 +93,13 @@ def test_the_evidence_adds_up_to_the_margins_points(kind):
     scale = model.about.scale
     for raw in [*corpus()[0][:10], *corpus()[1][:10], b"", b"\nab", page("é 😀\x0b" + CHINESE * 300)]:
         message = parse(raw)
-        total = scale.points(model.about.bias) + sum(item.points for item in evidence(model, message))
+        total = scale.points(model.about.bias) + sum(item.points for item in contributions(model, message))
         assert total == pytest.approx(scale.points(model.margin(message)), abs=0.01)
 
 
 def test_the_evidence_is_in_the_messages_own_words():
     message = parse(page(ENGLISH + CHINESE))
-    found = evidence(corpus_model(), message)
+    found = contributions(corpus_model(), message)
     assert found == sorted(found, key=lambda item: -item.points)
     assert {"claim", "注册"} <= {item.label for item in found if item.view == "words" and item.points > 0}
     assert "from: Offers <deals@pills.example>" in {item.label for item in found}

@@ -5,8 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.classifier.word_hashes import hashes_of, is_telling
-from spamguard.classifier.words import STOP_WORDS, Segmenter
+from spamguard.classifier.words import STOP_WORDS, Segmenter, hashes_of, is_telling
 
 
 @given(st.text(st.sampled_from("ab é\n.$") | st.characters(codec="utf-8"), max_size=60))

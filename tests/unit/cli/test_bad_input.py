@@ -88,7 +88,7 @@ def test_a_wrong_setting(unharmed, new_mail, setting, named):
 @pytest.mark.parametrize(
     "step",
     [
-        "spamguard.training.training.calibrate",
+        "spamguard.training.fitting.calibrate",
         "spamguard.classifier.examples.Examples.set_word_counts",
         "os.fsync",  # Of the model file.
     ],

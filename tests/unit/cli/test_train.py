@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from spamguard.training.recipe import KINDS
+from spamguard.training.fitting import KINDS
 from tests.programs import spamguard
 from tests.support.cli.commands import about, labelled, query, run, verdicts
 from tests.support.mailboxes.samples import mbox, write

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from spamguard.classifier.evidence import evidence
 from spamguard.classifier.examples import Example
+from spamguard.classifier.explanation import contributions
 from spamguard.envelope import Envelope
 from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
@@ -58,7 +58,7 @@ def test_any_bytes_are_scanned_explained_and_stored(raw):
     assert not verdict.unscanned
     assert math.isfinite(verdict.score)
     message = scanner.read(raw)
-    assert all(math.isfinite(item.points) for item in evidence(scanner.model, message))
+    assert all(math.isfinite(item.points) for item in contributions(scanner.model, message))
     assert Example.of(message, True, "", 0.0).message() == message
 
 

@@ -9,7 +9,7 @@ from spamguard.checks.preferences.terms import heading
 from spamguard.pipeline import feedback
 from spamguard.settings import Settings
 from spamguard.site import connect
-from spamguard.training import testimony
+from spamguard.training import vetting
 from tests.support.profiles.mail import ANN, BOB, MINUTES, OFFER, grade, message
 
 SHOP = "The Shop <shop@shop.example>"
@@ -45,7 +45,7 @@ def test_two_ratings_reach_the_senders_mail_on_like_subjects(connection):
 def test_the_site_learns_nothing_from_them(connection, rating):
     for number in range(5):
         rate(connection, rating, OFFER, f"user{number}@example.com")
-    heard = testimony.Testimony.of(connection, Settings())
+    heard = vetting.HeardReports.of(connection, Settings())
     assert not heard.by_user
     assert not heard.called_good
     assert grade(message("", subject=OFFER)) == "ordinary"

@@ -10,7 +10,7 @@ from spamguard.classifier.model import Model
 from spamguard.classifier.words import Segmenter
 from spamguard.message.parse import parse
 from spamguard.training import bayes
-from spamguard.training.dataset import Dataset, Group
+from spamguard.training.dataset import Dataset, ExampleGroup
 from tests.support.training.samples import corpus, letters, trained_on
 
 TEXTBOOKS = pytest.mark.parametrize(
@@ -45,7 +45,9 @@ def test_the_scorer_agrees_with_scikit_learn_on_english_and_chinese(kind, textbo
     ham, spam = ([parse(raw) for raw in mail] for mail in corpus())
     fitted_ham, fitted_spam, later = ham[:40], spam[:25], ham[40:] + spam[25:]
     features = Features(bayes.VIEW_NAMES, Segmenter())
-    grouped = [(mail, Group.HAM) for mail in fitted_ham] + [(mail, Group.SPAM) for mail in fitted_spam]
+    grouped = [(mail, ExampleGroup.HAM) for mail in fitted_ham] + [
+        (mail, ExampleGroup.SPAM) for mail in fitted_spam
+    ]
     model = bayes.fit(kind, Dataset.of(features, grouped), np.arange(len(grouped)), None)
 
     # By bucket, since among thousands of words a few share one.

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamguard.settings.classifier import ClassifierSettings
-from spamguard.training.calibration import calibrate
-from spamguard.training.validation import HeldOut
+from spamguard.training.calibration import HeldOut, calibrate
 
 MARGINS = st.lists(st.integers(-300, 300).map(lambda margin: margin / 100), min_size=2, max_size=30)
 

@@ -5,7 +5,7 @@ import runpy
 import pytest
 from click.testing import CliRunner
 
-from spamguard.training.recipe import KINDS
+from spamguard.training.fitting import KINDS
 from tests.programs import CHECKOUT, spamguard
 
 

@@ -3,19 +3,18 @@
 import numpy as np
 import pytest
 
-from spamguard.classifier.features import Features
-from spamguard.classifier.views import VIEWS
+from spamguard.classifier.features import VIEWS, Features
 from spamguard.classifier.words import Segmenter
 from spamguard.message.parse import parse
 from spamguard.training import dataset, linear
-from spamguard.training.columns import Columns
-from spamguard.training.dataset import Dataset, Group
-from spamguard.training.readings import PAGE, read_examples
+from spamguard.training.dataset import PAGE, Columns, Dataset, ExampleGroup, read_examples
 from tests.support.training.samples import corpus, examples_of, letters
 
 FEATURES = Features(linear.VIEW_NAMES, Segmenter())
 MESSAGES = [parse(raw) for raw in (b"", *corpus()[0][:10], *corpus()[1][:10], b"\nx")]
-DATA = Dataset.of(FEATURES, [(one, Group.HAM if at < 11 else Group.SPAM) for at, one in enumerate(MESSAGES)])
+DATA = Dataset.of(
+    FEATURES, [(one, ExampleGroup.HAM if at < 11 else ExampleGroup.SPAM) for at, one in enumerate(MESSAGES)]
+)
 ROWS = np.array([21, 3, 0, 15, 4])
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from spamguard.mailboxes import StoredMail
 from spamguard.settings import MarkSettings, Settings
-from spamguard.training.gathering import gather
+from spamguard.training.training_set import gather
 from tests.support.mailboxes.samples import NEW_YEAR
 from tests.support.training.samples import DAY, corpus, examples_of, letter
 

@@ -8,9 +8,8 @@ from sklearn.feature_selection import chi2, mutual_info_classif
 from spamguard.classifier.features import Features
 from spamguard.classifier.words import Segmenter
 from spamguard.message.parse import parse
-from spamguard.training.dataset import Dataset, Group
+from spamguard.training.dataset import Dataset, ExampleGroup, FeatureCounts
 from spamguard.training.selection import MEASURES, Selection, chi_square, information_gain
-from spamguard.training.tally import Tally
 
 IS_SPAM = np.arange(90) < 30
 _chance = np.random.default_rng(0)
@@ -55,25 +54,25 @@ def bucket(word):
 
 
 @pytest.fixture(scope="module")
-def tally():
+def counted():
     ham = ["hello agenda agenda", "hello agenda", "hello agenda rare", "hello agenda"]
     spam = ["hello casino", "hello casino casino", "hello casino", "hello"]
     grouped = [
         (parse(f"\n{text}".encode()), group)
-        for group, texts in ((Group.HAM, ham), (Group.SPAM, spam))
+        for group, texts in ((ExampleGroup.HAM, ham), (ExampleGroup.SPAM, spam))
         for text in texts
     ]
-    return Tally.of(Dataset.of(FEATURES, grouped), np.arange(len(grouped)))
+    return FeatureCounts.of(Dataset.of(FEATURES, grouped), np.arange(len(grouped)))
 
 
-def test_the_tally_counts_examples_and_not_occurrences(tally):
-    among = tally.only(np.array([bucket(word) for word in ("hello", "agenda", "casino")]))
-    assert among.of_groups(Group.HAM)[0].tolist() == [4, 4, 0]
-    assert among.of_groups(Group.SPAM)[0].tolist() == [4, 0, 3]
+def test_the_tally_counts_examples_and_not_occurrences(counted):
+    among = counted.only(np.array([bucket(word) for word in ("hello", "agenda", "casino")]))
+    assert among.of_groups(ExampleGroup.HAM)[0].tolist() == [4, 4, 0]
+    assert among.of_groups(ExampleGroup.SPAM)[0].tolist() == [4, 0, 3]
 
 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("count", [1, 2, 3, 1000])
-def test_the_most_telling_features_are_chosen_and_never_an_unseen_one(tally, measure, count):
+def test_the_most_telling_features_are_chosen_and_never_an_unseen_one(counted, measure, count):
     best = ["agenda", "casino", "rare", "hello"][:count]
-    assert set(np.flatnonzero(Selection(measure, count).choose(tally))) == set(map(bucket, best))
+    assert set(np.flatnonzero(Selection(measure, count).choose(counted))) == set(map(bucket, best))

@@ -5,10 +5,10 @@ import pytest
 
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
-from spamguard.training import linear, outlook
-from spamguard.training.dataset import Dataset, Group
+from spamguard.training import fitting, linear
+from spamguard.training.calibration import score_later_mail
+from spamguard.training.dataset import Dataset, ExampleGroup
 from spamguard.training.selection import Selection
-from spamguard.training.validation import score_later_mail
 from tests.support.training.samples import corpus, corpus_model, flagged, letter, letters, points, trained_on
 
 LATER_HAM, LATER_SPAM = letters(40, False, first=5000), letters(40, True, first=5000)
@@ -30,7 +30,7 @@ def test_the_sample_model_tells_apart_mail_that_it_has_not_seen():
 
 def test_validation_scores_only_mail_later_than_any_of_its_class_that_was_fitted():
     model = corpus_model("bernoulli")
-    groups = [Group.SPAM if number % 3 == 0 else Group.HAM for number in range(60)]
+    groups = [ExampleGroup.SPAM if number % 3 == 0 else ExampleGroup.HAM for number in range(60)]
     data = Dataset.of(model.features, [(parse(b"\nhello"), group) for group in groups])
     fitted = []
     held_out = score_later_mail(data, lambda rows: fitted.append(rows) or model, (0.5, 1.0))
@@ -122,4 +122,4 @@ def test_degenerate_examples_give_a_model_or_one_clear_line(case, kind):
     assert np.isfinite(trained.model.table).all()
     assert np.isfinite(points(trained.model, [*ham, *spam, b"", *LATER_SPAM[:1]])).all()
     assert flagged(trained.model, ham[:3]) == 0
-    assert "nan" not in " ".join(outlook.describe(trained, 0.001))
+    assert "nan" not in " ".join(fitting.describe(trained, 0.001))

@@ -5,29 +5,29 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
+from spamguard.classifier.features import TEXT
 from spamguard.classifier.model import Model
 from spamguard.classifier.passages import allowance
-from spamguard.classifier.views import TEXT
 from spamguard.message.record import Message
 
 
-class Evidence(Struct, frozen=True):
+class Contribution(Struct, frozen=True):
     view: str
     label: str
     points: float
 
 
-def evidence(model: Model, message: Message) -> list[Evidence]:
+def contributions(model: Model, message: Message) -> list[Contribution]:
     """From the most spam-like to the least. With the model's starting points, they add up to its score."""
     ((judged, _),) = model.readings([message])
     found = _shares(model, judged)
     if judged is not message:
         points = -allowance(model.about.ham) * model.about.scale.points_per_margin
-        found.append(Evidence(TEXT.name, "allowance for judging it by its worst passage", points))
+        found.append(Contribution(TEXT.name, "allowance for judging it by its worst passage", points))
     return sorted(found, key=lambda item: (-item.points, item.view, item.label))
 
 
-def _shares(model: Model, message: Message) -> list[Evidence]:
+def _shares(model: Model, message: Message) -> list[Contribution]:
     features = model.features
     buckets = features.placed([view.hashes([message], features.segmenter) for view in features.views])
     _, position, repeats = np.unique(buckets, return_inverse=True, return_counts=True)
@@ -39,4 +39,4 @@ def _shares(model: Model, message: Message) -> list[Evidence]:
         worth = model.about.scale.points_per_margin / divisor
         for label in view.labels(message, features.segmenter):
             points[view.name, label] += worth * next(shares)
-    return [Evidence(view, label, total) for (view, label), total in points.items()]
+    return [Contribution(view, label, total) for (view, label), total in points.items()]

@@ -1,26 +1,41 @@
 """From examples to a calibrated model: fit the candidates, validate in time order, keep the best."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from hashlib import blake2b
+from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
-from spamguard.classifier.about import Checked
 from spamguard.classifier.examples import Example
 from spamguard.classifier.features import Features
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Checked, Model
+from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
+from spamguard.message.disguises import has_chinese
+from spamguard.settings.classifier import ClassifierSettings
 from spamguard.training import bayes, linear
-from spamguard.training.calibration import allowing_for_reports, calibrate
-from spamguard.training.dataset import Dataset, Group, Rows
-from spamguard.training.readings import read, read_examples
-from spamguard.training.recipe import Recipe
+from spamguard.training.calibration import (
+    CUTS,
+    HeldOut,
+    allowing_for_reports,
+    calibrate,
+    score_earliest_mail,
+    score_later_mail,
+)
+from spamguard.training.dataset import Dataset, ExampleGroup, Rows, read, read_examples
 from spamguard.training.reference import reference_mail
-from spamguard.training.validation import CUTS, HeldOut, score_earliest_mail, score_later_mail
+from spamguard.training.selection import Selection
+
+KINDS = ("auto", *bayes.LEARNERS, *linear.LEARNERS)
+
+_DICTIONARY_SHARE = 0.05  # Of good mail that is in Chinese.
+_SAMPLE = 400
 
 MIN_EXAMPLES = 3  # Of each class: some to fit and some to check.
 
@@ -28,6 +43,41 @@ _SPAM_OUTLIERS = 0.05  # This share of the spam may be dated before the time tha
 _MOST_LEFT_OUT = 0.1  # Of the spam, as mislabelled.
 _MIN_ERA = 20  # Good examples. Fewer cannot be split in time as a group of their own.
 _CHINESE_SHARE = 0.005  # With this much Chinese among the examples, more is sure to come.
+
+_EXAMPLES_TO_SHOW_A_RATE = 3  # No event in 3/p trials shows a rate under p, with 95% confidence.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: str = "auto"
+    selection: Selection | None = None
+    settings: ClassifierSettings = field(default_factory=ClassifierSettings)
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """The kinds to try. The first is the favourite."""
+        return ("svm", "least-squares", "rocchio") if self.kind == "auto" else (self.kind,)
+
+    def segmenter(self, examples: Sequence[Example]) -> Segmenter:
+        if self.settings.segmenter == "auto":
+            needs_words = self.kind in bayes.LEARNERS or _reads_chinese(examples)
+            return Segmenter("rjieba" if needs_words else "characters")
+        if not self.settings.dictionary:
+            return Segmenter(self.settings.segmenter)
+        path = Path(self.settings.dictionary).expanduser()
+        try:
+            return Segmenter("jieba", path.read_text(encoding="utf-8-sig"))
+        except (OSError, UnicodeError) as error:
+            raise UserError(
+                f"Cannot read classifier.dictionary {path} ({error}): name a UTF-8 file of words"
+            ) from error
+
+
+def _reads_chinese(examples: Sequence[Example]) -> bool:
+    """Only then is a dictionary worth its 30 MB. Elsewhere single characters tell as much as words."""
+    ham = [example for example in examples if not example.is_spam]
+    sample = ham[:: 1 + len(ham) // _SAMPLE]
+    return sum(has_chinese(example.message().text) for example in sample) >= _DICTIONARY_SHARE * len(sample)
 
 
 @dataclass(frozen=True)
@@ -118,18 +168,22 @@ def _dataset(examples: Sequence[Example], reported: Sequence[Example], recipe: R
     features = Features(family.VIEW_NAMES, recipe.segmenter(examples))
     reference = reference_mail() if family is linear else []
     readings = [*read_examples(features, [*examples, *reported]), *read(features, reference)]
-    groups = _groups(examples) + [Group.SPAM if one.is_spam else Group.HAM for one in reported]
-    data = Dataset(features, readings, groups + [Group.REFERENCE] * len(reference))
+    groups = _groups(examples) + [ExampleGroup.SPAM if one.is_spam else ExampleGroup.HAM for one in reported]
+    data = Dataset(features, readings, groups + [ExampleGroup.REFERENCE] * len(reference))
     data.set_apart(len(examples) + np.arange(len(reported)))
     return data
 
 
-def _groups(examples: Sequence[Example]) -> list[Group]:
+def _groups(examples: Sequence[Example]) -> list[ExampleGroup]:
     spam_since = np.quantile([example.received_at for example in examples if example.is_spam], _SPAM_OUTLIERS)
     eras = Counter(bool(example.received_at < spam_since) for example in examples if not example.is_spam)
-    older = Group.OLDER_HAM if min(eras[False], eras[True]) >= _MIN_ERA else Group.HAM
+    older = ExampleGroup.OLDER_HAM if min(eras[False], eras[True]) >= _MIN_ERA else ExampleGroup.HAM
     return [
-        Group.SPAM if example.is_spam else older if example.received_at < spam_since else Group.HAM
+        ExampleGroup.SPAM
+        if example.is_spam
+        else older
+        if example.received_at < spam_since
+        else ExampleGroup.HAM
         for example in examples
     ]
 
@@ -148,3 +202,21 @@ def _best_of(trials: dict[str, HeldOut]) -> str:
     best = min(trials, key=lambda kind: trials[kind].misranked())
     one_message = 1 / min(len(trials[best].ham), len(trials[best].spam))
     return best if 2 * trials[best].misranked() + one_message < trials[favourite].misranked() else favourite
+
+
+def describe(training: Training, ham_budget: float) -> Iterator[str]:
+    from scipy.special import betaincinv
+
+    assert training.model.about.checked
+    ham, flagged, spam, missed = astuple(training.model.about.checked)
+    most = float(betaincinv(flagged + 1, ham - flagged, 0.95)) if flagged < ham else 1.0
+    yield "At 5 points, on later mail than it had been fitted on:"
+    rate = f"{flagged / ham:.2%}; under {most:.2%} with 95% confidence"
+    yield f"  good mail flagged  {flagged:,} of {ham:,} ({rate})"
+    yield f"  spam missed        {missed:,} of {spam:,} ({missed / spam:.1%})"
+    needed = math.ceil(_EXAMPLES_TO_SHOW_A_RATE / ham_budget)
+    if ham < needed:
+        yield (
+            f"Showing the budget of 1 in {1 / ham_budget:,.0f} takes {needed:,} good messages to check on.\n"
+            "Until there are, the line is set with caution, and more good mail will let it catch more."
+        )

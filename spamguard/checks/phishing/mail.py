@@ -43,7 +43,7 @@ class Mailbox(NamedTuple):
         return cls(name[:MAX_FIELD_CHARACTERS].strip(" \t\"'"), address, domain, site_of(domain))
 
 
-class Evidence:
+class ShownMail:
     def __init__(self, message: Message, raw: bytes, own_sites: frozenset[str] = frozenset()) -> None:
         self.message, self.raw, self.own_sites = message, raw, own_sites
         fields = message.headers
@@ -130,7 +130,7 @@ def are_related(site: str, other: str) -> bool:
     return shorter == longer or (len(shorter) > 3 and shorter in longer.replace("-", "") + " " + longer)
 
 
-Test = Callable[[Evidence], str | None]
+Test = Callable[[ShownMail], str | None]
 
 
 class Sign(NamedTuple):

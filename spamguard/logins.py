@@ -50,12 +50,6 @@ def revoke(connection: Connection, kind: TokenKind, token: str) -> str | None:
     return str(rows[0][0]) if rows else None
 
 
-def of_user(connection: Connection, user: str) -> list[tuple[str, float]]:
-    """The kind and the expiry of each of their tokens."""
-    query = "SELECT kind, expires_at FROM login_tokens WHERE user_name = ? ORDER BY expires_at"
-    return [(kind, expires_at) for kind, expires_at in connection.execute(query, (user,))]
-
-
 def erase(connection: Connection, user: str) -> int:
     """Logs them out everywhere, and makes their links useless. Returns the number of tokens."""
     return connection.execute("DELETE FROM login_tokens WHERE user_name = ?", (user,)).rowcount
@@ -116,8 +110,9 @@ def _hash(text: str) -> bytes:
 
 
 def _export(connection: Connection, user: str) -> Iterator[Record]:
-    for token, expires_at in of_user(connection, user):
-        yield "login", {"token": token, "expires_at": expires_at}
+    query = "SELECT kind, expires_at FROM login_tokens WHERE user_name = ? ORDER BY expires_at"
+    for kind, expires_at in connection.execute(query, (user,)).fetchall():
+        yield "login", {"token": kind, "expires_at": expires_at}
 
 
 STORE = Store(

@@ -1,6 +1,6 @@
 """What the parts of the program add up to: one settings file and one database.
 
-The checks are imported only when either is needed, so that help starts at once.
+The checks are imported only when either is needed.
 """
 
 from contextlib import AbstractContextManager

@@ -9,20 +9,32 @@ import click
 from spamguard.cli.options import config_option
 from spamguard.errors import UserError
 
-# In the order of the help.
-COMMANDS = (
-    *("train", "score", "explain", "evaluate", "filter", "serve", "learn", "user", "allow", "block"),
-    *("keywords", "profile", "history", "quarantine", "maintain", "model", "status", "held", "console"),
-    *("backup", "restore", "move", "config", "completion"),
-)
-# The others are in the module of their own name.
-_MODULES = {
-    "allow": "lists",
-    "block": "lists",
-    "held": "spool",
-    "restore": "backup",
-    "move": "backup",
-    "completion": "config",
+# Each one's module and summary, so that the help need import none of them.
+COMMANDS = {
+    "train": ("train", "Learn from your mail, and make a new model of all that has been learned."),
+    "score": ("score", "Judge messages, changing nothing."),
+    "explain": ("explain", "Show why a message gets its verdict."),
+    "evaluate": ("evaluate", "Measure the filter on your mail, changing nothing."),
+    "filter": ("filter", "Mark the message on standard input, for procmail, maildrop or Sieve."),
+    "serve": ("serve", "Filter mail until stopped, logging to standard error."),
+    "learn": ("learn", "Report messages, with effect at once."),
+    "user": ("user", "Export or erase one user's data."),
+    "allow": ("lists", "Trust networks, favour senders and exempt links."),
+    "block": ("lists", "Treat mail as spam by its sender, network or links."),
+    "keywords": ("keywords", "Give points for words and phrases."),
+    "profile": ("profile", "Show and edit what a user wants, and does not want."),
+    "history": ("history", "Show what became of mail, and why."),
+    "quarantine": ("quarantine", "Manage mail that is held back as spam."),
+    "maintain": ("maintain", "Send digests, expire old data and refit the model."),
+    "model": ("model", "Show the site's models, or go back to the previous one."),
+    "status": ("status", "Show whether everything is in order."),
+    "held": ("spool", "Manage mail that the relay accepted and could not pass on."),
+    "console": ("console", "Manage the logins of the web console."),
+    "backup": ("backup", "Save the database, models, settings and held mail."),
+    "restore": ("backup", "Go back to a backup, keeping all mail held since."),
+    "move": ("backup", "Move this site from SQLite to PostgreSQL."),
+    "config": ("config", "Check or show the settings."),
+    "completion": ("config", "Print the completion script for a shell."),
 }
 
 
@@ -40,8 +52,12 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"spamguard.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        module = import_module(f"spamguard.cli.{COMMANDS[cmd_name][0]}")
         return _with_config(getattr(module, cmd_name))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         carries_mail = "filter" in args

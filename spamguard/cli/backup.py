@@ -5,12 +5,17 @@ from pathlib import Path
 
 import click
 
+from spamguard import backup as archive
+from spamguard.classifier import live_models as models
+from spamguard.classifier import shared_models
 from spamguard.cli.options import named_config
 from spamguard.cli.site import site
+from spamguard.daemon.health import daemons
 from spamguard.db.database import has_database, writing
 from spamguard.db.sqlite import set_aside
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.pipeline import local_copies
 from spamguard.settings.load import settings_path
 from spamguard.site import connect
 
@@ -22,7 +27,6 @@ def backup(path: Path) -> None:
 
     PATH is a file, or a folder in which to make one with the time in its name. The daemon may keep running.
     """
-    from spamguard import backup as archive
 
     home, _ = site()
     if not has_database(home) and not home.model.exists():
@@ -51,7 +55,6 @@ def restore(file: Path) -> None:
 
     Lists, reports, history, models and settings become what they were. The daemon may keep running.
     """
-    from spamguard import backup as archive
 
     home, _ = site()
     home.create()
@@ -70,10 +73,6 @@ def move(replace: bool) -> None:
 
     First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
     """
-    from spamguard import backup as archive
-    from spamguard.classifier import live_models as models
-    from spamguard.classifier import shared_models
-    from spamguard.pipeline import local_copies
 
     home, _ = site()
     _check_movable(home)
@@ -102,7 +101,6 @@ def move(replace: bool) -> None:
 
 
 def _check_movable(home: Home) -> None:
-    from spamguard.daemon.health import daemons
 
     if not home.database_url:
         raise UserError(

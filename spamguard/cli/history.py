@@ -8,10 +8,9 @@ from datetime import datetime
 import click
 import msgspec
 from msgspec.structs import asdict
-from rich.cells import cell_len
 
 from spamguard.cli.site import site
-from spamguard.cli.terminal import period, printable
+from spamguard.cli.terminal import aligned, period, printable
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
 from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry, Recipient
@@ -116,18 +115,12 @@ def _json(entry: HistoryEntry) -> str:
 
 def _table(entries: list[HistoryEntry]) -> Iterator[str]:
     """A row for each recipient, with the reasons under it; then what became of the message."""
-    rows = [[_cells(entry, recipient) for recipient in entry.recipients] for entry in entries]
-    columns = zip(_HEADINGS, *(row for group in rows for row in group), strict=True)
-    widths = [min(max(map(cell_len, column)), MAX_COLUMN_CELLS) for column in columns]
-
-    def aligned(row: tuple[str, ...]) -> str:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        return "  ".join(padded).rstrip()
-
-    for index, (entry, group) in enumerate(zip(entries, rows, strict=True)):
-        yield "" if index else aligned(_HEADINGS)
-        for recipient, row in zip(entry.recipients, group, strict=True):
-            yield aligned(row)
+    rows = [_cells(entry, recipient) for entry in entries for recipient in entry.recipients]
+    lines = aligned([_HEADINGS, *rows], MAX_COLUMN_CELLS)
+    for index, entry in enumerate(entries):
+        yield "" if index else next(lines)
+        for recipient in entry.recipients:
+            yield next(lines)
             yield from (f"    {printable(line)}" for line in _reasons(recipient))
         yield from (f"    {printable(line)}" for line in _fate(entry))
 

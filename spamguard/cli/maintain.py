@@ -10,9 +10,11 @@ from spamguard.cli.terminal import printable
 from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.pipeline import feedback
 from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
 from spamguard.site import MIN_HOURS_APART, claim_nightly_run, connect, stores
+from spamguard.training import upkeep
 
 Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises UserError.
 
@@ -33,8 +35,6 @@ def _digests(home: Home, settings: Settings, connection: Connection) -> str:
 
 
 def jobs() -> dict[str, Job]:
-    from spamguard.pipeline import feedback
-    from spamguard.training import upkeep
 
     def of_store(work: Callable[[Connection, Settings], str]) -> Job:
         return lambda _, settings, connection: work(connection, settings)

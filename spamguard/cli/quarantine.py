@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from spamguard.cli.site import opened, site
-from spamguard.cli.terminal import printable, when
+from spamguard.cli.terminal import aligned, printable, when
 from spamguard.db.connection import Connection
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
@@ -42,7 +42,9 @@ def list_copies(user: str | None, as_json: bool) -> None:
         for copy in copies:
             click.echo(json.dumps(as_record(copy)))
     elif copies:
-        _print_table([("ID", "HELD", "SCORE", "TO", "SENDER", "SUBJECT"), *map(_row, copies)])
+        click.echo(
+            "\n".join(aligned([("ID", "HELD", "SCORE", "TO", "SENDER", "SUBJECT"), *map(_row, copies)]))
+        )
     else:
         click.echo("Nothing is in the quarantine" + (f" for {printable(user)}." if user else "."))
 
@@ -165,9 +167,3 @@ def _row(copy: Copy) -> tuple[str, ...]:
     texts = (copy.to.recipient, copy.arrival.sender or "<>", verdict.summary.subject)
     cells = (printable(text)[:MAX_CELL_CHARACTERS] for text in texts)
     return copy.id, when(copy.held_at), f"{verdict.score:z.1f}", *cells
-
-
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 from spamguard.cli.options import named_config
 from spamguard.cli.site import site
+from spamguard.console.listener import ConsoleServer
+from spamguard.daemon.listeners import MAIL_SERVERS, ServerKind
+from spamguard.daemon.supervisor import Supervisor
+from spamguard.pipeline.local_copies import fetch_for_daemon
 from spamguard.settings.address import Address, listening_address
-
-if TYPE_CHECKING:
-    from spamguard.daemon.listeners import ServerKind
 
 MAX_WORKERS = 256  # More than there are processors gains nothing.
 
@@ -28,9 +28,7 @@ def _read(
 _address, _address_or_path = partial(_read, Address.parse), partial(_read, listening_address)
 
 
-def server_kinds() -> "list[ServerKind]":
-    from spamguard.console.listener import ConsoleServer
-    from spamguard.daemon.listeners import MAIL_SERVERS, ServerKind
+def server_kinds() -> list[ServerKind]:
 
     return [*MAIL_SERVERS, ServerKind("console", "console", ConsoleServer, ConsoleServer.check, False)]
 
@@ -64,8 +62,6 @@ def serve(workers: int, next_hop: str | None, **addresses: str | None) -> None:
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
     """
-    from spamguard.daemon.supervisor import Supervisor
-    from spamguard.pipeline.local_copies import fetch_for_daemon
 
     kinds = server_kinds()
     flags = {(kind.table, "listen"): addresses[kind.name] for kind in kinds} | {

@@ -63,7 +63,7 @@ def owner_named(settings: Settings, user: str | None, domain: str | None, group:
     return next((owner_of_kind(settings, kind, name, f"--{kind}") for kind, name in given), None)
 
 
-if TYPE_CHECKING:  # Help and `chosen_by` must not pay for NumPy.
+if TYPE_CHECKING:  # A command that judges no mail must not pay for the pipeline.
     from spamguard.mailboxes.stored import StoredMail
     from spamguard.pipeline import Pipeline
 

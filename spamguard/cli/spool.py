@@ -11,7 +11,10 @@ from spamguard.cli.site import opened
 from spamguard.cli.terminal import printable, when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
+from spamguard.history import HistoryWriter
 from spamguard.home import Home
+from spamguard.outcome import Outcome
+from spamguard.smtp.paths import parse_recipient, parse_sender
 from spamguard.spool.store import Spool, SpooledCopy
 
 
@@ -77,9 +80,6 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
-    from spamguard.history import HistoryWriter
-    from spamguard.outcome import Outcome
-    from spamguard.smtp.paths import parse_recipient, parse_sender
 
     envelope = Envelope(
         parse_sender(f"FROM:{copy.sender}").readable,

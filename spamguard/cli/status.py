@@ -15,13 +15,21 @@ import click
 
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.classifier import shared_models
+from spamguard.classifier.examples import Examples
+from spamguard.classifier.live_models import last_attempt
+from spamguard.classifier.model import Model
 from spamguard.cli.options import named_config
 from spamguard.cli.serve import server_kinds
 from spamguard.cli.terminal import printable, when
 from spamguard.daemon.health import Health, Incidents, daemons, lists_set_aside, route
+from spamguard.daemon.listeners import open_servers
 from spamguard.db.connection import Connection
 from spamguard.db.database import check_writable, has_database
 from spamguard.dns import TemporaryError, is_offline
+from spamguard.dns.resolver import Resolver
+from spamguard.dns.servers import SYSTEM_FILE, Servers, system_resolvers
+from spamguard.dns.wire import question_for
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
@@ -31,6 +39,7 @@ from spamguard.settings.address import Address
 from spamguard.settings.load import settings_path
 from spamguard.settings.servers import RelaySettings
 from spamguard.site import connect, load_settings
+from spamguard.smtp.next_hop import probe_next_hop
 from spamguard.spool.store import Spool
 
 PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
@@ -120,7 +129,6 @@ def _folder(home: Home) -> Iterator[Line]:
 
 
 def _model(home: Home) -> Iterator[Line]:
-    from spamguard.classifier.model import Model
 
     if not (found := Model.load(home.model)):
         yield problem("there is no model, so mail goes UNSCANNED; run `spamguard train`")
@@ -154,7 +162,6 @@ class _DatabaseStatus(ExitStack):
 
     def shared_model(self) -> Iterator[Line]:
         """Brings this machine's copy up to date, as every command does."""
-        from spamguard.classifier import shared_models
 
         if self._connection and self._home.database_url:
             if shared_models.checksum(self._connection, shared_models.Role.LIVE):
@@ -166,13 +173,11 @@ class _DatabaseStatus(ExitStack):
                 )
 
     def last_refit(self) -> Iterator[Line]:
-        from spamguard.classifier.live_models import last_attempt
 
         if self._connection and (last := last_attempt(self._connection)) and last.outcome:
             yield Line(f"{when(last.at)}: {last.outcome}")
 
     def examples(self) -> Iterator[Line]:
-        from spamguard.classifier.examples import Examples
 
         if not self._connection:
             yield self._without_connection("none")
@@ -217,7 +222,6 @@ class _Daemons:
         self.set_aside: dict[str, str] = {}  # DNS lists.
 
     def find(self, settings: Settings) -> Iterator[Line]:
-        from spamguard.daemon.listeners import open_servers
 
         found = list(daemons(self._home))
         for health, is_running in found:
@@ -259,7 +263,6 @@ _OFFLINE = Line("not tested, as SPAMGUARD_OFFLINE is set")
 def _next_hop(relay: RelaySettings) -> Iterator[Line]:
     if not relay.next_hop:
         return
-    from spamguard.smtp.next_hop import probe_next_hop
 
     try:
         greeting = asyncio.run(asyncio.wait_for(probe_next_hop(relay), PROBE_SECONDS))
@@ -277,8 +280,6 @@ def _resolvers(settings: Settings) -> Iterator[Line]:
     elif is_offline():
         yield _OFFLINE
     else:
-        from spamguard.dns.servers import SYSTEM_FILE, system_resolvers
-
         source = "dns.resolvers" if settings.dns.resolvers else f"{SYSTEM_FILE}, or set dns.resolvers"
         addresses = list(map(resolver_address, settings.dns.resolvers)) or system_resolvers()
         failures = [asyncio.run(_failure_of(address, settings.dns.max_seconds)) for address in addresses]
@@ -291,8 +292,6 @@ def _resolvers(settings: Settings) -> Iterator[Line]:
 
 
 async def _failure_of(resolver: Address, seconds: float) -> str:
-    from spamguard.dns.servers import Servers
-    from spamguard.dns.wire import question_for
 
     question = question_for(PROBE_NAME, "TXT")
     assert question
@@ -311,7 +310,6 @@ def _dns_lists(settings: Settings, set_aside: dict[str, str]) -> Iterator[Line]:
         found = dict.fromkeys(DNS_LISTS.of(settings), "")
     else:
         from spamguard.checks.dns_lists.health import problems_of
-        from spamguard.dns.resolver import Resolver
 
         found = asyncio.run(problems_of(DNS_LISTS.of(settings), Resolver(settings.dns).servers))
     for name, fault in found.items():

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -43,6 +43,16 @@ def printable(text: str) -> str:
 
 def when(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def aligned(rows: Sequence[Sequence[str]], max_cells: int = sys.maxsize) -> Iterator[str]:
+    """In columns, where a Chinese character takes two cells. A longer text pushes only its own row out."""
+    from rich.cells import cell_len
+
+    widths = [min(max(map(cell_len, column)), max_cells) for column in zip(*rows, strict=True)]
+    for row in rows:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        yield "  ".join(padded).rstrip()
 
 
 def counted(items: Iterable[T], activity: str) -> Iterator[T]:

@@ -3,7 +3,6 @@
 The text is TOML that loads again, or the reference in docs/settings.md, which `make docs` renews.
 """
 
-import json
 from functools import cache
 from inspect import cleandoc
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
@@ -139,5 +138,9 @@ def _section(table: TableSchema) -> str:
 
 
 def _row(key: KeySchema, absent: str) -> str:
-    default = absent if key.default is None else f"`{json.dumps(key.default)}`"
+    default = (
+        absent
+        if key.default is None
+        else f"`{msgspec.json.format(msgspec.json.encode(key.default), indent=0).decode()}`"
+    )
     return f"| `{key.name}` | {type_name(key.type)} | {default} | {key.help} |\n"

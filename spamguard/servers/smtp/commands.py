@@ -24,20 +24,7 @@ from spamguard.smtp.wire import HangupError, SilenceError, Wire, server_context
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
 log = logging.getLogger("spamguard")
-VERBS = (
-    "EHLO",
-    "HELO",
-    "STARTTLS",
-    "XFORWARD",
-    "MAIL",
-    "RCPT",
-    "DATA",
-    "RSET",
-    "NOOP",
-    "VRFY",
-    "HELP",
-    "QUIT",
-)
+VERBS = "EHLO HELO STARTTLS XFORWARD MAIL RCPT DATA RSET NOOP VRFY HELP QUIT"
 MAX_COMMAND_BYTES = 4096  # DSN parameters take a command past RFC 5321's 512 (RFC 3461 section 5.4).
 MAX_UNKNOWN_COMMANDS = 10  # A peer that sends more is not speaking SMTP.
 MAX_SPARE_COMMANDS = 1000  # Between two messages, beyond one for each recipient allowed.
@@ -95,7 +82,7 @@ class CommandLoop(SMTP):
             enable_SMTPUTF8=True,
             loop=asyncio.get_running_loop(),
         )
-        self._smtp_methods = {verb: getattr(self, f"smtp_{verb}") for verb in VERBS}
+        self._smtp_methods = {verb: getattr(self, f"smtp_{verb}") for verb in VERBS.split()}
         self.setup = setup
         self.wire = Wire()
         self.commands_since_message = 0

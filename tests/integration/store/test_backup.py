@@ -123,7 +123,9 @@ def test_a_running_daemon_takes_it_up(home, site, file):  # noqa: F811
 @both_engines
 def test_what_a_worker_holds_is_renewed_even_where_the_counters_would_coincide(home, file):
     def held(stored):
-        return stored[Profiles].by_user, stored[Lists].anchors, len(stored[Fingerprints].texts)
+        texts = stored[Fingerprints]
+        count = len(texts.settled["text"]) + len(texts.recent["text"]) - len(texts.dropped)
+        return stored[Profiles].by_user, stored[Lists].anchors, count
 
     unread = Snapshots(*(kind() for check in CHECKS for kind in check.snapshots))
     run("block", "add", "first.example")

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from spamguard.cli import COMMANDS, main
 from spamguard.home import Home
 from tests.programs import spamguard
 
@@ -34,3 +35,9 @@ def test_a_night_with_nothing_new(tmp_path):
     imported, result = imported_by("maintain", home=Home(tmp_path))
     assert "nothing new to learn" in result.stdout
     assert not imported & SLOW
+
+
+def test_the_help_imports_no_command_and_has_each_ones_own_summary(tmp_path):
+    assert not imported_by("--help", home=Home(tmp_path))[0] & {"numpy", "msgspec"}
+    for name, (_, summary) in COMMANDS.items():
+        assert main.get_command(None, name).get_short_help_str(limit=200) == summary

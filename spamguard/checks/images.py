@@ -21,7 +21,6 @@ from spamguard.classifier.model import Model
 from spamguard.db.revisions import Snapshots
 from spamguard.errors import UserError
 from spamguard.images import NICENESS, OUT_OF_TIME, ImageError, images_in
-from spamguard.images.decoder import for_reading
 from spamguard.message.record import Message
 from spamguard.settings import Settings, table
 from spamguard.verdict import Finding, Reach, Tier
@@ -154,6 +153,8 @@ def _findings(by_model: float, by_keywords: float, limit: float) -> Sequence[Fin
 
 def text_in(raw: bytes, settings: ImageSettings) -> str:
     """Of the largest images, which share the limits on pixels and time. Blocks, and raises ImageError."""
+    from spamguard.images.decoder import for_reading  # Most commands need no child process.
+
     deadline = time.monotonic() + settings.max_seconds
     files = images_in(raw)[:MAX_READ_IMAGES]
     pages = (for_reading.page(file, settings.max_pixels // len(files), deadline) for file in files)

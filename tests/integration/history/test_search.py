@@ -5,8 +5,8 @@ from datetime import datetime
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from spamguard.cli.times import period
 
+from spamguard.cli.terminal import period
 from spamguard.history import MAX_FIELD_CHARACTERS
 from spamguard.history.index import catch_up
 from spamguard.site import connect

@@ -1,5 +1,7 @@
 """The `spamguard` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -86,3 +88,7 @@ def main() -> None:
 
 # Our arrays are small: a pool of BLAS threads would only spin, and does not survive fork.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Imports make many objects that live to the end. To search them for cycles, then and at the exit, would take
+# a tenth of a short command's time.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)

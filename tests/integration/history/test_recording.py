@@ -83,6 +83,7 @@ def test_expiry_goes_in_pieces(home, monkeypatch):
 def test_a_full_disk_loses_only_what_memory_cannot_hold(home, backlog, monkeypatch, caplog):
     monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 200_000)
     with connect(home) as connection:
+        connection.execute("VACUUM")  # Migrations leave free pages.
         connection.execute("PRAGMA max_page_count = 1")
         for _ in range(3):
             add(backlog, 100)

@@ -32,7 +32,7 @@ def test_machines_in_any_two_time_zones_make_one_run_a_day(postgresql_home):
 
         def claim_after(hours):
             connection.execute("UPDATE nightly_runs SET started_at = started_at - ?", (hours * 3600,))
-            return site.claim(connection)
+            return site.claim_nightly_run(connection)
 
         for apart in (1, 11, 12, 13, 23):
             connection.execute("DELETE FROM nightly_runs")

@@ -106,7 +106,7 @@ def race(home, barrier):
 
     def migrate_together(*arguments, migrate=database.migrate):
         barrier.wait(PATIENCE)
-        migrate(*arguments)
+        return migrate(*arguments)
 
     database.migrate = migrate_together
     assert state(release(home, [ADD_DOMAIN, DOUBLE_HITS]))[0] == 2

@@ -61,7 +61,7 @@ def _format_expiry(expires_at: int) -> str:
     return datetime.fromtimestamp(expires_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _format_line(listing: OwnedEntry, with_owner: bool) -> str:
+def format_line(listing: OwnedEntry, with_owner: bool) -> str:
     fields = []
     if with_owner and listing.owner != SITE:
         key, _, name = listing.owner.partition(":")
@@ -73,7 +73,7 @@ def _format_line(listing: OwnedEntry, with_owner: bool) -> str:
     return "  ".join([listing.entry.text.ljust(_ENTRY_COLUMNS), *fields]).rstrip()
 
 
-class _LineReader:
+class LineReader:
     """What a line leaves unsaid comes from the command's options."""
 
     def __init__(self, settings: Settings, owner: str | None, expires_at: int | None, note: str) -> None:
@@ -187,7 +187,7 @@ def show(chosen: Chosen, typed: str | None) -> None:
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
         listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
-    lines = [_format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
+    lines = [format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
     click.echo("\n".join(map(printable, lines)) or "No entries.", err=not lines)
 
 
@@ -198,7 +198,7 @@ def export(chosen: Chosen, path: str) -> None:
     """Write the list as text that `import` reads."""
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
-    write_list(path, (_format_line(item, with_owner=not chosen.owner) for item in listings))
+    write_list(path, (format_line(item, with_owner=not chosen.owner) for item in listings))
 
 
 @click.command("import")
@@ -208,7 +208,7 @@ def export(chosen: Chosen, path: str) -> None:
 @_on_chosen_list
 def import_(chosen: Chosen, path: str, note: str, expires: str | None) -> None:
     """Add the entries of a text file, one to a line. "-" is standard input."""
-    read = read_list(path, _LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note)))
+    read = read_list(path, LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note)))
     now = time.time()
     current = [item for item in read if item.expires_at is None or item.expires_at > now]
     distinct = {(item.owner, item.entry.text): item for item in current}

@@ -1,15 +1,18 @@
 """A private Postfix on loopback, with its own settings, queue, log and mailboxes.
 
 It can reach nothing else: it looks up no names, delivers the addresses in MAILBOXES to Maildirs,
-and discards all other mail. A test brings the master.cf entries that listen.
+and discards all other mail. A test brings the master.cf entries that listen. For a port where users log in:
+
+    with postfix(submission(port), port=port, logins=[ann]) as server, logged_in(port, ann) as client:
 """
 
 import os
 import pwd
 import shutil
+import smtplib
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,7 @@ MAILBOXES = (SENDER, "ann@example.com", "bob@example.com", "eve@example.com", "ç
 ALIASES = {"sales@example.com": "bob@example.com"}
 SIZE_LIMIT = 500_000
 STRANGER = "127.0.0.2"  # A client that connects from here is outside mynetworks.
+PASSWORD = "secret"  # Of every login.
 
 MAIN_CF = """\
 compatibility_level = 3.6
@@ -48,6 +52,8 @@ virtual_uid_maps = static:{owner.pw_uid}
 virtual_gid_maps = static:{owner.pw_gid}
 message_size_limit = {size_limit}
 in_flow_delay = 0
+smtpd_sasl_type = dovecot
+smtpd_sasl_path = private/auth
 """
 
 MASTER_CF = """\
@@ -68,6 +74,29 @@ virtual  unix       - n n -   - virtual
 anvil    unix       - - n -   1 anvil
 scache   unix       - - n -   1 scache
 postlog  unix-dgram n - n -   1 postlogd
+"""
+
+# A Dovecot that does nothing but check Postfix's logins.
+DOVECOT_CONF = """\
+base_dir = {folder}/sasl/run
+state_dir = {folder}/sasl/state
+log_path = {folder}/sasl/log
+protocols =
+ssl = no
+auth_username_format = %u
+auth_failure_delay = 0
+passdb {{
+  driver = passwd-file
+  args = {folder}/sasl/users
+}}
+service anvil {{
+  chroot =
+}}
+service auth {{
+  unix_listener {folder}/queue/private/auth {{
+    user = postfix
+  }}
+}}
 """
 
 
@@ -107,9 +136,26 @@ class Postfix:
         return not self.queued(*["incoming", "active", "deferred"] * 2)
 
 
+def submission(port, *options):
+    """The master.cf entry of a port that takes mail, for anywhere, only after a login."""
+    ours = ["smtpd_sasl_auth_enable=yes", "smtpd_relay_restrictions=permit_sasl_authenticated,reject"]
+    return f"{LOOPBACK}:{port} inet n - n - - smtpd\n" + "".join(f"  -o {o}\n" for o in (*ours, *options))
+
+
 @contextmanager
-def postfix(services, *, port, settings=""):
-    """Run Postfix with `services` added to master.cf and `settings` to main.cf, once it listens on `port`."""
+def logged_in(port, login):
+    """A client from outside mynetworks, so that only its login counts."""
+    with smtplib.SMTP(LOOPBACK, port, "laptop.example", PATIENCE, (STRANGER, 0)) as client:
+        client.login(login, PASSWORD)
+        yield client
+
+
+@contextmanager
+def postfix(services, *, port, settings="", logins=()):
+    """Run Postfix with `services` added to master.cf and `settings` to main.cf, once it listens on `port`.
+
+    `logins` can log in with PASSWORD at every service that enables SASL.
+    """
     require("postfix")
     if os.geteuid() != 0:
         pytest.skip("only root can start Postfix")
@@ -124,11 +170,28 @@ def postfix(services, *, port, settings=""):
         try:
             wait_until(lambda: master.poll() is not None or is_listening(port))
             assert master.poll() is None
-            yield instance
+            with _sasl(instance.folder, logins) if logins else nullcontext():
+                yield instance
         finally:
             master.terminate()
             master.wait(PATIENCE)
             print(instance.log)  # pytest shows it if the test fails.
+
+
+@contextmanager
+def _sasl(folder, logins):
+    (folder / "sasl").mkdir()
+    (folder / "sasl/users").write_text("".join(f"{login}:{{PLAIN}}{PASSWORD}\n" for login in logins))
+    (folder / "sasl/dovecot.conf").write_text(DOVECOT_CONF.format(folder=folder))
+    for name in ("sasl", "sasl/users"):
+        (folder / name).chmod(0o755)
+    with subprocess.Popen([require("dovecot"), "-F", "-c", folder / "sasl/dovecot.conf"]) as dovecot:
+        try:
+            wait_until(lambda: dovecot.poll() is not None or is_listening(folder / "queue/private/auth"))
+            assert dovecot.poll() is None
+            yield
+        finally:
+            dovecot.terminate()
 
 
 def _lay_out(folder, services, settings):

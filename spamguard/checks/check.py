@@ -94,6 +94,7 @@ class Scan(Context, kw_only=True):
     message: Message
     raw: bytes = b""  # Its first `scan.max_bytes`.
     whole: bytes = b""
+    is_cut: bool = False  # The server could not keep all of it, so even `whole` is only its start.
     batch: Batch = Batch()
     client_address: str = ""  # Of the real client. Empty where the checks of the address are to be skipped.
     spf_envelope: Envelope = Envelope()

@@ -8,7 +8,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 # A longer message is cut here. It is past what most servers accept, and far past what the pipeline scans.
-MAX_MESSAGE_BYTES = 32 << 20
+MAX_MESSAGE_BYTES = 64 << 20
 
 # Thunderbird keeps the subfolders of Junk in Junk.sbd, and calls a second Junk Junk-1.
 _FILE_ENDING = re.compile(r"(-\d)?(\.(sbd|mbox|mbx|imapmbox))?$", re.IGNORECASE)

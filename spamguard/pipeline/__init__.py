@@ -7,7 +7,6 @@ and delivery makes the outcome. Reports come back by feedback.
 import atexit
 import copy
 import logging
-import math
 from collections.abc import Coroutine, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -37,7 +36,7 @@ from spamguard.pipeline.policy import Policies
 from spamguard.pipeline.stages import FAILED, Stages
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
-from spamguard.verdict import NO_MODEL, Action, Summary, Verdict
+from spamguard.verdict import NO_MODEL, Summary, Verdict
 
 if TYPE_CHECKING:
     import asyncio
@@ -48,6 +47,7 @@ log = logging.getLogger("spamguard")
 
 Result = TypeVar("Result")
 _Read = tuple[Message | None, Batch]  # No message after a fault of ours.
+_HELD = 2**26  # A command, and so the pipe, holds little more than this of a message.
 _SNAPSHOTS = list(dict.fromkeys(kind for check in CHECKS for kind in check.snapshots))
 UNREAD = Snapshots(*(kind() for kind in _SNAPSHOTS))
 
@@ -124,11 +124,21 @@ class Pipeline:
         return Outcome(server, envelope, 0, verdicts, refusal=delivery.refusal_for(verdicts[0]))
 
     async def handle(
-        self, server: Abilities, envelope: Envelope, raw: bytes, original: Original | None = None
+        self,
+        server: Abilities,
+        envelope: Envelope,
+        raw: bytes,
+        original: Original | None = None,
+        is_cut: bool = False,
     ) -> Outcome:
-        """The message stage. `original` is for the quarantine: what cannot be held is only tagged."""
+        """The message stage. `original` is for the quarantine: what cannot be held is only tagged.
+
+        `is_cut` says that `raw` is only the start of the message.
+        """
         envelope = client.with_direction(envelope, raw)
-        verdicts = await self._judge(envelope, raw, await self._batcher.join(raw), True, server.stages_run)
+        verdicts = await self._judge(
+            envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut
+        )
         outcome = Outcome(server.name, envelope, len(raw), verdicts)
         to_hold = delivery.plan(outcome, server, self.settings, self.policies)
         if to_hold and self.database and original:
@@ -142,12 +152,6 @@ class Pipeline:
         if outcome.quarantine_id and self.database:
             await delivery.withdraw(self.database, outcome.quarantine_id)
 
-    def may_quarantine(self, recipients: Sequence[str]) -> bool:
-        return not self.settings.marks.shadow and any(
-            policy.quarantine_at < math.inf or policy.most_demanded is not Action.TAG
-            for policy in map(self.policies.of, recipients)
-        )
-
     # For commands, which have no event loop and nothing else to do meanwhile.
 
     def scan(self, envelope: Envelope, raw: bytes) -> list[Verdict]:
@@ -157,7 +161,7 @@ class Pipeline:
     def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
         run = self._runner.run if self._resolver else _without_waiting
         return [
-            run(self._judge(client.with_direction(envelope, raw), raw, one, has_loop=False))
+            run(self._judge(client.with_direction(envelope, raw), raw, one, False, is_cut=len(raw) >= _HELD))
             for raw, one in zip(raws, _read_together(self.settings, raws), strict=True)
         ]
 
@@ -194,6 +198,7 @@ class Pipeline:
         read: _Read,
         has_loop: bool,
         done: frozenset[Stage] = frozenset(),
+        is_cut: bool = False,
     ) -> list[Verdict]:
         judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
         message, batch = read
@@ -207,6 +212,7 @@ class Pipeline:
             message=message,
             raw=raw[: self.settings.scan.max_bytes],
             whole=raw,
+            is_cut=is_cut,
             batch=batch,
         )
         if self._resolver:

@@ -135,6 +135,13 @@ class MilterSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):
 
     # The mail server says nothing to us for as long as its own client takes to upload a message.
     idle_timeout: Annotated[Seconds, _IDLE_TIMEOUT] = 7200.0
+    max_message_bytes: Annotated[
+        int,
+        Meta(
+            ge=2**16,
+            description="A larger message is judged on this much of its start, and cannot be quarantined.",
+        ),
+    ] = 64 * 2**20
 
 
 class SpamdSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):

@@ -65,8 +65,9 @@ class AuthenticationCheck(Check):
     async def _verify(self, scan: Scan, lookups: "Lookups") -> None:
         from spamguard.checks.authentication.verify import verify
 
-        is_whole = len(scan.raw) < self.settings.scan.max_bytes
-        found = await verify(lookups, AUTHENTICATION.of(self.settings), scan.spf_envelope, scan.raw, is_whole)
+        found = await verify(
+            lookups, AUTHENTICATION.of(self.settings), scan.spf_envelope, scan.whole, not scan.is_cut
+        )
         scan.authentication, scan.authentication_results = found, found.header_value(self._names.own)
 
 

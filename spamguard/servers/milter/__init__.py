@@ -89,7 +89,9 @@ async def answer(service: Service, envelope: Envelope, message: Incoming, terms:
     outcome = Outcome("milter", envelope, message.size, [])
     try:
         original = partial(resendable, envelope, message.whole)
-        outcome = await message.pipeline.handle(terms.abilities, envelope, message.to_scan(), original)
+        outcome = await message.pipeline.handle(
+            terms.abilities, envelope, message.to_scan(), original, message.is_cut
+        )
         outcome.size = message.size
         result, packets = _translated(outcome, message, terms)
     except Exception:

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope, Via
 from spamguard.message.edit import MAX_SUBJECTS, is_forged, is_results
-from spamguard.message.parse import needed_bytes
 from spamguard.outcome import forged_fields
 from spamguard.pipeline import Pipeline
-from spamguard.servers import Service
+from spamguard.servers import SMALL_MESSAGE_BYTES, Service
 from spamguard.servers.milter import codec
 from spamguard.servers.milter.codec import CONTINUE, Headers, Terms
 
@@ -28,9 +27,9 @@ _NO_MACROS = codec.Macros(for_mail=True, queue_id="", login="")
 
 
 class Incoming:
-    """One message as it arrives: its start and its end, to judge it by, and the fields that we may edit.
+    """One message as it arrives: its text, and the fields that we may edit.
 
-    The rest of a longer one is kept only where it might have to be quarantined, and while there is room.
+    Of one that is too large, or finds no room, only the start is kept.
     """
 
     def __init__(
@@ -43,12 +42,9 @@ class Incoming:
         self.forged: list[tuple[bytes, int]] = []  # In order: the name, and its number among its like.
         self.subjects: list[tuple[bytes, bytes]] = []  # Name and value, if they might be tagged.
         self._may_keep = may_keep
-        self._start_bytes, self._end_bytes = needed_bytes(pipeline.settings.scan.max_bytes)
         self._forged_bytes = 0
         self._counts: dict[bytes, int] = {}
         self._kept = bytearray()
-        self._tail = bytearray()  # The latest of what lies beyond the start.
-        self._keeps_rest = False
         self._is_in_body = False
 
     @property
@@ -79,13 +75,15 @@ class Incoming:
             self._keep(b"\r\n")  # The mail server sends no blank line.
         self._keep(chunk)
 
+    @property
+    def is_cut(self) -> bool:
+        return len(self._kept) < self.size
+
     def to_scan(self) -> bytes:
-        """The pipeline reads the same of this as it would of the whole."""
-        return b"".join((memoryview(self._kept)[: self._start_bytes], self._tail))
+        return bytes(self._kept)
 
     def whole(self) -> bytes | None:
-        """None if it is too large for the quarantine, its recipients have none, or there was no room."""
-        return bytes(self._kept) if len(self._kept) == self.size else None
+        return None if self.is_cut else bytes(self._kept)
 
     def _note_forged(self, suspects: set[bytes], fields: list[tuple[bytes, bytes]]) -> None:
         for written, value in fields:
@@ -98,25 +96,12 @@ class Incoming:
                 self.forged.append((name, number))
 
     def _keep(self, text: bytes) -> None:
-        settings = self.pipeline.settings
-        room = self._start_bytes - self.size
+        limit = self.pipeline.settings.milter.max_message_bytes
+        if not self.is_cut:
+            self._kept += text[: limit - self.size]
+            if not self._may_keep(len(self._kept), limit):
+                del self._kept[SMALL_MESSAGE_BYTES:]
         self.size += len(text)
-        if room >= 0:
-            self._kept += text[:room]
-            if len(text) <= room:
-                return
-            self._keeps_rest = self.pipeline.may_quarantine(self.recipients)
-        rest = text[max(room, 0) :]
-        self._tail += rest
-        del self._tail[: -self._end_bytes]
-        if not self._keeps_rest:
-            return
-        limit = settings.quarantine.max_message_bytes
-        if self.size <= limit and self._may_keep(self.size, limit):
-            self._kept += rest
-        else:
-            self._keeps_rest = False
-            del self._kept[self._start_bytes :]
 
 
 class Conversation:

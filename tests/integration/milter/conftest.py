@@ -43,9 +43,9 @@ class WatchedPipeline(Pipeline):
         super().__init__(msgspec.toml.decode(settings + POLICIES, type=settings_type()), model)
         self.scanned = []
 
-    async def handle(self, server, envelope, raw, original):
+    async def handle(self, server, envelope, raw, *rest):
         self.scanned.append((envelope, raw))
-        return await super().handle(server, envelope, raw, original)
+        return await super().handle(server, envelope, raw, *rest)
 
 
 class Milter:

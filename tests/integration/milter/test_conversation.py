@@ -8,7 +8,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spamguard.envelope import Envelope, Via
-from spamguard.message.parse import needed_bytes
 from spamguard.servers.milter.conversation import MAX_RECIPIENTS
 from tests.integration.milter.conftest import ANN, BOB, EVE, GOOD, SPAM
 from tests.programs.milter import ALL_FLAGS, STAGES, Client, packet, send, strings
@@ -104,8 +103,8 @@ def test_the_end_may_carry_the_last_chunk(milter):
     assert milter.scanned[0][1] == GOOD + b"lottery\r\n"
 
 
-def test_memory_is_bounded_by_the_scan_limit(milter):
-    milter.configure('[scan]\nmax_bytes = 4096\n[marks]\nsubject_tag = "[SPAM]"')
+def test_memory_is_bounded_by_the_size_limit(milter):
+    milter.configure('[milter]\nmax_message_bytes = 65536\n[marks]\nsubject_tag = "[SPAM]"')
     with Client(milter.port) as client:
         client.begin(GOOD.partition(b"Shall")[0])
         tracemalloc.start()
@@ -116,7 +115,7 @@ def test_memory_is_bounded_by_the_scan_limit(milter):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert refusal is None
-    assert len(milter.scanned[0][1]) == sum(needed_bytes(4096))
+    assert len(milter.scanned[0][1]) == 65536
     assert peak < 5_000_000  # Of the 36 MB that were sent.
 
 

@@ -15,23 +15,22 @@ from spamguard.verdict import Action, Finding, Verdict
 from tests.integration.milter.conftest import ANN, OneWordModel, WatchedPipeline
 
 SETTINGS = """
-scan.max_bytes = 1024
+milter.max_message_bytes = 65536
 quarantine.max_message_bytes = 4096
 domain."example.com".quarantine_at = 6.0
 """
 BLOCKED = Verdict(Action.QUARANTINE, 5.0, 5.0, (Finding("BLOCKED", 0.0, "listed"),), "no model")
 
 
-@given(st.sampled_from([ANN, "bob@other.example"]), st.lists(st.sampled_from([0, 1, 10, 1014, 1024, 3072])))
-def test_the_milter_keeps_more_than_it_scans_only_for_the_quarantine(recipient, sizes):
+@given(st.lists(st.sampled_from([0, 1, 10, 65526, 65536])))
+def test_the_milter_keeps_a_message_up_to_its_limit(sizes):
     message = Incoming(WatchedPipeline(SETTINGS, OneWordModel()), lambda *_: True)
-    message.add_recipient(recipient)
     chunks = [b"8 bytes.", *(bytes([65 + number % 26]) * size for number, size in enumerate(sizes))]
     for chunk in chunks:
         message.add_body(chunk)
     text = b"\r\n" + b"".join(chunks)
-    assert message.to_scan() == text[:3072] + text[3072:][-512:]
-    assert message.whole() == (text if len(text) <= (4096 if recipient == ANN else 3072) else None)
+    assert message.to_scan() == text[:65536]
+    assert message.whole() == (text if len(text) <= 65536 else None)
 
 
 def test_the_milter_holds_nothing_that_could_not_be_sent_again():

@@ -26,8 +26,7 @@ def is_discarded(client):
 
 def test_the_milter_tags_what_it_has_no_room_to_keep(trained_home):
     trained_home.settings.write_text(
-        f"scan.max_bytes = 65536\nquarantine.max_message_bytes = {LIMIT}\n"
-        "[policy]\ntag_at = -1000.0\nquarantine_at = -999.0"
+        f"milter.max_message_bytes = {LIMIT}\n[policy]\ntag_at = -1000.0\nquarantine_at = -999.0"
     )
     port = free_port()
     with spamguard.serve("--milter", f"{LOOPBACK}:{port}", port=port), ExitStack() as stack:

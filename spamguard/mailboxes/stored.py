@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-# A longer message is cut here. It is past what most servers accept, and far past what the pipeline scans.
+# A longer message is cut here, as it is by default at the servers.
 MAX_MESSAGE_BYTES = 64 << 20
 
 # Thunderbird keeps the subfolders of Junk in Junk.sbd, and calls a second Junk Junk-1.

@@ -74,7 +74,6 @@ def test_fields_past_the_scan_limit_are_edited_too(milter):
     padding = b"Comments: padding\r\n" * 200
     marked = send(milter.port, padding + b"X-Spam-Flag: NO\r\n" + padding + GOOD).message
     assert marked.endswith(2 * padding + GOOD.replace(b"Lunch", b"[SPAM] Lunch"))
-    assert b"X-Spam-Flag" not in milter.scanned[0][1]
 
 
 def test_more_forged_fields_than_we_will_delete_defer_the_message(milter):

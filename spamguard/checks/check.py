@@ -1,5 +1,6 @@
 """The one interface that checks share. A check overrides only the parts that it needs."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum, StrEnum, auto
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 from msgspec import Struct
 
 from spamguard.classifier.model import Model
+from spamguard.db import background
 from spamguard.db.connection import Connection
 from spamguard.db.database import Database
 from spamguard.db.revisions import Snapshot, Snapshots
@@ -17,7 +19,7 @@ from spamguard.message.record import Message
 from spamguard.outcome import Outcome
 from spamguard.reports import Report
 from spamguard.settings import Section, Settings
-from spamguard.verdict import Action, Finding, Policy, Tier
+from spamguard.verdict import Action, Finding, Policy, Tier, Verdict
 
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
@@ -87,6 +89,14 @@ class Context(Struct, kw_only=True):
 
         return await asyncio.to_thread(work)
 
+    async def query(self, work: background.Work[Result], seconds: float) -> Result:
+        """Raises `Unavailable`. `seconds` is for a locked SQLite, and the wait for a thread counts too."""
+        database, deadline = self.database, time.monotonic() + seconds
+        assert database
+        return await self.wait_for(
+            lambda: background.run(database, work, None, max(deadline - time.monotonic(), 0))
+        )
+
 
 class Scan(Context, kw_only=True):
     """And what it has once the message is there."""
@@ -98,6 +108,7 @@ class Scan(Context, kw_only=True):
     batch: Batch = Batch()
     client_address: str = ""  # Of the real client. Empty where the checks of the address are to be skipped.
     spf_envelope: Envelope = Envelope()
+    logged_in_author: str = ""  # The address in From, if its owner's login sent the message.
     authentication: "Results | None" = None
     authentication_results: str = ""  # The value of our field of that name, if we did the verifying.
 
@@ -181,6 +192,10 @@ class Check:
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Pending:
         """The findings for each of these recipients, at most one with an action. Empty for none at all."""
         return ()
+
+    def admit(self, context: Context, verdicts: Sequence[Verdict]) -> Objection:
+        """Last, for live mail that is about to be accepted: to count it, or to defer it after all."""
+        return None
 
     # These run in a transaction, and any of them may be undone with it.
 

@@ -9,14 +9,18 @@ from spamguard.checks.images import ImageTextCheck
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.lists import ListCheck
 from spamguard.checks.near_copies import CampaignCheck
+from spamguard.checks.outgoing import OutgoingCheck
 from spamguard.checks.passes import PassCheck
 from spamguard.checks.phishing import PhishingCheck
 from spamguard.checks.preferences import PreferenceCheck
+from spamguard.checks.rate_limits import RateLimitCheck
 from spamguard.checks.reputation import ReputationCheck
 from spamguard.checks.rules import RuleCheck
 
 CHECKS: list[type[Check]] = [
     PassCheck,
+    OutgoingCheck,
+    RateLimitCheck,
     ListCheck,
     ReputationCheck,
     DnsListCheck,  # Before authentication, so that its queries are out while that waits for its own.

@@ -41,6 +41,7 @@ def _term(_: click.Context, option: click.Parameter, text: str | None) -> str:
 @click.option(
     "--recipient", "--to", "--user", callback=_term, metavar="WHO", help="Address, login or domain."
 )
+@click.option("--login", callback=_term, help="The login with which it was sent.")
 @click.option("--subject", callback=_term, help="Any part of the subject, in any case.")
 @click.option("--queue-id", callback=_term, metavar="ID", help="As in our log, or in the next hop's reply.")
 @click.option("--message-id", callback=_term, metavar="ID", help="The Message-ID field.")

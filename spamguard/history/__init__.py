@@ -106,6 +106,11 @@ def key(text: str) -> bytearray:
     return bytearray(text.casefold(), "utf-8", "replace")
 
 
+def login_word(user: str) -> str:
+    """It stands among a row's queue ids, none of which has an equals sign."""
+    return "login=" + user.replace(" ", "=")
+
+
 def expire(connection: Connection, settings: Settings) -> int:
     """Remove all that is older than `history.keep_days`. Returns the number of messages."""
     total = 0
@@ -170,13 +175,14 @@ def _row(entry: HistoryEntry, user_of: Callable[[str], str]) -> tuple[object, ..
     recipients = "\n"
     for recipient in entry.recipients:
         recipients += f"{user_of(recipient.address)}\t{recipient.action!s}\n"
+    login = f"{login_word(user_of(entry.login))} " if entry.login else ""
     return (
         entry.at,
         key(recipients),
         key(f"\n{entry.sender or '<>'}\n{_address_in(entry.author)}\n"),
         key(entry.subject),
         # The next hop's id is some word of its reply: "queued as ID", "id=ID" or "ID Message accepted".
-        key(f" {entry.queue_id} {entry.outcome.replace('=', ' ')} "),
+        key(f" {entry.queue_id} {entry.outcome.replace('=', ' ')} {login}"),
         key(entry.message_id.strip("<> ")),
         bytearray(packed),
     )

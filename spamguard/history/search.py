@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
-from spamguard.history import PAUSE_SECONDS, HistoryEntry, key, spans, unpack
+from spamguard.history import PAUSE_SECONDS, HistoryEntry, key, login_word, spans, unpack
 from spamguard.settings.users import Users, domain_spellings
 from spamguard.verdict import Action
 
@@ -31,6 +31,7 @@ class HistoryQuery(Struct, frozen=True):
     subject: str = ""
     queue_id: str = ""
     message_id: str = ""
+    login: str = ""  # With which it was sent.
     action: Action | None = None  # That recipient's or user's, if one is given.
     since: float = -math.inf
     until: float = math.inf
@@ -136,6 +137,8 @@ def _sought(query: HistoryQuery, users: Users) -> Iterator[tuple[str, list[str]]
         yield "recipients", [f"\n{name}{ending}" for name in users.names(query.user)]
     if query.queue_id:
         yield "queue_ids", [f" {query.queue_id} "]
+    if query.login:
+        yield "queue_ids", [f" {login_word(name)} " for name in users.names(users.of(query.login))]
     if query.message_id:
         yield "message_id", [query.message_id.strip("<> ")]
     if query.subject:

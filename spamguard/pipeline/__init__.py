@@ -15,6 +15,7 @@ from spamguard import site
 from spamguard.checks.authentication.settings import AUTHENTICATION, Names
 from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.outgoing.settings import OUTGOING
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
 from spamguard.checks.reputation import authenticated_author
@@ -62,6 +63,7 @@ class Pipeline:
         self._batcher = Batcher(partial(_read_together, settings))
         self._checks = [check(settings, model) for check in CHECKS]
         self.policies = Policies(settings)
+        self._with_direction = partial(client.with_direction, networks=OUTGOING.of(settings).networks)
         self._take(stored)
 
     @classmethod
@@ -112,7 +114,7 @@ class Pipeline:
 
     async def objection(self, server: str, stage: Stage, envelope: Envelope) -> Outcome | None:
         """The refusal, if a check objects at this stage before the message."""
-        envelope = client.with_direction(envelope)
+        envelope = self._with_direction(envelope, b"")
         context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
         if self._resolver:
             context.lookups = self._resolver.for_message()
@@ -135,12 +137,16 @@ class Pipeline:
 
         `is_cut` says that `raw` is only the start of the message.
         """
-        envelope = client.with_direction(envelope, raw)
+        envelope = self._with_direction(envelope, raw)
         verdicts = await self._judge(
             envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut
         )
         outcome = Outcome(server.name, envelope, len(raw), verdicts)
         to_hold = delivery.plan(outcome, server, self.settings, self.policies)
+        if self.database and not (outcome.refusal or self.settings.marks.shadow):
+            context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
+            if objection := await self._stages.admit(context, outcome.verdicts):
+                return delivery.deferred(outcome, objection)
         if to_hold and self.database and original:
             message = original()
             if message and len(message.text) <= self.settings.quarantine.max_message_bytes:
@@ -161,7 +167,7 @@ class Pipeline:
     def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
         run = self._runner.run if self._resolver else _without_waiting
         return [
-            run(self._judge(client.with_direction(envelope, raw), raw, one, False, is_cut=len(raw) >= _HELD))
+            run(self._judge(self._with_direction(envelope, raw), raw, one, False, is_cut=len(raw) >= _HELD))
             for raw, one in zip(raws, _read_together(self.settings, raws), strict=True)
         ]
 

@@ -26,6 +26,8 @@ _EXIM_HELO = re.compile(r"[( ]helo=([^\s)]+)")
 _COMMENT = re.compile(r"\([^()]*\)")
 _PROTOCOL = re.compile(r"from \S+ +by \S+ +with (\w+)")
 _AUTHENTICATED = re.compile(r"(?:ESMTP|UTF8SMTP)S?A")  # RFC 3848, and RFC 6531 section 4.3.
+# Postfix's, with smtpd_sasl_authenticated_header. It begins a line, as nothing that a client chooses can.
+_LOGIN = re.compile(rb"\n\t\(Authenticated sender: ([^\r\n]+)\)\r?\n\tby ")
 
 MAX_OWN_HOPS = 20  # Inside one site.
 # RFC 1918, 6598, 3927, 4193 and 4291. No domain's SPF record and no public list can speak of them.
@@ -44,6 +46,7 @@ class Hop(NamedTuple):
     address: str  # Empty if the field names none.
     helo: str
     protocol: str
+    login: str = ""
 
     @property
     def is_authenticated(self) -> bool:
@@ -57,8 +60,11 @@ def read_hop(value: bytes) -> Hop:
     protocol = way[1].upper() if way else ""
     if client := _CLIENTS[0].match(text) or _CLIENTS[1].match(text):
         helo = _EXIM_HELO.search(text)
+        named = _LOGIN.search(value, 0, MAX_FIELD_BYTES)
+        login = named[1].decode(errors="replace") if named else ""
         try:
-            return Hop(str(client_address(client["address"])), helo[1] if helo else client["name"], protocol)
+            address = str(client_address(client["address"]))
+            return Hop(address, helo[1] if helo else client["name"], protocol, login)
         except ValueError:
             pass
     return Hop("", "", protocol)
@@ -67,13 +73,19 @@ def read_hop(value: bytes) -> Hop:
 _NO_HOP = Hop("", "", "")
 
 
-def with_direction(envelope: Envelope, raw: bytes = b"") -> Envelope:
-    is_own_user = bool(envelope.login)
-    # XFORWARD has no word for a login, but the front server's Received field has.
+def with_direction(envelope: Envelope, raw: bytes = b"", networks: tuple[str, ...] = ()) -> Envelope:
+    """`networks` are those whose mail is outgoing without a login."""
+    if envelope.login:
+        return replace(envelope, direction=Direction.OUTGOING)
+    # XFORWARD has no word for a login, but the front server's Received field has. That is the top one.
     if envelope.via is Via.FRONT_SERVER and _HINT_OF_LOGIN.search(raw, 0, MAX_FIELD_BYTES):
         top = next(_hops(raw), _NO_HOP)
-        is_own_user = top.is_authenticated and top.address == envelope.client_address
-    return replace(envelope, direction=Direction.OUTGOING) if is_own_user else envelope
+        if top.is_authenticated and top.address == envelope.client_address:
+            return replace(envelope, login=top.login, direction=Direction.OUTGOING)
+    is_known = networks and envelope.client_address and envelope.via is not Via.DELIVERY
+    if is_known and is_within(envelope.client_address, networks):
+        return replace(envelope, direction=Direction.OUTGOING)
+    return envelope
 
 
 def at_border(envelope: Envelope, raw: bytes, trusted: tuple[str, ...]) -> tuple[str, Envelope]:

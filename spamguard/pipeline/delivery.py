@@ -13,21 +13,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spamguard.checks.check import Stage
+from spamguard.checks.outgoing import OUTGOING_SPAM
 from spamguard.db import background
 from spamguard.db.connection import Connection
 from spamguard.db.database import Database
+from spamguard.envelope import Direction
 from spamguard.errors import UserError
-from spamguard.outcome import Delivery, Outcome, delivery_of, enforced
+from spamguard.outcome import Delivery, Edits, Outcome, delivery_of, enforced, forged_fields
 from spamguard.pipeline.policy import Policies
 from spamguard.quarantine.store import Addressee, Arrival, Quarantine
 from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.users import Users
 from spamguard.smtp.replies import OUR_FAULT, Reply
-from spamguard.verdict import Action, Verdict, most_lenient
+from spamguard.verdict import Action, Finding, Verdict, most_lenient
 
 LOCKED_SECONDS = 10  # A client is waiting, and Postfix allows 100 for the whole message.
 SPAM = Reply(550, "5.7.1 The message was refused as spam")
 LATER = Reply(451, "4.7.1 Please try again later")
+
+_WITHHOLDING = (Action.QUARANTINE, Action.REJECT)
 
 T = TypeVar("T")
 
@@ -63,6 +67,9 @@ def refusal_for(verdict: Verdict) -> Reply:
 def plan(outcome: Outcome, server: Abilities, settings: Settings, policies: Policies) -> list[int]:
     """Fills in the refusal or the deliveries. Returns the places of those whose copies are better held."""
     verdicts, marks = outcome.verdicts, settings.marks
+    if outcome.envelope.direction is Direction.OUTGOING:
+        _plan_outgoing(outcome, server, marks)
+        return []
     if len(verdicts) == 1 and verdicts[0].action.strictness <= Action.TAG.strictness:  # Nearly all mail.
         outcome.deliveries = [delivery_of(verdicts[0], marks, [0])]
         return []
@@ -84,6 +91,13 @@ def plan(outcome: Outcome, server: Abilities, settings: Settings, policies: Poli
         # Worse mail must not fare better.
         or (action is Action.REJECT and policies.of(recipient).quarantine_at < math.inf)
     ]
+
+
+def deferred(outcome: Outcome, objection: Finding) -> Outcome:
+    verdicts = [
+        replace(one, action=Action.DEFER, findings=(*one.findings, objection)) for one in outcome.verdicts
+    ]
+    return replace(outcome, verdicts=verdicts, deliveries=(), refusal=refusal_for(verdicts[0]))
 
 
 async def hold(
@@ -120,6 +134,31 @@ async def withdraw(database: Database, quarantine_id: str) -> None:
         log.warning(
             "deferred mail stays in the quarantine as %s, and may be held twice: %s", quarantine_id, error
         )
+
+
+def _plan_outgoing(outcome: Outcome, server: Abilities, marks: MarkSettings) -> None:
+    """It goes to all its recipients unmarked, or else its sender is told. The verdicts then say which."""
+    verdicts, mildest = outcome.verdicts, most_lenient(outcome.verdicts)
+    if waiting := [one for one in verdicts if enforced(one, marks) is Action.DEFER]:
+        outcome.refusal = refusal_for(waiting[0])
+        return
+    # Behind a queue a refusal is a bounce. Points are not worth one, but what is forbidden must not leave.
+    may_refuse = server.can_reject or any(one.action in _WITHHOLDING for one in mildest.findings)
+    if may_refuse and enforced(mildest, marks) in _WITHHOLDING:
+        outcome.refusal = refusal_for(mildest)
+        outcome.verdicts = [replace(one, action=Action.REJECT) for one in verdicts]
+        return
+    outcome.verdicts = [
+        one
+        if one.action in (Action.ACCEPT, Action.DEFER)
+        else replace(one, action=Action.ACCEPT, findings=(*one.findings, OUTGOING_SPAM))
+        for one in verdicts
+    ]
+    edits = Edits([], forged_fields(marks), mildest.summary.authserv_ids, "")
+    places = list(range(len(verdicts)))
+    outcome.deliveries = [
+        Delivery(places, most_lenient(outcome.verdicts), Action.ACCEPT, edits, marks.shadow)
+    ]
 
 
 def _deliveries(verdicts: Sequence[Verdict], marks: MarkSettings) -> list[Delivery]:

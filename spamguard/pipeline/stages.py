@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from spamguard.checks.check import Check, Context, Judgement, OnFailure, Scan, Stage, Title
 from spamguard.smtp.replies import OUR_FAULT
-from spamguard.verdict import Action, Finding
+from spamguard.verdict import Action, Finding, Verdict
 
 FAILED = "scanning failed"  # As the reason why a message went unscanned.
 CHECK_FAILED = "CHECK_FAILED"
@@ -23,6 +23,7 @@ class Stages:
 
         self._early = {stage: joined for stage in Stage if (joined := joining(stage))}
         self._preparing, self._judging = joining("prepare"), joining("message")
+        self._admitting = joining("admit")
         self.early = frozenset(self._early)
 
     async def run_early(self, stage: Stage, context: Context, judgements: Sequence[Judgement]) -> None:
@@ -75,6 +76,19 @@ class Stages:
             if has_settled:
                 undecided = [one for one in undecided if not one.is_settled]
         return unscanned
+
+    async def admit(self, context: Context, verdicts: Sequence[Verdict]) -> Finding | None:
+        """The first objection."""
+        for check in self._admitting:
+            try:
+                finding = check.admit(context, verdicts)
+                if finding is not None and not isinstance(finding, Finding):
+                    finding = await finding
+            except Exception:
+                finding = _failure(check)
+            if finding and finding.action:
+                return finding
+        return None
 
     async def _catch_up(self, scan: Scan, judgements: Sequence[Judgement], done: frozenset[Stage]) -> None:
         """Where a server could not ask before the message, or could not have refused it."""

@@ -78,10 +78,10 @@ def has_failed(scan: Scan) -> bool:
 
 
 def proven_author(scan: Scan) -> str:
-    """The address in From, if its domain stands behind the message. A pass proves no other address."""
+    """The address in From, if its domain or its owner's login stands behind it. No other is proven."""
     results = scan.authentication
-    if results is None or not results.is_aligned_pass:
-        return ""
+    if scan.logged_in_author or results is None or not results.is_aligned_pass:
+        return scan.logged_in_author
     from spamguard.checks.authentication.canonical import Header
 
     # Both readings must agree, or one user of a domain could name another in a comment or a display name.

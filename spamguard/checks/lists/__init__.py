@@ -136,7 +136,11 @@ def _findings(
         return [hit.finding(f"BLOCKED_{name}", max(filter(math.isfinite, lines)), policy.strictest)]
     if not of_senders:
         return []
-    if author and (proven := hits(lists, covering_sender(author), policy)) and not proven[0].blocks:
+    # A login proves only its address. Were it enough to allow our own domain, no stolen one would be judged.
+    covering = covering_sender(author) if author else ()
+    if scan.logged_in_author:
+        covering = tuple(entry for entry in covering if "@" in entry)
+    if (proven := hits(lists, covering, policy)) and not proven[0].blocks:
         return [proven[0].finding("ALLOWED_SENDER", -SETTLING_POINTS, Action.ACCEPT)]
     return [min(of_senders).finding("ALLOWED_SENDER", UNPROVEN_SENDER_POINTS)]
 

@@ -19,6 +19,7 @@ from spamguard.checks.reputation import learning, store, tables
 from spamguard.checks.reputation.store import Reputations, domain_id, hashed, host_id
 from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshots
+from spamguard.envelope import Direction
 from spamguard.message.addresses import senders_of
 from spamguard.message.links import hosts_of, locate
 from spamguard.message.record import Message
@@ -96,7 +97,8 @@ class ReputationCheck(Check):
         authenticated = [
             one
             for one in outcomes
-            if one.verdicts and (one.envelope.login or one.verdicts[0].summary.authenticated_author)
+            if one.verdicts
+            and (one.envelope.direction is Direction.OUTGOING or one.verdicts[0].summary.authenticated_author)
         ]
         if authenticated and CORRESPONDENTS.of(settings).enabled:
             learning.learn_senders(connection, Users(settings.aliases), authenticated)

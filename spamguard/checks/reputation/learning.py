@@ -1,4 +1,4 @@
-"""How reputations are earned and lost. Only mail with an authenticated author, or from a login, counts.
+"""How reputations are earned and lost. Only mail with an authenticated author, or outgoing mail, counts.
 
 Correspondents, senders' domains and linked sites all earn a record in the same way: by good mail on many
 days, over weeks. No burst of innocent mail can do that.
@@ -15,6 +15,7 @@ from spamguard.checks.reputation.store import RecordState, TrackRecord, domain_i
 from spamguard.classifier.model import LINE_POINTS, POINTS_PER_DECADE
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
+from spamguard.envelope import Direction
 from spamguard.message.addresses import canonical_address
 from spamguard.message.links import MAX_HOST_CHARACTERS, hosts_of
 from spamguard.message.record import Message
@@ -111,7 +112,7 @@ def domain_of(address: str) -> str:
 def learn_senders(connection: Connection, users: Users, outcomes: Sequence[Outcome]) -> None:
     updates, messages = RecordUpdates(int(outcomes[-1].at)), list[TrackRecord]()
     for outcome in outcomes:
-        if outcome.envelope.login:
+        if outcome.envelope.direction is Direction.OUTGOING:
             messages += _awaited_replies(outcome, users)
             continue
         summary, is_spam = outcome.verdicts[0].summary, _is_certain_spam(outcome)
@@ -180,7 +181,7 @@ def _awaited_replies(sent: Outcome, users: Users) -> Iterator[TrackRecord]:
         return
     user = users.of(sent.envelope.sender)  # Replies come to the address, not the login.
     for recipient, verdict in _correspondence(sent):
-        if verdict.action is Action.ACCEPT:  # A stolen account's spam must not push out the rest.
+        if not _is_flagged(verdict):  # A stolen account's spam must not push out the rest.
             author, until = canonical_address(recipient), int(sent.at) + MESSAGE_SECONDS
             key = hashed(user, author, ids[0])
             yield TrackRecord(key, RecordState.AWAITED_REPLY, hashed(user), hashed(author), expires_at=until)

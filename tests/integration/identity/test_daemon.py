@@ -111,11 +111,12 @@ class TestServers:
         assert results_in(mail) == [f"{US}; none"]
 
 
-def test_an_own_user_is_not_judged_by_the_address(site):
+def test_an_own_users_mail_gets_no_results(site):
     with milter.Client(site.ports["milter"]) as client:
         client.greet(STRANGER)
         mail = client.send(message(), ANN, sender="sales@shop.example", login="sales").message
-    assert results_in(mail) == [f"{US}; none"]
+    assert results_in(mail) == []
+    assert b"X-Spam" not in mail
 
 
 def test_spamd_finds_the_client_in_the_received_fields(site):

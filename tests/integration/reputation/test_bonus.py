@@ -15,7 +15,7 @@ from spamguard.checks.reputation.store import RecordState, Reputations, domain_i
 from spamguard.db.database import writing
 from spamguard.db.revisions import Snapshots
 from spamguard.durations import DAY_SECONDS
-from spamguard.envelope import Envelope
+from spamguard.envelope import Direction, Envelope
 from spamguard.message.parse import parse
 from spamguard.outcome import Outcome
 from spamguard.pipeline import feedback
@@ -49,7 +49,9 @@ class Site:
         self.connection, self.settings, self.known = connection, Settings(), Reputations()
 
     def sends(self, *recipients, sender=ANN, login="ann", points=0.0, days_ago=0):
-        envelope = Envelope(sender, recipients or (PAT,), login=login)
+        envelope = Envelope(
+            sender, recipients or (PAT,), direction=Direction.OUTGOING if login else Direction.INCOMING
+        )
         self._record(envelope, Summary(message_id=SENT_ID), {"CLASSIFIER": points}, days_ago)
 
     def receives(self, days, author=PAT, **points):

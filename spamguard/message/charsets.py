@@ -39,6 +39,11 @@ _WIDE = ("utf_16", "utf_32")
 # What mail programs claim when they do not know, and what Chinese mail confuses.
 _DOUBTFUL = (_UNLABELLED, "utf_8", *_CHINESE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_OWN_LABEL = re.compile(
+    rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,40}?encoding)\s*+=[\s"']*+([\w-]{1,40})""",
+    re.IGNORECASE,
+)
+_MAX_HEAD_BYTES = 8192  # Browsers look in the first 1,024, and then in the rest of the head.
 
 _KOREAN = "cp949"
 _CYRILLIC = ("koi8_r", "cp1251")
@@ -108,6 +113,16 @@ def decode(data: bytes, label: str = "") -> str:
     if codec in _SEVEN_BIT:
         codec = _UNLABELLED
     return data.decode(_likeliest(data, codec) if codec in _DOUBTFUL else codec, "replace")
+
+
+def decode_page(data: bytes, label: str = "") -> str:
+    """HTML, which may name its own charset. The part's label comes first, if it says anything."""
+    if not data.isascii() and _codec_for(label[:MAX_LABEL_CHARACTERS]) == _UNLABELLED:
+        is_western = "8859" in label or "1252" in label
+        if not is_western and (own := _OWN_LABEL.search(data, 0, _MAX_HEAD_BYTES)):
+            # What could be read as ASCII is not in UTF-16 (HTML section 13.2.3.2).
+            label = "" if _codec_for(own[1].decode()).startswith(_WIDE) else own[1].decode()
+    return decode(data, label)
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from stringzilla import contains
 
+from spamguard.message.confusables import CONFUSABLES
+
 if TYPE_CHECKING:
     from spamguard.message.tables import Forms, Shapes
 
@@ -24,21 +26,28 @@ _INVISIBLE_OR_ACCENT = re.compile(
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffc\U0001d173-\U0001d17a"
     "\U000e0000-\U000e01ef\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
 )
-# Small capitals, struck and boxed letters and typographic punctuation, which NFKC leaves alone.
-_PLAIN_FORMS = str.maketrans(
-    "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢɑɡıøØłŁđĐ" + "‘’“”„«»‐–—•·・。、《》【】「」",
-    "abcdefghijklmnoprstuvwyzagioOlLdD" + '\'\'"""""---***.,<>[]""',
-) | {first + at: ord("A") + at for first in map(ord, "🅐🅰🇦") for at in range(26)}
 
-_OTHER_ALPHABETS = "\u0370-\u058f"  # Greek, Cyrillic and Armenian.
+# Unicode's data goes by print, and readers take these few otherwise.
+_LATIN_FOR = {ord(like): letter for letter, likes in CONFUSABLES.items() for like in likes} | dict(
+    zip(map(ord, "кκĸмпғεɛєԑθχωӏ"), "kkkmnfeeeeoxwl", strict=True)
+)
+# From Greek to Ethiopic. Here a look-alike may be a letter of an honest word.
+_OTHER_ALPHABETS = "\u0370-\u139f"
+_LOOK_ALIKES = {code: letter for code, letter in _LATIN_FOR.items() if "\u0370" <= chr(code) <= "\u139f"}
+# A word with no Latin letter at all passes for Latin only if it is made of these.
+_CLOSEST = "аеорсухіјѕԁһԛԝӏкмтпгАВЕКМНОРСТУХІЈЅαεικνορτυχηωγΑΒΕΖΗΙΚΜΝΟΡΤΥΧօսոհց"
+# Small capitals, struck and boxed letters and typographic punctuation, which NFKC leaves alone.
+_PLAIN_FORMS = (
+    {code: letter for code, letter in _LATIN_FOR.items() if code not in _LOOK_ALIKES}
+    | str.maketrans("øØ‘’“”„«»‐–—•·・。、《》【】「」", "oO''" + '"""""---***.,<>[]""')
+    | {first + at: ord("A") + at for first in map(ord, "🅐🅰🇦") for at in range(26)}
+)
+_SMALL_CAPITAL_Q = "ǫ"  # Fonts lack the real one, so generators of small capitals write this.
+
 _ALPHABETS_MEET = re.compile(f"[A-Za-z](?:[{_OTHER_ALPHABETS}]|(?<=[{_OTHER_ALPHABETS}].))")
 _OTHER_WORD = re.compile(f"(?<![A-Za-z])[A-Za-z]*[{_OTHER_ALPHABETS}][A-Za-z{_OTHER_ALPHABETS}]*")
-_LOOK_ALIKES = str.maketrans(
-    "аеорсухіјѕԁһԛԝӏкмтпгАВЕКМНОРСТУХІЈЅ" + "αεικνορτυχηωγΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" + "օսոհց",
-    "aeopcyxijsdhqwlkmtnrABEKMHOPCTYXIJS" + "aeikvoptuxnwyABEZHIKMNOPTYX" + "ounhg",
-)
 _LOOK_ALIKE_LETTERS = "".join(map(chr, _LOOK_ALIKES))
-_UNLIKE_LATIN = re.compile(f"[{_OTHER_ALPHABETS}](?<![{_LOOK_ALIKE_LETTERS}])")
+_UNLIKE_LATIN = re.compile(f"[{_OTHER_ALPHABETS}](?<![{_CLOSEST}])")
 
 _SYMBOLS = "-_.*~+=|/\\#^`"
 _SYMBOL = f"[{re.escape(_SYMBOLS)}]"
@@ -110,6 +119,8 @@ def _plain_form(character: str) -> str:
     """One at a time, because normalising is quadratic in a run of combining marks."""
     if _PLAIN_ALREADY.match(character):
         return character
+    if character == _SMALL_CAPITAL_Q:
+        return "q"
     bare = _INVISIBLE_OR_ACCENT.sub("", unicodedata.normalize("NFKD", character))
     form = unicodedata.normalize("NFC", bare).translate(_PLAIN_FORMS)
     return form if len(form) <= _MAX_PLAIN_FORM else character
@@ -138,7 +149,7 @@ def _without_look_alikes(text: str) -> str:
 
     def latin_form(match: re.Match[str]) -> str:
         word = match[0]
-        if not is_latin and min(word) > "z":
+        if min(word) > "z" and (not is_latin or word.strip(_CLOSEST)):
             return word
         latin = word.translate(_LOOK_ALIKES)
         return latin if latin.isascii() else word

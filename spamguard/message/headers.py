@@ -15,9 +15,10 @@ MAX_FIELD_BYTES = 4096  # Of one name's fields together: a long path of Received
 # filter's verdict and every mailbox's marks, and any of them gives away how an example was filed.
 _KEPT_FIELDS = frozenset(
     "from sender reply-to to cc subject date message-id in-reply-to references received organization "
-    "mime-version content-type content-transfer-encoding content-disposition content-language x-mailer "
-    "user-agent x-mimeole x-priority x-msmail-priority importance precedence auto-submitted errors-to "
-    "thread-index list-id list-unsubscribe list-post dkim-signature disposition-notification-to".split()
+    "mime-version content-type content-transfer-encoding content-disposition content-language content-id "
+    "x-mailer user-agent x-mimeole x-priority x-msmail-priority importance precedence auto-submitted "
+    "errors-to thread-index list-id list-unsubscribe list-post dkim-signature "
+    "disposition-notification-to".split()
 )
 
 _GAP = " <?> "  # No encoded word can swallow it, and a field with it does not pass for one plain address.
@@ -83,16 +84,23 @@ def parameters(value: str) -> dict[str, str]:
     """The `name=value` pairs of a field, with the continuations and escapes of RFC 2231 resolved."""
     found: dict[str, str] = {}
     sections: dict[str, dict[int, str]] = {}
+    labels: dict[str, str] = {}
     for name, section, escaped, quoted, bare in _PARAMETER.findall(value):
         text = quoted or bare
         if escaped:
-            text = unquote_to_bytes(text.split("'", 2)[-1].encode("latin_1")).decode("latin_1")
+            *prefix, text = text.split("'", 2)
+            text = unquote_to_bytes(text.encode("latin_1")).decode("latin_1")
+            if prefix:
+                labels.setdefault(name.lower(), prefix[0])
         if section or escaped:
             sections.setdefault(name.lower(), {})[int(section[1:] or 0)] = text
         else:
             found.setdefault(name.lower(), text)
     for name, texts in sections.items():
         found[name] = "".join(texts[number] for number in sorted(texts))
+        if name in ("name", "filename") and (label := labels.get(name)):
+            # As raw UTF-8, which `readable` knows without a label.
+            found[name] = charsets.decode(found[name].encode("latin_1"), label).encode().decode("latin_1")
     return found
 
 

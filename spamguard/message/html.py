@@ -6,7 +6,8 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from spamguard.message import any_of
-from spamguard.message.hiding import RENAMED, UNKNOWN, WHITE, Hiding, Sheet
+from spamguard.message.hiding import RENAMED, Hiding
+from spamguard.message.styles import UNKNOWN, WHITE, Sheet
 
 _BLOCKS = (
     "p div br table h1 h2 h3 h4 h5 h6 center blockquote pre ol ul dl "
@@ -17,6 +18,20 @@ _BLOCK_EDGE = re.compile(rf"<(?=(?:/{any_of(_BLOCKS)}|{any_of(_BLOCKS + _ITEMS)}
 _EDGE = "\f"  # White space to the parser, and unlike the line breaks of the source.
 _NEVER_SHOWN = ["script", "style", "title", "noframes", "noembed", "iframe"]
 _NO_SHEET = Sheet("")
+_OTHER_LINKS = ("src", "action", "formaction", "http-equiv")
+_REFRESH = re.compile(r"""[\s\d.]*+[;,]?\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.IGNORECASE)
+
+# A browser does not show what is inside these. A mail program that does not know the tag does, so it counts
+# where the page has next to no other text.
+_FOLDING_TAGS = "details dialog select datalist video audio object meter progress rp svg".split()
+_FOLDING_TAG = re.compile(rf"<{any_of(_FOLDING_TAGS)}[\s/>]", re.ASCII)
+_FOLDED = (
+    "details:not([open]), dialog:not([open]), datalist, video, audio, object[data], meter, progress, rp, "
+    "select:not([size], [multiple]), desc, metadata, defs, symbol"
+)
+_LABELS = {"details": "summary", "select": "option"}
+_LEAST_OTHER_CHARACTERS = 20
+_LEAST_FOLDED_CHARACTERS = 100  # Less is a menu or a caption, and too little to mislead.
 
 # Nesting: each tag may search all the open elements.
 MAX_TAGS_AT_ONCE = 1500
@@ -49,6 +64,7 @@ class RenderedHtml(Struct):
     text: str
     links: list[str]
     hides_text: bool
+    implied_links: list[str] = []  # Where it leads without a link of the usual kind.
 
 
 class Slicer:
@@ -84,23 +100,56 @@ def read_html(source: str, slicer: Slicer) -> RenderedHtml:
     # The parser's text() runs blocks together, and its separator would split `vi<b>ag</b>ra`.
     for piece in slicer.slices(_BLOCK_EDGE.sub(_EDGE + "<", source)):
         tree = LexborHTMLParser(piece)
-        for node in tree.css("[href], [src], [action]"):
-            attributes = node.attributes
-            if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
-                page.links.append(link.strip())
+        for node in tree.css("[href], [src], [action], [formaction], [http-equiv]"):
+            _note_links(node.attributes, page)
         if sheet is _NO_SHEET and (styles := tree.tags("style")):
             sheet = Sheet("".join(map(_rules_in, styles)))
         tree.strip_tags(_NEVER_SHOWN)
         if not slicer.has_too_many_tags:
             page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))
+            if _FOLDING_TAG.search(piece):
+                _fold(tree)
         page.text += tree.body.text().replace(_EDGE, "\n") if tree.body else ""
         canvas = UNKNOWN  # The next slice may begin inside anything.
     return page
 
 
+def _note_links(attributes: dict[str, str | None], page: RenderedHtml) -> None:
+    if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
+        page.links.append(link.strip())
+    for name in filter(attributes.__contains__, _OTHER_LINKS):
+        other = attributes[name] or ""
+        if name == "http-equiv":
+            refresh = other.lower() == "refresh" and _REFRESH.match(attributes.get("content") or "")
+            other = refresh[1] if refresh else ""
+        if other and other != link:
+            page.implied_links.append(other.strip())
+
+
 def _rules_in(style: LexborNode) -> str:
     media = (style.attributes.get("media") or "all").lower()
     return style.text() if media in ("all", "screen") else f"@media{{{style.text()}}}"
+
+
+def _fold(tree: LexborHTMLParser) -> None:
+    """Leaves of a closed `<details>` its summary, and of a menu its first choice."""
+    folded = []
+    for node in tree.css(_FOLDED):
+        children = list(node.iter(include_text=True))
+        label = next((child for child in children if child.tag == _LABELS.get(node.tag or "", "")), None)
+        folded += [child for child in children if child is not label]
+    inside, characters = {node.mem_id for node in folded}, [0, 0]
+    pending = [(tree.body, False)] if folded and tree.body else []
+    while pending:
+        parent, is_folded = pending.pop()
+        for node in parent.iter(include_text=True):
+            is_in = is_folded or node.mem_id in inside
+            if node.is_text_node:
+                characters[is_in] += len((node.text_content or "").strip())
+            elif is_in or node.tag != "summary":
+                pending.append((node, is_in))
+    if characters[False] >= _LEAST_OTHER_CHARACTERS and characters[True] >= _LEAST_FOLDED_CHARACTERS:
+        _remove(folded)
 
 
 def _remove(nodes: list[LexborNode]) -> bool:

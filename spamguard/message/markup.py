@@ -11,6 +11,7 @@ from spamguard.message import charsets, headers, mime
 from spamguard.message.hiding import RENAMED
 from spamguard.message.html import Slicer
 from spamguard.message.links import shortened_link
+from spamguard.message.redirects import destination
 
 MAX_PAGES = 10
 MAX_ANCHORS = 300
@@ -45,7 +46,7 @@ class Markup(Struct):
 def markup_of(root: mime.Part) -> Markup:
     markup, slicer = Markup(), Slicer()
     for part, is_attached in list(_pages_in(root))[:MAX_PAGES]:
-        source = charsets.decode(part.content(), part.charset[: charsets.MAX_LABEL_CHARACTERS].lower())
+        source = charsets.decode_page(part.content(), part.charset[: charsets.MAX_LABEL_CHARACTERS].lower())
         for tree in map(LexborHTMLParser, slicer.slices(source)):
             links = tree.css(_LINKS)[: MAX_ANCHORS - len(markup.anchors)]
             markup.anchors += map(_anchor, links)
@@ -67,7 +68,7 @@ def _pages_in(part: mime.Part) -> Iterator[tuple[mime.Part, bool]]:
 
 
 def _anchor(node: LexborNode) -> Anchor:
-    target = shortened_link((node.attributes.get("href") or "").strip(), MAX_ANCHOR_CHARACTERS)
+    target = shortened_link(destination((node.attributes.get("href") or "").strip()), MAX_ANCHOR_CHARACTERS)
     # Links can nest, so reading all that is in each would be quadratic.
     inner = list(islice(node.traverse(include_text=True), MAX_ANCHOR_NODES))
     text = "".join((one.text_content or "")[:MAX_ANCHOR_CHARACTERS] for one in inner).strip()

@@ -2,31 +2,29 @@
 
 import re
 
-from stringzilla import contains
-
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
 from spamguard.message.edit import SUBJECT
 from spamguard.message.files import files_in
+from spamguard.message.found_links import Links
 from spamguard.message.html import Slicer, read_html
-from spamguard.message.links import MAX_LINK_CHARACTERS, shortened_link
 from spamguard.message.mime import Part
 from spamguard.message.record import Attachment, Message
+from spamguard.message.transfer import unflowed
 from spamguard.settings import Settings
 
-# Past the first two limits the middle is left out, so that padding at one end cannot displace the rest.
+# Past the first limit the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
-MAX_LINKS = 200
 MAX_ATTACHMENTS = 200
 MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
 TOO_MANY_PARTS = "too many parts"  # A trait.
 
-_REST_OF_LINK = r"""[^\0- <>"')\]\xa0\u2000-\uffff]+"""  # Chinese puts no space after a link.
-# A pattern that begins with fixed characters is much quicker to find, so the scheme is read backwards.
-_LINK = re.compile(f"://(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_REST_OF_LINK})")
-_BARE_LINK = re.compile(r"www\.(?<![\w/.@-]www\.)" + _REST_OF_LINK, re.ASCII)
-_PUNCTUATION = ".,;!?"
+_DISPLAYED_TYPES = frozenset(
+    "text/plain text/html text/enriched text/calendar text/x-diff text/x-patch message/delivery-status "
+    "message/global-delivery-status message/disposition-notification message/feedback-report".split()
+)
+_CODE_TYPES = ("text/css", "text/javascript")
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
 
 # An earlier filter's tags, which would give away how an example was filed.
@@ -74,22 +72,25 @@ def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
         if "?" in value or "\x1b" in value or not value.isascii():
             fields[name] = headers.readable(value, reader.charset)
     subject = _untagged(fields.pop("subject", "").replace("\n", " ").removeprefix(own_tag.strip()))
-    return Message(
+    message = Message(
         headers=fields,
         subject=subject,
         text=_limited_text(text),
-        links=_limited_links(reader.links),
+        links=[],
         attachments=reader.attachments[:MAX_ATTACHMENTS],
         traits=list(dict.fromkeys(reader.traits))[:MAX_TRAITS],
         files=files,
     )
+    if reader.links.written or reader.links.implied:
+        reader.links.put_into(message)
+    return message
 
 
 class _Reader:
     """Goes through the parts as a mail program shows them."""
 
     def __init__(self, traits: list[str]) -> None:
-        self.links: list[str] = []
+        self.links = Links()
         self.attachments: list[Attachment] = []
         self.traits = traits
         self.charset = ""
@@ -101,27 +102,46 @@ class _Reader:
         self.traits.append(f"part {part.content_type}")
         if part.content_type == "multipart/alternative":
             return self._read_alternatives(part.children)
+        if part.content_type == "multipart/related":
+            return self._read_related(part)
         if part.content_type in mime.ATTACHED_MESSAGES:
             return self._read_attached(part.children[0])
         if part.children:
             self.saw_message |= not part.content_type.startswith("multipart/")
-            return "\n".join(map(self.read, part.children))
+            return _displayed(part.children, list(map(self.read, part.children)))
         is_text = part.content_type.startswith(("text/", "message/"))
         if (name := part.filename) or not is_text:
             self.attachments.append(Attachment(self._name(name, part), part.content_type))
         return self._read_text(part) if is_text else ""
 
     def _read_alternatives(self, parts: list[mime.Part]) -> str:
-        """A reader sees the last that it can show (RFC 2046 section 5.1.4), so plain text may be a decoy."""
-        texts: list[str] = []
-        shows_html = False
+        """A reader sees the last that it can show (RFC 2046 section 5.1.4), so the others may be decoys.
+
+        Mail programs differ on plain text that comes after HTML, so there both count.
+        """
+        read: list[tuple[mime.Part, str]] = []
+        shows_plain = shows_html = False
         for part in reversed(parts):
-            if shows_html and part.content_type == "text/plain" and not part.filename:
+            is_plain = part.content_type == "text/plain" and not part.filename
+            if is_plain and (shows_html or shows_plain):
                 continue
-            texts.append(text := self.read(part))
-            if part.content_type == "text/html" or part.children:
-                shows_html |= bool(text.strip())
-        return "\n".join(reversed(texts))
+            text = self.read(part)
+            is_html = (part.content_type == "text/html" and not part.filename) or bool(part.children)
+            if not (is_html and shows_html):
+                read.insert(0, (part, text))
+            if text.strip():
+                shows_plain, shows_html = shows_plain or is_plain, shows_html or is_html
+        return _displayed([part for part, _ in read], [text for _, text in read])
+
+    def _read_related(self, whole: mime.Part) -> str:
+        """Only the root is displayed (RFC 2387 section 3.2). The rest is there for it to refer to."""
+        start, texts, has_root = whole.parameters.get("start", "").strip("<>"), [], False
+        for part in whole.children:
+            text = self.read(part)
+            is_start = start and start == part.fields.get("content-id", "").strip("<>")
+            texts.append(text if not has_root or is_start or part.filename else "")
+            has_root |= bool(text.strip()) and _is_for_reading(part)
+        return _displayed(whole.children, texts)
 
     def _read_attached(self, message: mime.Part) -> str:
         self.saw_message = True
@@ -137,28 +157,32 @@ class _Reader:
         charset = part.charset[: charsets.MAX_LABEL_CHARACTERS].lower()
         self.charset = self.charset or charset
         self.traits += (f"charset {charset}", f"encoding {part.encoding}")
-        text = charsets.decode(part.content(), charset).replace("\r", "")
+        decode = charsets.decode_page if part.content_type == "text/html" else charsets.decode
+        text = decode(part.content(), charset).replace("\r", "")
+        if "delsp" in part.parameters and part.content_type == "text/plain":
+            text = unflowed(text, part.parameters)
         if part.content_type == "text/html" or _LOOKS_LIKE_HTML.match(text):
             page = read_html(text, self.slicer)
-            self.links += page.links
+            self.links.written += page.links
+            self.links.implied += page.implied_links
             if page.hides_text:
                 self.traits.append("hidden text")
             if part.content_type == "text/html" or page.links or page.text.strip():
                 text = page.text
-        self.links += _links_in(text)
+        self.links.find_in(text)
         return text
 
 
-def _links_in(text: str) -> list[str]:
-    links = []
-    if contains(text, "://"):
-        for https, http, ftp, rest in _LINK.findall(text):
-            if scheme := https or http or ftp:
-                links.append(f"{scheme}://{rest.rstrip(_PUNCTUATION)}")
-    if contains(text, "www."):
-        for link in _BARE_LINK.findall(text):
-            links.append(f"http://{link.rstrip(_PUNCTUATION)}")
-    return links
+def _displayed(parts: list[Part], texts: list[str]) -> str:
+    """The text of the parts that are for reading. Only if they have none does a reader turn to the rest."""
+    shown = "\n".join(text if _is_for_reading(part) else "" for part, text in zip(parts, texts, strict=True))
+    return shown if shown.strip() else "\n".join(texts)
+
+
+def _is_for_reading(part: Part) -> bool:
+    if part.children or part.content_type in _DISPLAYED_TYPES:
+        return True
+    return bool(part.filename) and part.content_type not in _CODE_TYPES
 
 
 def _limited_text(text: str) -> str:
@@ -168,15 +192,6 @@ def _limited_text(text: str) -> str:
         tail = MAX_TEXT_CHARACTERS // 4
         text = f"{text[: MAX_TEXT_CHARACTERS - tail - 1]}\n{text[-tail:]}"
     return text
-
-
-def _limited_links(links: list[str]) -> list[str]:
-    short = [link if len(link) <= MAX_LINK_CHARACTERS else shortened_link(link) for link in links]
-    links = list(dict.fromkeys(short))
-    if len(links) > MAX_LINKS:
-        tail = MAX_LINKS // 4
-        del links[MAX_LINKS - tail : -tail]
-    return links
 
 
 def _untagged(subject: str) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
+from spamguard.message.transfer import without_armour
 
 Result = TypeVar("Result")
 Others = TypeVarTuple("Others")
@@ -38,12 +39,15 @@ class Message(Struct, dict=True):
     attachments: list[Attachment]
     traits: list[str]  # How it is built, such as "part text/html" or "hidden text".
     files: list[File] = []
+    # Only if `links` differs, as by the targets of wrappers: reading links better must not change a digest.
+    written_links: list[str] | None = None
+    surplus_links: list[str] = []  # Past the limit on `links`. They are not stored.
 
     @cached_property
     def plain(self) -> str:
         """The subject on the first line and then the text, with their disguises undone."""
         text = without_padding(self.text) if opens_blank(self.text) else self.text
-        return undisguise(f"{self.subject}\n{text}")
+        return undisguise(f"{self.subject}\n{without_armour(text)}")
 
 
 def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Message, *Others], Result]:
@@ -65,6 +69,8 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
+    if message.surplus_links:
+        message = msgspec.structs.replace(message, surplus_links=[])
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 
@@ -80,5 +86,6 @@ def digest(message: Message) -> bytes:
     """The same for every copy of a message, whatever delivery added to its header or did to its lines."""
     sender_chose = [message.headers.get(name, "") for name in ("from", "date", "message-id")]
     subject, text = message.subject.replace(" ", ""), message.text.replace("\n", "")
-    content = (sender_chose, subject, text, message.links, message.attachments)
+    links = message.links if message.written_links is None else message.written_links
+    content = (sender_chose, subject, text, links, message.attachments)
     return blake2b(msgspec.msgpack.encode(content), digest_size=16).digest()

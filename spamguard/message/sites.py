@@ -31,6 +31,7 @@ _SHARED_SITES = tuple(
     "shopify.com squarespace.com substack.com vercel.app w3.org web.app weebly.com wetransfer.com "
     "windows.net wixsite.com wordpress.com workers.dev x.com".split()
 )
+_RESERVED = ("example", "test")  # RFC 2606.
 _PUBLIC_BODY = re.compile(r"\.(?:gov|edu|mil|int|(?:gov?|edu|ac)\.[a-z]{2})\Z")
 
 
@@ -49,6 +50,14 @@ def site_of(host: str) -> str:
     # An empty label further left must not hide the domain.
     return (
         _public_suffixes("xn--" in host.lower()).privatesuffix(host.rpartition("..")[2].lstrip(".")) or host
+    )
+
+
+def has_known_suffix(host: str) -> bool:
+    """Tells `shop.com` from `index.html`."""
+    suffix = host.rpartition(".")[2].lower()
+    return (
+        suffix in _RESERVED or _public_suffixes(False).publicsuffix(suffix, accept_unknown=False) is not None
     )
 
 

@@ -1,9 +1,10 @@
-"""Undoing Content-Transfer-Encoding as forgivingly as mail readers do."""
+"""Undoing what is done to a body for transport, as forgivingly as mail readers do."""
 
 import binascii
 import contextlib
 import re
 import string
+from collections.abc import Mapping
 
 from stringzilla import contains
 
@@ -16,6 +17,16 @@ _NOT_BASE64 = bytes(range(256)).translate(None, _BASE64_BYTES) + b"\n"
 _CAPITAL_INSIDE_WORD = re.compile(rb"[a-z0-9][A-Z]")
 _FOOTER = re.compile(rb"\n[-_]{2}")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+\n")  # RFC 2045 section 6.7, rule 3.
+_RUN = re.compile(rb"[^\s=]++=*+")
+_ENCODED_RUN = re.compile(rb"[A-Za-z0-9+/]++(?:=++|(?<=.{16}))")
+_WORD = re.compile(rb"[a-z]{5}|[^A-Za-z0-9+/=\s]")
+
+# RFC 4880 section 6.2, also in a quotation. A comment stays, as it can say anything.
+_ARMOUR = re.compile(
+    r"^[> ]*+(?:-----(?:BEGIN|END) PGP [A-Z ]{1,20}-----|(?:Version|Hash|Charset): .{1,50}"
+    r"|(?:[A-Za-z0-9+/]{60,76}+=*+(?:\n[> ]*+|\Z))++(?:[A-Za-z0-9+/]{1,60}+=*+$)?|=[A-Za-z0-9+/]{4}$)",
+    re.MULTILINE,
+)
 
 
 def decode_body(body: bytes, encoding: str) -> bytes:
@@ -26,7 +37,9 @@ def decode_body(body: bytes, encoding: str) -> bytes:
         # Mailing lists add a plain footer, and gateways decode a body and leave its label as it was.
         footer = _FOOTER.search(body, max(len(body) - _MAX_FOOTER_BYTES, 0))
         end = footer.start() if footer and not _is_base64(body[footer.end() :]) else len(body)
-        return decode_base64(body[:end]) + body[end:] if _is_base64(body[:end]) else body
+        return (
+            decode_base64(_without_stray_words(body[:end])) + body[end:] if _is_base64(body[:end]) else body
+        )
     if "uue" in encoding:
         return b"".join(_uudecoded_lines(body)) or body
     return body
@@ -39,6 +52,47 @@ def decode_base64(data: bytes) -> bytes:
     except binascii.Error:  # A piece has one character too many.
         pieces = data.translate(None, _NOT_BASE64).split(b"=")
         return _decoded_pieces([piece[:-1] if len(piece) % 4 == 1 else piece for piece in pieces])
+
+
+def unflowed(text: str, parameters: Mapping[str, str]) -> str:
+    """Joins the words and links that `format=flowed; delsp=yes` has cut in two (RFC 3676 section 4.2).
+
+    A line that ends between words reads the same either way, and stays as it is.
+    """
+    if (parameters.get("format", "").lower(), parameters.get("delsp", "").lower()) != ("flowed", "yes"):
+        return text
+    pieces: list[str] = []
+    cut_at_depth = None
+    for line in text.split("\n"):
+        depth = len(line) - len(line.lstrip(">"))
+        content = line[depth:].removeprefix(" ")
+        is_joined = depth == cut_at_depth and bool(line[depth:])
+        if is_joined:
+            pieces[-1] = pieces[-1].removesuffix(" ")
+        pieces.append(content if is_joined else "\n" + line)
+        is_cut = content.endswith(" ") and not content.endswith("  ") and content != "-- "
+        cut_at_depth = depth if is_cut and (is_joined or content != " ") else None
+    return "".join(pieces)[1:]
+
+
+def without_armour(text: str) -> str:
+    """Without the signatures, keys and ciphertext of inline PGP, which are not words."""
+    return _ARMOUR.sub("", text) if contains(text, "-----BEGIN PGP ") else text
+
+
+def _without_stray_words(body: bytes) -> bytes:
+    """Words after the end of base64 would decode to noise, which puts the charset of the rest in doubt."""
+    last_line = body[-_SAMPLE_BYTES:].rstrip().rpartition(b"\n")[2]
+    if _ENCODED_RUN.fullmatch(last_line):
+        return body
+    for run in reversed(list(_RUN.finditer(body, max(len(body) - _MAX_FOOTER_BYTES, 0)))):
+        if _ENCODED_RUN.fullmatch(run[0]):
+            rest = body[run.end() :]
+            letters = rest.translate(None, _NOT_BASE64)
+            has_ended = run[0].endswith(b"=") or rest.startswith((b" ", b"\n\n")) or _WORD.search(rest)
+            is_prose = len(_CAPITAL_INSIDE_WORD.findall(letters)) * 8 < len(letters)
+            return body[: run.end()] if has_ended and is_prose else body
+    return body
 
 
 def _decoded_pieces(pieces: list[bytes]) -> bytes:

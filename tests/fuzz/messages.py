@@ -18,7 +18,8 @@ from spamguard.home import Home
 from spamguard.images import images_in
 from spamguard.message.edit import mbox_line_as_field, split_separator
 from spamguard.message.files import zip_names
-from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse
+from spamguard.message.found_links import MAX_LINKS
+from spamguard.message.parse import MAX_TEXT_CHARACTERS, parse
 from spamguard.message.record import Message
 from spamguard.outcome import verdict_headers
 from spamguard.pipeline import Pipeline

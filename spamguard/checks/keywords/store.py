@@ -28,6 +28,11 @@ _COMMENT = re.compile(r"\s#(?!\d)")  # But "we are #1" is a phrase.
 _BEFORE_POINTS = re.compile(r"[=＝\t]")  # A spreadsheet saves a tab.
 # Columns of some other kind, which must not pass for a phrase that ends in a number, as "$1,000" does.
 _OTHER_COLUMNS = re.compile(r'(?:[;，；|]|(?<!\d),|,(?!\d{3})|\s\s|:\s)\s?"?[-+]?\d+(?:[.,]\d+)?"?$')
+# Several keywords, or a keyword and further columns. One comma between phrases may be the keyword's own.
+_SEPARATOR = r"(?:[;；，、]|(?<!\d),|,(?!\d{3}))"
+_SEVERAL = re.compile(rf"{_SEPARATOR}.*{_SEPARATOR}.|\A\S+?{_SEPARATOR} ?\S+\Z|[;；、].|\",")
+_MAX_LOOKED_AT = 300  # Characters. No keyword is so long.
+_QUOTED = re.compile(r'\s*"(?:(?!"[,;] ?").)*"\s*')
 
 _REVISION = "keywords"
 
@@ -63,17 +68,23 @@ def points_of(text: str) -> float:
 
 def read_line(line: str, default_points: float) -> tuple[Keyword, bool]:
     """The keyword, and whether the line gave its points."""
-    phrase, *rest = _BEFORE_POINTS.split(_COMMENT.split(line, 1)[0].rstrip(), 1)
-    if rest:
-        return keyword_of(phrase, points_of(rest[0].strip())), True
-    if _OTHER_COLUMNS.search(phrase):
+    phrase, *rest = _BEFORE_POINTS.split(_COMMENT.split(line, 1)[0].rstrip(), 2)
+    if len(rest) > 1 and all(column.strip() for column in rest):
+        raise UserError(f"{line[:80]!r} has more than two columns: put # before a note")
+    if not rest and _OTHER_COLUMNS.search(phrase):
         raise UserError(f"{phrase[-80:]!r} is unclear: put = before the points, like cheap pills = 2")
-    return keyword_of(phrase, default_points), False
+    if _SEVERAL.search(phrase.strip()[:_MAX_LOOKED_AT]) and not _QUOTED.fullmatch(phrase):
+        raise UserError(
+            f"{phrase[:80]!r} looks like several keywords or columns: write one keyword to a line, like "
+            "cheap pills = 2, or put it in quotation marks if it is one phrase"
+        )
+    return keyword_of(phrase, points_of("".join(rest).strip()) if rest else default_points), bool(rest)
 
 
 def line_of(keyword: Keyword) -> str:
-    # Quotation marks keep it from being a comment.
-    spelling = f'"{keyword.spelling}"' if keyword.spelling.startswith("#") else keyword.spelling
+    # Quotation marks keep it from being a comment, or several keywords.
+    is_unclear = keyword.spelling.startswith("#") or _SEVERAL.search(keyword.spelling)
+    spelling = f'"{keyword.spelling}"' if is_unclear else keyword.spelling
     return f"{spelling} = {keyword.points:g}"
 
 

@@ -5,6 +5,7 @@ it, and then by that owner's most specific entry.
 """
 
 import math
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.lists.entries import covering_client, covering_host, covering_link, covering_sender
 from spamguard.checks.lists.store import STORE, EntryKind, Lists
 from spamguard.db.revisions import Snapshots
-from spamguard.message.addresses import senders_of
+from spamguard.message.addresses import read_senders
+from spamguard.message.found_links import TOO_MANY_LINKS
 from spamguard.message.links import hosts_of, locate
 from spamguard.settings.owners import rank_of
 from spamguard.verdict import Action, Finding, Policy, Tier
@@ -31,10 +33,14 @@ class Hit(NamedTuple):
     owner_rank: int
     breadth: int
     blocks: bool
-    entry: str
+    entry: str  # Empty for whichever may cover what was not read.
     owner: str
 
     def finding(self, name: str, points: float, action: Action | None = None) -> Finding:
+        if not self.entry:
+            return Finding(
+                name, points, f"it has too many to check against the block list of {self.owner}", action
+            )
         which = "block" if self.blocks else "allow"
         return Finding(name, points, f"{self.entry} is on the {which} list of {self.owner}", action)
 
@@ -67,11 +73,15 @@ class ListCheck(Check):
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         lists = scan.stored[Lists]
-        client, senders, links = _client(lists, scan), _senders(lists, scan), _links(lists, scan)
-        if not (client or senders or links):
+        client, links = _client(lists, scan), _links(lists, scan)
+        senders, has_unread_senders = _senders(lists, scan)
+        unread = [EntryKind.SENDER] if has_unread_senders else []
+        if TOO_MANY_LINKS in scan.message.traits:
+            unread.append(EntryKind.LINK)
+        if not (client or senders or links or unread):
             return ()
         author = proven_author(scan) if senders else ""
-        return [_findings(client, senders, links, author, one.policy, scan) for one in judgements]
+        return [_findings(client, senders, links, unread, author, one.policy, scan) for one in judgements]
 
 
 def _client(lists: Lists, scan: Scan) -> Covering:
@@ -81,17 +91,18 @@ def _client(lists: Lists, scan: Scan) -> Covering:
     return covering if _is_known(lists, covering) else ()
 
 
-def _senders(lists: Lists, scan: Scan) -> list[Covering]:
+def _senders(lists: Lists, scan: Scan) -> tuple[list[Covering], bool]:
+    """With whether From has more than was read."""
     if EntryKind.SENDER not in lists.kinds:
-        return []
-    senders = senders_of(scan.envelope.sender, scan.message.headers.get("from", ""), scan.raw)
-    return [covering for covering in map(covering_sender, senders) if _is_known(lists, covering)]
+        return [], False
+    senders, met_limit = read_senders(scan.envelope.sender, scan.message.headers.get("from", ""), scan.raw)
+    return [covering for covering in map(covering_sender, senders) if _is_known(lists, covering)], met_limit
 
 
 def _links(lists: Lists, scan: Scan) -> list[Covering]:
     if EntryKind.LINK not in lists.kinds:
         return []
-    links = scan.message.links
+    links = scan.message.links + scan.message.surplus_links
     known = {host for host in hosts_of(links) if _is_known(lists, covering_host(host))}
     if not known:
         return []
@@ -108,6 +119,7 @@ def _findings(
     client: Covering,
     senders: list[Covering],
     links: list[Covering],
+    unread: list[EntryKind],
     author: str,
     policy: Policy,
     scan: Scan,
@@ -124,6 +136,13 @@ def _findings(
         for name, winners in (("CLIENT", of_client), ("SENDER", of_senders), ("LINK", of_links))
         for hit in winners
         if hit.blocks
+    ]
+    # No honest mail comes near the limits, so what lies past one is taken to be what an owner blocks.
+    blocks += [
+        (Hit(rank_of(owner), sys.maxsize, True, "", owner), kind.name)
+        for kind in unread
+        for owner in policy.owners
+        if f"{kind} {owner}" in lists.blockers
     ]
     for network in of_client:
         if not network.blocks:

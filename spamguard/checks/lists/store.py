@@ -52,6 +52,7 @@ class Lists(Snapshot):
     prefix_lengths: tuple[int, ...] = ()  # The longest first.
     anchors: frozenset[str] = frozenset()  # With the entries themselves.
     ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
+    blockers: frozenset[str] = frozenset()  # "KIND OWNER", for each kind of entry that an owner blocks.
 
     def blocks(self, owner: str, entry: str, now: float) -> bool | None:
         """False if the owner allows it, and None if neither list has it now."""
@@ -67,19 +68,22 @@ class Lists(Snapshot):
             f"SELECT {_distinct('kind')}, {_distinct('prefix_length')}, "
             "group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ? || entry END, ?), "
             "group_concat(entry || ' ' || owner, ?), "
-            f"group_concat(CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT), ',') "
+            f"group_concat(CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT), ','), "
+            "(SELECT group_concat(kind || ' ' || owner, ?) "
+            "FROM (SELECT DISTINCT kind, owner FROM list_entries WHERE blocks = 1) AS blockers) "
             "FROM list_entries",
-            ["\x1f"] * 3,
+            ["\x1f"] * 4,
         ).fetchone()
         if columns[0] is None:
             return type(self)(revision)
-        kinds, lengths, anchors, keys, ends = columns
+        kinds, lengths, anchors, keys, ends, blockers = columns
         return type(self)(
             revision,
             frozenset(kinds.split(",")),
             tuple(sorted(map(int, lengths.split(",")), reverse=True)),
             frozenset(anchors.split("\x1f")),
             dict(zip(keys.split("\x1f"), ends.split(","), strict=True)),
+            frozenset((blockers or "").split("\x1f")),
         )
 
 

@@ -90,7 +90,6 @@ def test_a_network_covers_its_addresses(address, length):
         "Pat@Else.example",
         '"boss@example.com" <pat@else.example>',
         "boss@example.com <pat@else.example>",
-        '" <boss@example.com> <pat@else.example>',
         "pat@else.example (boss@example.com)",
         "pat@else.example (a (b) <boss@example.com>)",
         '"<boss@example.com>" <pat@else.example> (<boss@example.com>)',
@@ -100,6 +99,14 @@ def test_a_network_covers_its_addresses(address, length):
 )
 def test_the_display_name_is_never_the_sender(field):
     assert senders_of("", field) == {"pat@else.example"}
+
+
+@pytest.mark.parametrize(
+    "field", ["<{}> <{}>", '" <{}> <{}>', "{} {}", "A <{}> B <{}>", "<{} {}>", "<{}><{}>"]
+)
+def test_two_addresses_without_a_comma_are_both_senders(field):
+    both = ("x@bad.example", "a@a.example")
+    assert senders_of("", field.format(*both)) == set(both)
 
 
 @given(TEXT, TEXT)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.message import mime
-from spamguard.message.parse import MAX_LINKS, MAX_TEXT_CHARACTERS, parse
+from spamguard.message.found_links import MAX_LINKS
+from spamguard.message.parse import MAX_TEXT_CHARACTERS, parse
 from spamguard.message.record import Attachment, Message
 from tests.support.message.samples import entity, multipart, words
 

@@ -12,7 +12,7 @@ from spamguard.envelope import Envelope
 from spamguard.message.edit import RESULTS_FIELD, Fields, replace_fields, tag_subject
 from spamguard.settings import MarkSettings
 from spamguard.smtp.replies import Reply
-from spamguard.verdict import Action, Verdict
+from spamguard.verdict import Action, Finding, Verdict
 
 LATER_NEWS = ("quarantine", "held")  # In place of a server, for word of a copy that we had kept.
 MAX_STARS = 50  # As in SpamAssassin.
@@ -60,6 +60,7 @@ class Outcome(Struct, gc=False):
     deliveries: Sequence[Delivery] = ()  # Good mail comes first.
     quarantine_id: str = ""  # The recipients without a delivery have their copies there already.
     is_quarantine_away: bool = False  # So mail that it would have held is delivered, tagged.
+    departures: dict[int, Finding] = {}  # By place: what was done instead of a recipient's verdict, and why.
 
     @property
     def is_arrival(self) -> bool:

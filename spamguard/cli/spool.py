@@ -20,7 +20,7 @@ from spamguard.spool.store import Spool, SpooledCopy
 
 @click.group()
 def held() -> None:
-    """Manage mail that the relay accepted and could not pass on."""
+    """Manage mail that was accepted and could not be passed on."""
 
 
 @held.command("list")
@@ -48,20 +48,20 @@ def list_copies() -> None:
 def show(name: str) -> None:
     """Write a held message to standard output."""
     with _claimed(Spool(Home.find()), name) as (_, text):
-        pass  # A pager must not keep the relay from the copy.
+        pass  # A pager must not keep the daemon from the copy.
     click.echo(text, nl=False)
 
 
 @held.command()
 @click.argument("names", nargs=-1, required=True)
 def retry(names: tuple[str, ...]) -> None:
-    """Have the relay try these copies now, even refused ones."""
+    """Have the daemon try these copies now, even refused ones."""
     spool = Spool(Home.find())
     for name in names:
         with _claimed(spool, name) as (copy, text):
             recipients = tuple(replace(recipient, refused=False) for recipient in copy.recipients)
             spool.write(name, replace(copy, recipients=recipients, retry_at=0.0), text)
-        click.echo(f"{name} will be tried within seconds, if the relay is running.")
+        click.echo(f"{name} will be tried within seconds, if the daemon is running.")
 
 
 @held.command()
@@ -99,5 +99,5 @@ def _claimed(spool: Spool, name: str) -> Iterator[tuple[SpooledCopy, bytes]]:
         raise UserError(f"No readable held copy is called {name!r}: see `spamguard held list`.")
     with spool.claim(name) as claimed:
         if not claimed:
-            raise UserError(f"The relay is sending {name} just now: look again in a minute.")
+            raise UserError(f"The daemon is sending {name} just now: look again in a minute.")
         yield claimed

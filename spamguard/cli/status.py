@@ -80,6 +80,7 @@ def status() -> None:
     report.section("Daemon", serving.find(settings))
     for relay in dict.fromkeys(serving.relays or [settings.relay]):
         report.section("Next hop", _next_hop(relay))
+    report.section("Copies", _copies(settings))
     if report.settings:
         report.section("DNS", _resolvers(settings))
     report.section("DNS lists", _dns_lists(settings, serving.set_aside))
@@ -138,10 +139,10 @@ def _model(home: Home) -> Iterator[Line]:
 
 
 def _spool(home: Home) -> Iterator[Line]:
-    if not (copies := Spool(home).list()):
+    if not (count := Spool(home).count_waiting()):
         yield Line("none")
         return
-    yield problem(f"copies that the next hop has not taken: {len(copies):,}; see `spamguard held list`")
+    yield problem(f"copies that the next hop has not taken: {count:,}; see `spamguard held list`")
 
 
 class _DatabaseStatus(ExitStack):
@@ -260,7 +261,16 @@ def _incidents(what: str, incidents: Incidents) -> Iterator[Line]:
 _OFFLINE = Line("not tested, as SPAMGUARD_OFFLINE is set")
 
 
-def _next_hop(relay: RelaySettings) -> Iterator[Line]:
+def _copies(settings: Settings) -> Iterator[Line]:
+    if settings.milter.next_hop:
+        from spamguard.servers.milter.copies import route_of
+
+        yield from _next_hop(route_of(settings), "the milter's recipients share one copy")
+    elif settings.milter.listen:
+        yield Line("the milter's recipients share one copy, as [milter] has no next_hop")
+
+
+def _next_hop(relay: RelaySettings, effect: str = "mail is deferred") -> Iterator[Line]:
     if not relay.next_hop:
         return
 
@@ -268,7 +278,7 @@ def _next_hop(relay: RelaySettings) -> Iterator[Line]:
         greeting = asyncio.run(asyncio.wait_for(probe_next_hop(relay), PROBE_SECONDS))
     except (UserError, TimeoutError) as error:
         cause = str(error).rstrip(".") or f"{relay.next_hop} gave no answer in {PROBE_SECONDS} s"
-        yield problem(f"{cause}; mail is deferred until that server runs, or next_hop is corrected")
+        yield problem(f"{cause}; {effect} until that server runs, or next_hop is corrected")
     else:
         yield Line(f"{relay.next_hop} answers: {greeting}")
 

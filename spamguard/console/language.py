@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from spamguard.checks.registry import CHECKS
-from spamguard.pipeline.stages import TITLES as PIPELINE_TITLES
+from spamguard.pipeline import delivery, stages
 
 CATALOGUES = Path(__file__).with_name("catalogues")
 ENGLISH, CHINESE = "en", "zh"
@@ -16,7 +16,9 @@ ENGLISH, CHINESE = "en", "zh"
 _PREFERENCE = re.compile(r"(?i)(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.[0-9]{0,3})?))?")
 
 TITLES = {
-    title.name: title for titles in (PIPELINE_TITLES, *(one.titles for one in CHECKS)) for title in titles
+    title.name: title
+    for titles in (stages.TITLES, delivery.TITLES, *(one.titles for one in CHECKS))
+    for title in titles
 }
 
 

@@ -148,7 +148,7 @@ def _remove(report: Path) -> None:
 def route(home: Home, settings: Settings) -> RelaySettings:
     """The relay's settings, with the server for our mail as the next hop."""
     running = [health.relay.next_hop for health, is_running in daemons(home) if is_running]
-    for server in (settings.quarantine.server, *running, settings.relay.next_hop):
+    for server in (settings.quarantine.server, *running, settings.relay.next_hop, settings.milter.next_hop):
         if server:
             return replace(settings.relay, next_hop=server)
     raise UserError(

@@ -29,7 +29,9 @@ class Metrics(Collector):
         if self._model:
             trained_at = self._model.about.trained_at
             yield _gauge("model_trained_timestamp_seconds", "When the model was fitted.", trained_at)
-        yield _gauge("held_copies", "Copies that the next hop has not taken.", len(Spool(self._home).list()))
+        yield _gauge(
+            "held_copies", "Copies that the next hop has not taken.", Spool(self._home).count_waiting()
+        )
         set_aside = lists_set_aside(self._home, self._daemon)
         yield _gauge("dns_lists_set_aside", "DNS lists that fail their tests.", len(set_aside))
 

@@ -143,6 +143,9 @@ def _entry(outcome: Outcome) -> HistoryEntry:
             Recipient(address, v.action, v.score, v.threshold, v.decided_by, v.unscanned, v.findings)
             for address, v in zip(addresses, verdicts, strict=False)
         ]
+        for place, departure in outcome.departures.items():
+            recipients[place].action = departure.action
+            recipients[place].findings += (departure,)
     else:
         summary, recipients = _NO_SUMMARY, [Recipient(address) for address in addresses]
     return HistoryEntry(

@@ -151,6 +151,10 @@ class Pipeline:
             message = original()
             if message and len(message.text) <= self.settings.quarantine.max_message_bytes:
                 await delivery.hold(outcome, to_hold, message, self.database, self.policies.users)
+        if server.most_copies and len(outcome.deliveries) > 1 and not outcome.refusal:
+            delivery.fit(
+                outcome, await server.most_copies(), self.settings.marks, self.policies.of(None).tag_at
+            )
         return outcome
 
     async def withdraw(self, outcome: Outcome) -> None:

@@ -6,13 +6,13 @@ Copies for the quarantine are stored here, and first, because that can be undone
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from spamguard.checks.check import Stage
+from spamguard.checks.check import Stage, Title
 from spamguard.checks.outgoing import OUTGOING_SPAM
 from spamguard.db import background
 from spamguard.db.connection import Connection
@@ -25,13 +25,18 @@ from spamguard.quarantine.store import Addressee, Arrival, Quarantine
 from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.users import Users
 from spamguard.smtp.replies import OUR_FAULT, Reply
-from spamguard.verdict import Action, Finding, Verdict, most_lenient
+from spamguard.verdict import CLEARLY_UNDER, Action, Finding, Verdict, most_lenient
 
 LOCKED_SECONDS = 10  # A client is waiting, and Postfix allows 100 for the whole message.
 SPAM = Reply(550, "5.7.1 The message was refused as spam")
 LATER = Reply(451, "4.7.1 Please try again later")
 
 _WITHHOLDING = (Action.QUARANTINE, Action.REJECT)
+SHARED_COPY, TAGGED_INSTEAD = "SHARED_COPY", "TAGGED_INSTEAD"
+TITLES = (
+    Title(SHARED_COPY, "Shared one copy with other recipients", "与其他收件人共用同一份邮件"),
+    Title(TAGGED_INSTEAD, "Tagged, as it could not be refused or held", "无法拒收或隔离，改为标记"),
+)
 
 T = TypeVar("T")
 
@@ -47,6 +52,7 @@ class Abilities(Struct, frozen=True):
         False  # Give each recipient a copy of their own. If not, the most lenient verdict holds.
     )
     stages_run: frozenset[Stage] = frozenset()  # At which it has asked already.
+    most_copies: Callable[[], Awaitable[int]] | None = None  # Where it can make only so many of this message.
 
 
 class Resendable(NamedTuple):
@@ -127,6 +133,32 @@ async def hold(
     outcome.deliveries = [replace(one, places=rest) for one, rest in left if rest]
 
 
+def fit(outcome: Outcome, most_copies: int, marks: MarkSettings, site_tag_at: float) -> None:
+    """Where there are more deliveries than that, good mail shares one copy and spam another, or all do."""
+    if len(outcome.deliveries) <= most_copies:
+        return
+    groups: dict[bool, list[Delivery]] = {}
+    for one in outcome.deliveries:
+        groups.setdefault(most_copies > 1 and one.action is Action.ACCEPT, []).append(one)
+    outcome.deliveries = [
+        group[0] if len(group) == 1 else _shared(group, marks, site_tag_at) for group in groups.values()
+    ]
+
+
+def note_departures(outcome: Outcome) -> None:
+    """For the history: who got a copy that is not what their verdict asked for."""
+    for one in outcome.deliveries:
+        done = Action.ACCEPT if one.action is Action.ACCEPT else Action.TAG
+        for place in () if one.is_shadow else one.places:
+            if (own := outcome.verdicts[place].action) is done:
+                continue
+            if done is Action.ACCEPT:
+                name, why = SHARED_COPY, "all recipients had to share one copy, which was not tagged"
+            else:
+                name, why = TAGGED_INSTEAD, "that could not be done for this recipient, so it was tagged"
+            outcome.departures[place] = Finding(name, 0.0, f"the verdict was {own}, but {why}", done)
+
+
 async def withdraw(database: Database, quarantine_id: str) -> None:
     try:
         await _run(database, lambda connection: _remove(connection, quarantine_id))
@@ -169,6 +201,19 @@ def _deliveries(verdicts: Sequence[Verdict], marks: MarkSettings) -> list[Delive
             shared = by_marks.setdefault(tuple(own.edits.added), own)
         shared.places.append(place)
     return sorted(by_marks.values(), key=lambda one: one.verdict.action is not Action.ACCEPT)
+
+
+def _shared(deliveries: Sequence[Delivery], marks: MarkSettings, site_tag_at: float) -> Delivery:
+    """The most lenient action, with marks that show nobody's own threshold, lists or preferences."""
+    verdicts = [one.verdict for one in deliveries]
+    lenient = most_lenient(verdicts)
+    common = tuple(one for one in lenient.findings if all(one in verdict.findings for verdict in verdicts))
+    score = sum(one.points for one in common)
+    # Delivery rules may go by the numbers alone, so those must agree with the action.
+    is_good = lenient.action is Action.ACCEPT
+    score = min(score, site_tag_at - CLEARLY_UNDER) if is_good else max(score, site_tag_at)
+    verdict = replace(lenient, score=score, threshold=site_tag_at, findings=common)
+    return delivery_of(verdict, marks, sorted(place for one in deliveries for place in one.places))
 
 
 async def _run(

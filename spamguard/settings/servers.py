@@ -142,6 +142,18 @@ class MilterSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):
             description="A larger message is judged on this much of its start, and cannot be quarantined.",
         ),
     ] = 64 * 2**20
+    next_hop: Annotated[
+        str | None,
+        Meta(
+            description="HOST:PORT of the server for [separate copies](milter.md#several-recipients). "
+            "Absent: a message's recipients share one copy."
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.next_hop is not None:
+            Address.parse(self.next_hop)
 
 
 class SpamdSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):

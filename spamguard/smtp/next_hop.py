@@ -48,6 +48,18 @@ class NextHop:
                     self.give_back(await self.connect())
         return self._extensions
 
+    async def is_reachable(self) -> bool:
+        """The connection that shows it is kept, for the mail that follows."""
+        try:
+            async with asyncio.timeout(LOOK_SECONDS):
+                kept = self.take()
+                if kept and not kept.reusable:
+                    kept.close()
+                self.give_back(kept if kept and kept.reusable else await self.connect())
+        except (HopError, TimeoutError):
+            return False
+        return True
+
     def take(self) -> HopConnection | None:
         """An idle connection, which the hop may have dropped without our knowing."""
         if not self._idle:

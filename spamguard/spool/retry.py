@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
@@ -40,49 +41,75 @@ def hold(
         origin=dict(transaction.origin),
         held_at=now,
         retry_at=now + FIRST_DELAY_SECONDS,
-        # The findings are those of only one of the recipients, and the links have been counted already.
-        verdict=replace(verdict, findings=(), summary=replace(verdict.summary, links=())),
+        verdict=brief(verdict),
     )
     _report(spool.add(copy, text), copy)
 
 
-class Retrier:
-    """Every worker runs one. A copy's lock decides which of them sends it."""
+def brief(verdict: Verdict) -> Verdict:
+    """The findings are those of only one of the recipients, and the links have been counted already."""
+    return replace(verdict, findings=(), summary=replace(verdict.summary, links=()))
 
-    def __init__(self, spool: Spool, hop: Callable[[], NextHop], publish: Subscriber) -> None:
-        self._spool, self._hop, self._publish = spool, hop, publish
-        self._stopping = asyncio.Event()
+
+class Retrier:
+    """Every worker runs one for each server. A copy's lock decides which of them sends it."""
+
+    def __init__(
+        self, spool: Spool, hop: Callable[[], NextHop | None], publish: Subscriber, server: str
+    ) -> None:
+        self._spool, self._hop, self._publish, self._server = spool, hop, publish, server
+        self._is_stopping = False
+        self._woken = asyncio.Event()
+        self._new: deque[str] = deque()
         self._unrecorded: dict[str, SpooledCopy] = {}  # What a full disk has kept out of a copy's file.
 
     async def run(self) -> None:
-        while not self._stopping.is_set():
+        look_at = 0.0
+        while self._new or not self._is_stopping:
+            self._woken.clear()
             try:
-                copies = await asyncio.to_thread(self._spool.list)
-                self._unrecorded = {name: copy for name, copy in self._unrecorded.items() if name in copies}
-                for name, copy in copies.items():
-                    if copy and copy.is_due and not self._stopping.is_set():
-                        await self._retry(name)
-                pause = POLL_SECONDS
+                await self._send_new()
+                if time.monotonic() >= look_at:
+                    await self._send_due()
+                    look_at = time.monotonic() + POLL_SECONDS
             except Exception:
                 # We may not know who has a copy, and must not keep sending it to them.
                 log.exception("cannot retry held mail for now")
-                pause = MAX_DELAY_SECONDS
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), pause)
+                look_at = time.monotonic() + MAX_DELAY_SECONDS
+            if not (self._new or self._is_stopping):
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), look_at - time.monotonic())
+
+    def send_now(self, names: Iterable[str]) -> None:
+        """Copies that have not been tried yet."""
+        self._new.extend(names)
+        self._woken.set()
 
     def stop(self) -> None:
-        """`run` returns once the attempt under way is over."""
-        self._stopping.set()
+        """`run` returns once the attempt under way is over, and the new copies have had theirs."""
+        self._is_stopping = True
+        self._woken.set()
+
+    async def _send_new(self) -> None:
+        while self._new:
+            await self._retry(self._new.popleft())
+
+    async def _send_due(self) -> None:
+        copies = await asyncio.to_thread(self._spool.list) if self._hop() else {}
+        self._unrecorded = {name: copy for name, copy in self._unrecorded.items() if name in copies}
+        for name, copy in copies.items():
+            if copy and copy.server == self._server and copy.is_due and not self._is_stopping:
+                await self._retry(name)
 
     async def _retry(self, name: str) -> None:
         with self._spool.claim(name) as claimed:
-            if not (claimed and claimed[0].is_due):
+            if not (claimed and (claimed[0].is_due or claimed[0].is_new) and (hop := self._hop())):
                 return
             copy, text = claimed
             if (known := self._unrecorded.get(name)) and known.attempts > copy.attempts:
                 copy = known
-            if copy.is_due:
-                copy = _after_attempt(copy, await self._offer(name, copy, text))
+            if copy.is_due or copy.is_new:
+                copy = _after_attempt(copy, await self._offer(hop, name, copy, text))
                 _report(name, copy)
             if copy.recipients:
                 await self._keep(name, copy, text)
@@ -98,9 +125,11 @@ class Retrier:
                 log.error("cannot update held copy %s, so some may get it twice: %s", name, error)
             self._unrecorded[name] = copy
 
-    async def _offer(self, name: str, copy: SpooledCopy, text: bytes) -> list[tuple[Path, Reply]]:
+    async def _offer(
+        self, hop: NextHop, name: str, copy: SpooledCopy, text: bytes
+    ) -> list[tuple[Path, Reply]]:
         recipients = [parse_recipient(f"TO:{r.path}") for r in copy.recipients if not r.refused]
-        transaction = Transaction(self._hop(), copy.origin, parse_sender(f"FROM:{copy.sender}"))
+        transaction = Transaction(hop, copy.origin, parse_sender(f"FROM:{copy.sender}"))
         try:
             replies = await transaction.send(recipients, text)
         finally:

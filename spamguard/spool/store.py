@@ -20,6 +20,8 @@ from spamguard.files import make_folder, replace_whole, sync_folder
 from spamguard.home import Home
 from spamguard.verdict import Verdict
 
+HANDOVER_SECONDS = 10.0  # For which a new copy of the milter's is left to the worker that made it.
+
 _NAME = re.compile(r"[0-9a-f]{16}")
 
 
@@ -38,6 +40,7 @@ class SpooledCopy(Struct, frozen=True):
     retry_at: float
     attempts: int = 1
     verdict: Verdict | None = None  # For the history.
+    server: str = "smtp"  # Whose next hop it is for.
 
     @property
     def refused(self) -> bool:
@@ -46,6 +49,11 @@ class SpooledCopy(Struct, frozen=True):
     @property
     def is_due(self) -> bool:
         return self.retry_at <= time.time() and not all(recipient.refused for recipient in self.recipients)
+
+    @property
+    def is_new(self) -> bool:
+        """It is on its way for the first time, which is no cause for alarm."""
+        return not self.attempts and not self.is_due
 
 
 class Spool:
@@ -66,6 +74,9 @@ class Spool:
                 except (OSError, ValueError):
                     copies[path.name] = None
         return copies
+
+    def count_waiting(self) -> int:
+        return sum(not (copy and copy.is_new) for copy in self.list().values())
 
     def add(self, copy: SpooledCopy, text: bytes) -> str:
         """Returns the copy's name, once it would survive a power cut."""

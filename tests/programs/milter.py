@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tests.programs import LOOPBACK, PATIENCE
 
-ADD_HEADERS, CHANGE_HEADERS, ALL_ACTIONS = 0x01, 0x10, 0x1FF
+ADD_HEADERS, REMOVE_RECIPIENTS, CHANGE_HEADERS, ALL_ACTIONS = 0x01, 0x08, 0x10, 0x1FF
 LEADING_SPACE, ALL_FLAGS = 0x100000, 0x1FFFFF
 # For each command, the flags that mean "do not send it" and "expect no reply".
 STAGES = {
@@ -43,6 +43,7 @@ def split(message):
 class Outcome:
     refusal: str | None  # The SMTP reply, unless the message was accepted.
     message: bytes  # With the milter's edits made, and CRLF line ends.
+    removed: tuple[str, ...] = ()  # The recipients that it took out of the envelope.
 
 
 class Client:
@@ -109,11 +110,18 @@ class Client:
     def finish(self, queue_id="4F2A81C0"):
         self.put(b"D", b"E" + strings("i", queue_id))
         self.put(b"E")
-        while (reply := self.get())[:1] in (b"h", b"i", b"m"):
-            self._edit(reply[:1], reply[1:])
+        removed = []
+        while (reply := self.get())[:1] in (b"h", b"i", b"m", b"-"):
+            if reply[:1] == b"-":
+                assert self.actions & REMOVE_RECIPIENTS
+                removed.append(reply[1:-1].decode().strip("<>"))
+            else:
+                self._edit(reply[:1], reply[1:])
         assert reply[:1] in (b"c", b"y"), reply
         head = b"".join(b"%b:%b\n" % (name, value) for name, value in self._fields) + b"\n"
-        return Outcome(reply[1:-1].decode() or None, head.replace(b"\n", b"\r\n") + self._body)
+        return Outcome(
+            reply[1:-1].decode() or None, head.replace(b"\n", b"\r\n") + self._body, tuple(removed)
+        )
 
     def send(self, message, *recipients, **envelope):
         self.begin(message, *recipients, **envelope)

@@ -1,29 +1,30 @@
 """The milter, for Postfix and Sendmail. The mail server keeps the message, and we tell it what to edit.
 
-Only this file does I/O, and asks the pipeline. codec reads what the mail server says and writes what we
-say, and conversation follows one connection.
+This file talks to the mail server, and asks the pipeline. codec reads what the mail server says and writes
+what we say, conversation follows one connection, and copies serves recipients whose marks differ.
 """
 
 import logging
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+
+from msgspec.structs import replace
 
 from spamguard.checks.check import Stage
 from spamguard.envelope import Envelope
+from spamguard.errors import UserError
 from spamguard.message.edit import tag_insertion
 from spamguard.outcome import Edits, Outcome
-from spamguard.pipeline.delivery import Resendable
-from spamguard.quarantine.store import Arrival
+from spamguard.pipeline.delivery import note_departures
 from spamguard.servers import Service
 from spamguard.servers.listener import Client, Listener, ProtocolError
 from spamguard.servers.milter import codec
 from spamguard.servers.milter.codec import EndOfMessage, MilterCodec, Quit, Terms
 from spamguard.servers.milter.conversation import Conversation, Incoming
-from spamguard.smtp.data import received, received_from
-from spamguard.smtp.paths import EXTENSIONS, parse_recipient, parse_sender, tidy
-from spamguard.smtp.replies import OUR_FAULT, RefusalError, Reply
+from spamguard.servers.milter.copies import Copies, resendable
+from spamguard.smtp.replies import OUR_FAULT, Reply
 from spamguard.verdict import Action
 
 log = logging.getLogger("spamguard")
@@ -33,6 +34,18 @@ TOO_MANY_FORGED = Reply(451, "4.6.0 The message has too many forged header field
 
 class MilterServer(Listener):
     name = "milter"
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._copies = Copies(service)
+
+    async def start(self, listener: socket.socket) -> None:
+        await super().start(listener)
+        self._copies.start()
+
+    async def stop(self) -> None:
+        await super().stop()
+        await self._copies.stop()
 
     async def converse(self, client: Client) -> None:
         share = client.share
@@ -47,7 +60,12 @@ class MilterServer(Listener):
                     if type(command) is EndOfMessage:
                         # Under no name here, which would keep it in memory while the connection idles.
                         due.append(
-                            await answer(self.service, *conversation.end_message(command), conversation.terms)
+                            await answer(
+                                self.service,
+                                self._copies,
+                                *conversation.end_message(command),
+                                conversation.terms,
+                            )
                         )
                     elif reply := conversation.hear(command):
                         if stage := conversation.terms.stages.get(type(command)):
@@ -84,21 +102,37 @@ async def _early_answer(service: Service, stage: Stage, conversation: Conversati
     return codec.refuse(str(outcome.refusal))
 
 
-async def answer(service: Service, envelope: Envelope, message: Incoming, terms: Terms) -> bytes:
+async def answer(
+    service: Service, copies: Copies, envelope: Envelope, message: Incoming, terms: Terms
+) -> bytes:
     """The packets that end a message."""
-    outcome = Outcome("milter", envelope, message.size, [])
+    outcome, abilities = Outcome("milter", envelope, message.size, []), terms.abilities
     try:
-        original = partial(resendable, envelope, message.whole)
+        original = partial(resendable, envelope, message)
+        if len(envelope.recipients) > 1:
+            abilities = replace(abilities, most_copies=partial(copies.most, original))
         outcome = await message.pipeline.handle(
-            terms.abilities, envelope, message.to_scan(), original, message.is_cut
+            abilities, envelope, message.to_scan(), original, message.is_cut
         )
         outcome.size = message.size
         result, packets = _translated(outcome, message, terms)
-    except Exception:
+        # Last, since nothing may fail once they are on their way.
+        if len(outcome.deliveries) > 1 and not outcome.refusal:
+            resent = original()
+            assert resent  # Or there would be only one.
+            result += f", with separate copies: {' '.join(await copies.send(outcome, resent))}"
+    except Exception as error:
         # Were we just to hang up, some mail servers would pass the message on with its forged fields.
-        log.exception("milter: deferred a message after a fault of ours")
+        if isinstance(error, OSError | UserError):
+            log.error("milter: cannot keep a copy of %s, so it is deferred: %s", envelope.queue_id, error)
+        else:
+            log.exception("milter: deferred a message after a fault of ours")
         outcome.refusal = OUR_FAULT
         result, packets = _translated(outcome, message, terms)
+    if outcome.refusal:
+        await message.pipeline.withdraw(outcome)
+    else:
+        note_departures(outcome)
     service.publish(outcome, result)
     return packets
 
@@ -111,9 +145,16 @@ def _translated(outcome: Outcome, message: Incoming, terms: Terms) -> tuple[str,
         return outcome.refused, codec.refuse(str(outcome.refusal))
     if not outcome.deliveries:
         return f"quarantined: id {outcome.quarantine_id}", codec.DISCARD
-    (delivery,) = outcome.deliveries
-    packets = b"".join(_edits(delivery.edits, message, terms)) + codec.CONTINUE
-    return "accepted" if delivery.action is Action.ACCEPT else "tagged", packets
+    delivery = outcome.deliveries[0]  # Good mail, if there is any, takes the usual way.
+    result = "accepted" if delivery.action is Action.ACCEPT else "tagged"
+    packets = list(_edits(delivery.edits, message, terms))
+    if len(delivery.places) < len(message.rcpt_arguments):
+        staying = set(delivery.places)
+        leaving = (one for place, one in enumerate(message.rcpt_arguments) if place not in staying)
+        packets += map(codec.remove_recipient, leaving)
+    if outcome.quarantine_id:
+        result += f", partly quarantined as {outcome.quarantine_id}"
+    return result, b"".join(packets) + codec.CONTINUE
 
 
 def _edits(edits: Edits, message: Incoming, terms: Terms) -> Iterator[bytes]:
@@ -138,25 +179,3 @@ def _tagged_subjects(subjects: list[tuple[bytes, bytes]], tag: str, terms: Terms
         if insertion := tag_insertion(value, tag, b"\n"):
             tagged = (insertion + value).removeprefix(terms.implied_space)
             yield codec.change_header(name.rstrip(), number, tagged)
-
-
-def resendable(envelope: Envelope, whole: Callable[[], bytes | None]) -> Resendable | None:
-    """None if we lack some of the text, or SMTP cannot carry one of the addresses."""
-    addresses = "".join([envelope.sender, *envelope.recipients])
-    if not (envelope.recipients and (text := whole())) or "\N{REPLACEMENT CHARACTER}" in addresses:
-        return None
-    parameters = " BODY=8BITMIME" * (not text.isascii()) + " SMTPUTF8" * (not addresses.isascii())
-    try:
-        sender = parse_sender(f"FROM:<{envelope.sender}>{parameters}").spelled_for(EXTENSIONS)
-        paths = [parse_recipient(f"TO:<{to}>").spelled_for(EXTENSIONS) for to in envelope.recipients]
-    except RefusalError:
-        return None
-    helo, address = tidy(envelope.helo), envelope.client_address
-    origin, trace = {}, b""
-    if address:  # The mail server's own Received field is not shown to us, and goes with the discarded mail.
-        origin = {"ADDR": address, "HELO": helo, "SOURCE": "REMOTE"}
-        start = received_from(helo or "unknown", address, socket.gethostname())
-        trace = received(start, "SMTP", envelope.queue_id or "unknown")
-    return Resendable(
-        Arrival(envelope.sender, sender, envelope.queue_id, origin, trace.decode()), paths, text
-    )

@@ -22,11 +22,11 @@ _length_and_code = struct.Struct("!IB").unpack_from  # The length counts the cod
 
 OLDEST_VERSION, NEWEST_VERSION = 2, 6
 # Actions and protocol flags, from libmilter's mfapi.h and mfdef.h.
-ADD_HEADERS, CHANGE_HEADERS = 0x01, 0x10
+ADD_HEADERS, REMOVE_RECIPIENTS, CHANGE_HEADERS = 0x01, 0x08, 0x10
 NO_END_OF_HEADERS, NO_UNKNOWN, NO_DATA = 0x40, 0x100, 0x200
 LEADING_SPACE = 0x100000  # Values keep the white space after the colon, in both directions.
 
-WANTED_ACTIONS = ADD_HEADERS | CHANGE_HEADERS
+WANTED_ACTIONS = ADD_HEADERS | REMOVE_RECIPIENTS | CHANGE_HEADERS
 
 
 class Command(Struct, gc=False):
@@ -57,10 +57,12 @@ class Helo(Command):
 
 class Mail(Command):
     sender: str
+    arguments: bytes  # As the client wrote them, each ending in NUL. Empty if they are too long to keep.
 
 
 class Rcpt(Command):
     address: str
+    arguments: bytes
 
 
 class Data(Command):
@@ -157,8 +159,8 @@ READERS: dict[int, Callable[[bytes], Command]] = {
     ord("D"): _macros,
     ord("C"): _connect,
     ord("H"): lambda data: Helo(_first_string(data)),
-    ord("M"): lambda data: Mail(_address(data)),
-    ord("R"): lambda data: Rcpt(_address(data)),
+    ord("M"): lambda data: Mail(_address(data), data if len(data) <= MAX_TEXT_BYTES else b""),
+    ord("R"): lambda data: Rcpt(_address(data), data if len(data) <= MAX_TEXT_BYTES else b""),
     ord("T"): lambda _: Data(),
     ord("N"): lambda _: EndOfHeaders(),
     ord("B"): BodyChunk,
@@ -264,6 +266,11 @@ def delete_header(name: bytes, number: int) -> bytes:
     return change_header(name, number, b"")
 
 
+def remove_recipient(arguments: bytes) -> bytes:
+    """The mail server looks for the address as it was spelled in RCPT, and removes all that it expands to."""
+    return _packet(b"-%b\0" % arguments.partition(b"\0")[0])
+
+
 class Terms:
     def __init__(self, offer: Offer, stages: Collection[Stage]) -> None:
         """A reply before the message ends costs a round trip, so we ask to give one only at `stages`."""
@@ -271,8 +278,13 @@ class Terms:
             raise ValueError(f"milter protocol {offer.version} is too old: use {NEWEST_VERSION}")
         version = min(offer.version, NEWEST_VERSION)
         self.stages = {kind: stage for kind, stage in STAGES.items() if stage in stages}
-        self.abilities = Abilities("milter", can_reject=True, stages_run=frozenset(stages))
         actions = offer.actions & WANTED_ACTIONS
+        self.abilities = Abilities(
+            "milter",
+            can_reject=True,
+            can_split=bool(actions & REMOVE_RECIPIENTS),
+            stages_run=frozenset(stages),
+        )
         flags = offer.flags & WANTED_FLAGS & ~sum(NO_REPLY[kind] for kind in self.stages)
         self.reply = agree(version, actions, flags)
         self.awaiting_reply = frozenset(kind for kind, flag in NO_REPLY.items() if not flags & flag)

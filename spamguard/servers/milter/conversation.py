@@ -38,6 +38,8 @@ class Incoming:
         self.pipeline = pipeline  # One version of the settings holds from start to end.
         self.sender, self.queue_id, self.login = sender, queue_id, login
         self.recipients: list[str] = []
+        self.mail_arguments = b""
+        self.rcpt_arguments: list[bytes] = []
         self.size = 0
         self.forged: list[tuple[bytes, int]] = []  # In order: the name, and its number among its like.
         self.subjects: list[tuple[bytes, bytes]] = []  # Name and value, if they might be tagged.
@@ -51,10 +53,14 @@ class Incoming:
     def has_too_many_forged(self) -> bool:
         return self._forged_bytes > MAX_FORGED_NAME_BYTES
 
-    def add_recipient(self, address: str) -> None:
+    def add_recipient(self, recipient: codec.Rcpt) -> None:
         if len(self.recipients) == MAX_RECIPIENTS:
             raise ValueError(f"a message has more than {MAX_RECIPIENTS} recipients")
-        self.recipients.append(address)
+        self.recipients.append(recipient.address)
+        self.rcpt_arguments.append(recipient.arguments)
+
+    def drop_last_recipient(self) -> None:
+        del self.recipients[-1], self.rcpt_arguments[-1]
 
     def add_headers(self, headers: Headers, implied_space: bytes) -> None:
         marks = self.pipeline.settings.marks
@@ -148,7 +154,7 @@ class Conversation:
 
     def refused(self, stage: Stage) -> None:
         if stage is Stage.RCPT:
-            self._current().recipients.pop()
+            self._current().drop_last_recipient()
         else:
             self._message = None
 
@@ -195,9 +201,10 @@ class Conversation:
         self._message = Incoming(
             self._service.pipeline, self._may_keep, mail.sender, macros.queue_id, macros.login
         )
+        self._message.mail_arguments = mail.arguments
 
     def _on_recipient(self, recipient: codec.Rcpt) -> None:
-        self._current().add_recipient(recipient.address)
+        self._current().add_recipient(recipient)
 
     def _on_headers(self, headers: codec.Headers) -> None:
         self._current().add_headers(headers, self.terms.implied_space)

@@ -29,7 +29,9 @@ class RelayServer:
         self._setup = Setup(self._settings)
         self._sessions: set[Session] = set()
         self._capacity = Capacity()
-        self._retrier = Retrier(Spool(service.home), lambda: self._current_setup().hop, service.publish)
+        self._retrier = Retrier(
+            Spool(service.home), lambda: self._current_setup().hop, service.publish, "smtp"
+        )
 
     @staticmethod
     def check(settings: Settings) -> None:

@@ -18,7 +18,7 @@ NOT_SENT = sum(unwanted for unwanted, _ in STAGES.values())
 
 def test_with_a_full_offer_only_the_end_of_a_message_is_answered(milter):
     with Client(milter.port, version=7) as client:
-        assert (client.version, client.actions) == (6, 0x11)
+        assert (client.version, client.actions) == (6, 0x19)
         assert all(client.flags & no_reply for _, no_reply in STAGES.values())
 
 

@@ -59,7 +59,7 @@ def only(*set_ups):
 def outcomes(site, sent):
     """Whether each mailbox's one copy is tagged. Every copy must be scanned and whole, under new headers."""
     tagged = {}
-    for address, [copy] in site.postfix.collect().items():
+    for address, [copy] in site.collect().items():
         assert copy.endswith(sent)
         added = email.message_from_bytes(copy.removesuffix(sent))
         assert not added.get_payload()
@@ -95,7 +95,6 @@ def test_a_leftover_mbox_line_does_not_turn_the_header_into_text(site):
     assert email.message_from_bytes(copy)["Subject"] == email.message_from_bytes(GOOD)["Subject"]
 
 
-@only(*RELAYS)
 def test_each_user_has_their_own_threshold(site):
     site.send(SPAM, ANN, BOB)
     assert outcomes(site, SPAM) == {ANN: "tagged", BOB: "clean"}
@@ -116,18 +115,11 @@ def test_queued_mail_is_tagged_rather_than_bounced(site):
 
 
 @only(*MILTERS)
-def test_through_a_milter_the_most_lenient_verdict_is_everybodys(site):
-    site.send(SPAM, EVE, BOB, ANN)
-    assert outcomes(site, SPAM) == {EVE: "clean", BOB: "clean", ANN: "clean"}
-
-
-@only(*MILTERS)
 def test_a_recipient_that_postfix_refused_has_no_say(site):
     with pytest.raises(smtplib.SMTPDataError, match="refused as spam"):
         site.send(SPAM, "nobody@example.com", EVE)
 
 
-@only(*RELAYS)
 def test_one_user_cannot_reject_for_another(site):
     site.send(SPAM, EVE, BOB)
     assert outcomes(site, SPAM) == {EVE: "tagged", BOB: "clean"}

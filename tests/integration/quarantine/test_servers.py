@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from spamguard.envelope import Envelope
 from spamguard.outcome import delivery_of, verdict_headers
 from spamguard.quarantine import passes
-from spamguard.servers.milter import resendable
+from spamguard.servers.milter.codec import Rcpt
 from spamguard.servers.milter.conversation import Incoming
+from spamguard.servers.milter.copies import resendable
 from spamguard.servers.spamd.codec import RequestReader, answer
 from spamguard.settings import MarkSettings
 from spamguard.site import connect
@@ -34,9 +35,16 @@ def test_the_milter_keeps_a_message_up_to_its_limit(sizes):
 
 
 def test_the_milter_holds_nothing_that_could_not_be_sent_again():
-    assert resendable(Envelope("", (ANN,)), lambda: b"text")
+    def sent_to(*recipients):
+        message = Incoming(WatchedPipeline(SETTINGS, OneWordModel()), lambda *_: True)
+        for address in recipients:
+            message.add_recipient(Rcpt(address, f"<{address}>\0".encode()))
+        message.add_body(b"text")
+        return resendable(Envelope("", recipients), message)
+
+    assert sent_to(ANN)
     for recipients in ((), (ANN, "a b@example.com"), ("\N{REPLACEMENT CHARACTER}@example.com",)):
-        assert resendable(Envelope("", recipients), lambda: b"text") is None
+        assert sent_to(*recipients) is None
 
 
 def test_unscanned_mail_shows_its_findings():

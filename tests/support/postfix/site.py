@@ -6,7 +6,8 @@ import smtplib
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from tests.programs import CHECKOUT, LOOPBACK, PATIENCE, free_port, spamguard
+from spamguard.spool.store import Spool
+from tests.programs import CHECKOUT, LOOPBACK, PATIENCE, free_port, spamguard, wait_until
 from tests.programs.postfix import SENDER, STRANGER, postfix
 
 MILTER, MILTER_SOCKET = MILTERS = ("milter", "milter-socket")
@@ -36,6 +37,7 @@ class Site:
     def snippet(self, name):
         text = (CHECKOUT / "config/postfix" / self.set_up / name).read_text()
         ports = {"11332": self.filter_port, "10025": self.filter_port, "10026": self.return_port}
+        ports["10027"] = self.return_port
         text = re.sub("|".join(ports), lambda match: str(ports[match[0]]), text)
         return re.sub(r"(?m)^smtp(?= +inet)|0\.0\.0\.0:25\b", f"{LOOPBACK}:{self.port}", text)
 
@@ -71,11 +73,20 @@ class Site:
             on_the_wire = message.replace(b"\n", b"\r\n")
             return client.sendmail(sender, recipients, on_the_wire, mail_options, rcpt_options)
 
-    def _postfix(self):
+    def collect(self):
+        """As `Postfix.collect`, once the spool's copies have got there."""
+        wait_until(lambda: not Spool(self.home).list())
+        return self.postfix.collect()
+
+    def _postfix(self, settings="", services="", **options):
         if self.set_up in RELAYS:
-            return postfix(self.snippet("master.cf"), port=self.return_port)
+            return postfix(
+                self.snippet("master.cf") + services, port=self.return_port, settings=settings, **options
+            )
         in_chroot = f"{LOOPBACK}:{self.port} inet n - y - - smtpd\n"  # As Debian runs it.
-        return postfix(in_chroot, port=self.port, settings=self.snippet("main.cf"))
+        return postfix(
+            in_chroot + self.snippet("master.cf"), port=self.port, settings=self.snippet("main.cf")
+        )
 
     def _start_filter(self):
         daemon = spamguard.serve("--workers", 1, port=self._filter_address, home=self.home)

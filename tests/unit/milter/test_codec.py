@@ -12,6 +12,7 @@ from spamguard.servers.milter import codec as commands
 from spamguard.servers.milter.codec import MAX_PACKET_BYTES, MilterCodec
 from tests.programs.milter import packet, strings
 
+UTF8, ROUTED = strings("<王莉@example.com>", "NOTIFY=NEVER"), strings("<@relay.example:ann@example.com>")
 EXAMPLES = [
     (packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF)), commands.Offer(6, 0x1FF, 0x1FFFFF)),
     (packet(b"D", b"M" + strings("{auth_authen}", "ann", "i", "")), commands.Macros(True, "", "ann")),
@@ -23,10 +24,10 @@ EXAMPLES = [
     (packet(b"C", b"localhost\0L\0\0/run/socket\0"), commands.Connect("")),
     (packet(b"C", b"unknown\0U"), commands.Connect("")),
     (packet(b"H", b"caf\xe9\0"), commands.Helo("caf\ufffd")),
-    (packet(b"M", strings("<>", "SIZE=1")), commands.Mail("")),
-    (packet(b"M", strings("ann@example.com")), commands.Mail("ann@example.com")),
-    (packet(b"R", strings("<王莉@example.com>", "NOTIFY=NEVER")), commands.Rcpt("王莉@example.com")),
-    (packet(b"R", strings("<@relay.example:ann@example.com>")), commands.Rcpt("ann@example.com")),
+    (packet(b"M", strings("<>", "SIZE=1")), commands.Mail("", b"<>\0SIZE=1\0")),
+    (packet(b"M", strings("ann@example.com")), commands.Mail("ann@example.com", b"ann@example.com\0")),
+    (packet(b"R", UTF8), commands.Rcpt("王莉@example.com", UTF8)),
+    (packet(b"R", ROUTED), commands.Rcpt("ann@example.com", ROUTED)),
     (packet(b"T"), commands.Data()),
     (packet(b"L", b"Subject\0 a\n\tb\0"), commands.Headers([b"Subject"], [b" a\n\tb"])),
     (packet(b"L", b"Empty\0\0"), commands.Headers([b"Empty"], [b""])),

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from tests.soak import mail
 from tests.support.smtp.peers import Hop, HopSession
 
 
@@ -33,5 +34,7 @@ class _Session(HopSession):
             return "503 5.5.1 MAIL first"
         if command != ".":
             return super().obey(command)
-        self.server.ledger.find("delivered", self.mail.text, [to.strip("<>") for to in self.mail.recipients])
+        self.server.ledger.find_at_next_hop(
+            self.mail.text, [mail.address_in(to) for to in self.mail.recipients]
+        )
         return "250 2.0.0 queued"

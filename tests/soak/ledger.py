@@ -21,6 +21,7 @@ class Account:
     quarantined: int = 0
     held: int = 0
     duplicates: int = 0
+    by_next_hop: int = 0  # Of those delivered.
     lost: list = field(default_factory=list)
 
 
@@ -29,7 +30,7 @@ class Ledger:
 
     def __init__(self):
         self.acknowledged, self.rejected, self.retried, self.problems = [], [], [], []
-        self._found = []
+        self._found, self.relayed = [], []
 
     def refuse(self, number, reply):
         if mail.recipients_of(number) != mail.REJECTING:
@@ -45,12 +46,17 @@ class Ledger:
         else:
             self._found.extend([(place, number, recipient) for recipient in recipients])
 
+    def find_at_next_hop(self, text, recipients):
+        self.find("delivered", text, recipients)
+        if (number := mail.number_if_whole(text)) is not None:
+            self.relayed.extend([number] * len(recipients))
+
     def search(self, home):
         """Once, when the daemon has stopped."""
         held = Spool(home)
         for name in held.list():
             with held.claim(name) as (copy, text):
-                self.find("held", text, [recipient.path.strip("<>") for recipient in copy.recipients])
+                self.find("held", text, [mail.address_in(recipient.path) for recipient in copy.recipients])
         with connect(home) as connection:
             if (state := connection.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
                 self.problems.append(f"the database is damaged: {state}")
@@ -73,5 +79,6 @@ class Ledger:
             copies=len(owed),
             **Counter(place for place, _, _ in found),
             duplicates=len(found) - len(times),
+            by_next_hop=len(ours(self.relayed)),
             lost=[copy for copy in owed if copy not in times],
         )

@@ -50,6 +50,10 @@ def recipients_of(number):
     return [f"{name}@example.com" for name in _AUDIENCES[number % len(_AUDIENCES)].split()]
 
 
+def address_in(path):
+    return path[1:].partition(">")[0]
+
+
 def text_of(number):
     """With a sender and a link of its own, so that a cache without a bound would show."""
     filler = _FILLER if number % _LARGE_EVERY == 0 else b""

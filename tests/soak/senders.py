@@ -59,7 +59,8 @@ class MilterSender(milter.Client):
             raise RefusedError(outcome.refusal)
         assert not outcome.refusal
         if not self._is_discarded:
-            self._ledger.find("delivered", outcome.message, recipients)
+            staying = [to for to in recipients if to not in outcome.removed]
+            self._ledger.find("delivered", outcome.message, staying)
 
 
 class SpamdSender:

@@ -35,14 +35,15 @@ class Service:
             f"--next-hop={LOOPBACK}:{next_hop}",
             f"--workers={WORKERS}",
         ]
-        self._process = None
+        self._process, self._next_hop = None, next_hop
         self.configure(revision=0)
 
     def configure(self, revision):
         timeouts = f"next_hop_timeout = {HOP_TIMEOUT_SECONDS}\nnext_hop_data_timeout = {HOP_TIMEOUT_SECONDS}"
         relay = f'[relay]\nhostname = "relay{revision}.example"\n{timeouts}\n'
+        milter = f'[milter]\nnext_hop = "{LOOPBACK}:{self._next_hop}"\n'
         draft = self.home.settings.with_suffix(".new")
-        draft.write_text(f"{relay}[upkeep]\nnightly = false\n{mail.SETTINGS}")
+        draft.write_text(f"{relay}{milter}[upkeep]\nnightly = false\n{mail.SETTINGS}")
         draft.replace(self.home.settings)
 
     def start(self):

@@ -1,5 +1,6 @@
 """A short soak run, and proof that its ledger would notice what it looks for."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ def test_no_fault_loses_mail():
     result = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count("messages 1000,") == result.stdout.count("lost 0") == 3
+    assert int(re.search(r"milter:.* by_next_hop (\d+)", result.stdout)[1]) > 100  # Its separate copies.
     if obstacle := disk.obstacle():
         pytest.skip(f"All passed, but the disk was not filled: {obstacle}")
     assert "fill_disk" in result.stdout
@@ -36,6 +38,16 @@ def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
     for server in ("smtp", "milter"):
         assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(server).lost}
     assert not site.ledger.account("spamd").lost
+
+
+def test_a_milter_that_drops_its_separate_copies_is_caught(tmp_path, sample_home):
+    forgetful = patched("spamguard.spool.store", "Spool.add = lambda *_: 'lost'")
+    with running(tmp_path, tmp_path / "log", command=forgetful) as site:
+        shutil.copy(sample_home.model, site.home.model)
+        site.service.start()
+        site.senders.offer(13)
+        site.senders.wait_for_answers()
+    assert TOM in {to for _, to in site.ledger.account("milter").lost}
 
 
 def test_replaced_models_leave_memory(tmp_path, sample_home):

@@ -267,8 +267,12 @@ def delete_header(name: bytes, number: int) -> bytes:
 
 
 def remove_recipient(arguments: bytes) -> bytes:
-    """The mail server looks for the address as it was spelled in RCPT, and removes all that it expands to."""
-    return _packet(b"-%b\0" % arguments.partition(b"\0")[0])
+    """With all that it expands to. It is spelled as in RCPT, but Postfix has dropped a source route."""
+    spelled = arguments.partition(b"\0")[0]
+    spellings = [spelled]
+    if spelled.lstrip(b" <").startswith(b"@"):
+        spellings.append(b"<%b>" % _address(arguments).encode())
+    return b"".join(_packet(b"-%b\0" % one) for one in spellings)
 
 
 class Terms:

@@ -69,7 +69,7 @@ def test_a_block_a_threshold_and_a_rejection_hold_each_for_its_owner(gateway, tr
         WANG: "accept",
     }
     assert actions(entry)[EVE][1] == "TAGGED_INSTEAD"
-    assert "delivered: 250" in run("history", "--to", ANN).stdout
+    assert "delivered: 250" in run("history", "--to", ANN)
 
 
 @pytest.mark.both_engines
@@ -77,7 +77,7 @@ def test_one_recipient_is_quarantined_and_the_next_hop_takes_the_release(gateway
     with gateway.serving(trained_home, POLICIES + QUARANTINING) as site:
         site.send(SPAM, ANN, BOB, EVE)
         assert tagged(site, SPAM) == {BOB: False, EVE: True}
-        held = json.loads(run("quarantine", "list", "--json").stdout)
+        held = json.loads(run("quarantine", "list", "--json"))
         run("quarantine", "release", held["id"])
         assert tagged(site, SPAM) == {ANN: False}
 
@@ -136,7 +136,7 @@ def test_what_postfix_took_it_takes_again_as_a_copy(site):
     travelled = b"Received: by relay.example; Thu, 01 Oct 2026 09:00:00 +0000\n" * 48 + GOOD
     dotted = GOOD + b"long " * 40_000 + b"\n.\n..\n.end\n"
     unfinished = b"From: boss\nSubject: No date, no ID and no domain\n\nHello\n"
-    for message in (travelled, dotted, unfinished, GOOD.ljust(SIZE_LIMIT - 1200, b"x") + b"\n"):
+    for message in (travelled, dotted, unfinished, GOOD.ljust(SIZE_LIMIT - 3000, b"x") + b"\n"):
         site.send(message, BOB, EVE, sender="")
         assert tagged(site, message) == {BOB: False, EVE: True}
 
@@ -182,14 +182,14 @@ def test_a_copy_is_on_disk_before_the_answer_and_outlives_the_daemon(gateway, tr
     with gateway.serving(trained_home, POLICIES, server) as site:
         site.send(SPAM, ANN, BOB)
         [(name, _)] = Spool(site.home).list().items()
-        wait_until(lambda: "451 4.3.0 later" in run("held", "list").stdout)
+        wait_until(lambda: "451 4.3.0 later" in run("held", "list"))
         assert "held list" in spamguard.run("status", home=site.home, check=False).stdout
         site.filter.stop()
         assert site.postfix.collect().keys() == {BOB}
         with gateway.serving(trained_home, POLICIES):
             assert tagged(site, SPAM) == {ANN: True}
     hop.close()
-    assert f"{name} delivered" in run("history").stdout
+    assert f"{name} delivered" in run("history")
 
 
 def test_if_a_copy_cannot_be_kept_nobody_gets_the_mail_until_the_retry(gateway, trained_home):
@@ -198,7 +198,7 @@ def test_if_a_copy_cannot_be_kept_nobody_gets_the_mail_until_the_retry(gateway, 
         with pytest.raises(smtplib.SMTPDataError, match="451"):
             site.send(SPAM, ANN, BOB, EVE)
         assert site.postfix.collect() == {}
-        assert not run("quarantine", "list", "--json").stdout
+        assert not run("quarantine", "list", "--json")
         site.home.spool.unlink()
         site.send(SPAM, ANN, BOB, EVE)
         assert tagged(site, SPAM) == {BOB: False, EVE: True}

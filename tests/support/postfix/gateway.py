@@ -25,6 +25,7 @@ class Gateway(Site):
         """`server` stands in for the set-up's spamguard.toml."""
         self.home, server = home, self.snippet("spamguard.toml") if server is None else server
         store = f'[store]\nurl = "{home.database_url}"\n' if home.database_url else ""
+        self.postfix.collect()  # What a failed test has left.
         home.settings.write_text(f"{store}{server}\n{settings}")
         with spamguard.serve("--workers", workers, port=self.filter_port, home=home) as self.filter:
             yield self
@@ -34,7 +35,7 @@ class Gateway(Site):
         """Once it has so many arrivals."""
 
         def arrivals():
-            entries = map(json.loads, run("history", "--json").stdout.splitlines())
+            entries = map(json.loads, run("history", "--json").splitlines())
             found = [entry for entry in entries if entry["door"] not in ("held", "quarantine")]
             return found if len(found) >= count else None
 

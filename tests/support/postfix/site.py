@@ -85,7 +85,10 @@ class Site:
             )
         in_chroot = f"{LOOPBACK}:{self.port} inet n - y - - smtpd\n"  # As Debian runs it.
         return postfix(
-            in_chroot + self.snippet("master.cf"), port=self.port, settings=self.snippet("main.cf")
+            in_chroot + self.snippet("master.cf") + services,
+            port=self.port,
+            settings=self.snippet("main.cf") + settings,
+            **options,
         )
 
     def _start_filter(self):

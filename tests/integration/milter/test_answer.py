@@ -51,10 +51,12 @@ def test_spam_is_refused_if_every_recipient_refuses_it(milter, capfd):
     ("recipients", "status"),
     [
         *((pair, b"Yes, score=9.0 required=5.0") for pair in permutations([ANN, EVE])),
-        *((three, b"No, score=9.0 required=50.0") for three in permutations([ANN, BOB, EVE])),
+        *((three, b"No, score=4.9 required=5.0") for three in permutations([ANN, BOB, EVE])),
     ],
 )
-def test_the_most_lenient_verdict_wins_and_the_headers_are_its_own(milter, recipients, status):
+def test_without_copies_the_most_lenient_verdict_wins_and_the_headers_are_nobodys_own(
+    milter, recipients, status
+):
     milter.configure('[marks]\nsubject_tag = "[SPAM]"')
     outcome = send(milter.port, SPAM, *recipients)
     assert outcome.refusal is None

@@ -63,12 +63,12 @@ def test_held_released_and_neither_forged_nor_replayed(site):
 
 def test_what_is_not_held_is_delivered(site):
     site.send(MESSAGE, ANN, BOB)
-    assert sorted(site.postfix.collect()) == [ANN, BOB]
+    assert (sorted(site.postfix.collect()), held_for()) == ([BOB], ["ann"])
     site.send(MESSAGE + LINE * 8000, ANN)
     [copy] = site.postfix.collect()[ANN]
     assert b"X-Spam-Flag: YES" in copy
     assert copy.count(LINE) == 8000
-    assert listed() == []
+    assert held_for() == ["ann"]
 
 
 def test_mail_that_cannot_be_held_is_deferred(site, home):

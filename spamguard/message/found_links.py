@@ -14,12 +14,14 @@ MAX_SURPLUS_LINKS = 10_000  # Only the block lists look at these.
 TOO_MANY_LINKS = "too many links"  # A trait.
 
 _REST_OF_LINK = r"""[^\0- <>"')\]\xa0\u2000-\uffff]+"""  # Chinese puts no space after a link.
-# A pattern that begins with fixed characters is much quicker to find, so the scheme is read backwards.
-_LINK = re.compile(f"://(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_REST_OF_LINK})")
-_WWW_LINK = re.compile(r"www\.(?<![\w/.@-]www\.)" + _REST_OF_LINK, re.ASCII)
-_CAPITAL_WWW_LINK = re.compile(r"WWW\.(?<![\w/.@-]WWW\.)" + _REST_OF_LINK, re.ASCII)
-# So is the host before a path. Each match takes a whole path, also that of a link with a scheme.
-_PATH = re.compile(f"/(?:(?<=[A-Za-z]{{2}}/)|(?<=:/)(/))(?:{_REST_OF_LINK})?")
+# A pattern that begins with a fixed character is much quicker to find, so what precedes a slash is read
+# backwards: a scheme, or what may be the end of a host's name.
+_LINK = re.compile(
+    f"/(?:(?<=:/)/(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_REST_OF_LINK})"
+    r"|(?<=[A-Za-z]{2}/)(?<![^.]{11}/)(?<![ /]../)(?<![ /][^.]../))"
+)
+_PATH = re.compile(f"(?:{_REST_OF_LINK})?")
+_WWW_LINK = re.compile(r"(?<![\w/.@-])...\." + _REST_OF_LINK, re.ASCII)
 _HOST_BACKWARDS = re.compile(r"[a-z]{2,24}+(?:\.[a-z0-9][a-z0-9-]*+)++(?![\w/\\@])", re.ASCII | re.IGNORECASE)
 _PUNCTUATION = ".,;!?"
 
@@ -32,36 +34,50 @@ class Links:
         self.implied: list[str] = []  # Such as `shop.example/offer`.
 
     def find_in(self, text: str) -> None:
-        if contains(text, "://"):
-            for https, http, ftp, rest in _LINK.findall(text):
-                if scheme := https or http or ftp:
-                    self.written.append(f"{scheme}://{rest.rstrip(_PUNCTUATION)}")
+        # Most of a text has no slash, and `find` passes over it far quicker than a pattern.
+        at = done = 0
+        while (at := text.find("/", at)) >= 0 and (link := _LINK.search(text, at)):
+            https, http, ftp, rest = link.groups()
+            if scheme := https or http or ftp:
+                self.written.append(f"{scheme}://{rest.rstrip(_PUNCTUATION)}")
+            elif not rest and link.start() >= done:
+                done = self._note_host_before(text, link.start(), done)
+            at = link.end()
         if contains(text, "www."):
-            self.written += map(_with_scheme, _WWW_LINK.findall(text))
+            self.written += _www_links(text, "www.")
         if contains(text, "WWW."):
-            self.implied += map(_with_scheme, _CAPITAL_WWW_LINK.findall(text))
-        if "/" in text:
-            self._find_hosts_with_paths(text)
+            self.implied += _www_links(text, "WWW.")
 
-    def _find_hosts_with_paths(self, text: str) -> None:
-        done = 0
-        for path in _PATH.finditer(text):
-            start = path.start()
-            if not path[1] and "." in (before := text[max(done, start - MAX_HOST_CHARACTERS) : start]):
-                host = backwards[0][::-1] if (backwards := _HOST_BACKWARDS.match(before[::-1])) else ""
-                if host and not host.startswith("www.") and has_known_suffix(host):
-                    self.implied.append(_with_scheme(host + path[0]))
-            done = path.end()
+    def _note_host_before(self, text: str, slash: int, start: int) -> int:
+        """Returns how far it has read."""
+        backwards = _HOST_BACKWARDS.match(text[max(start, slash - MAX_HOST_CHARACTERS) : slash][::-1])
+        if not backwards or not has_known_suffix(host := backwards[0][::-1]):
+            return slash
+        path = _PATH.match(text, slash)
+        assert path
+        if not host.startswith("www."):
+            self.implied.append(_with_scheme(host + path[0]))
+        return path.end()
 
     def put_into(self, message: Message) -> None:
         written = list(dict.fromkeys(self.written))
         links, met_limit = unwrapped(written + self.implied)
-        message.links, surplus = _limited(links)
-        message.surplus_links = surplus[:MAX_SURPLUS_LINKS]
+        message.links, surplus = _limited(written)
         if links != written:
-            message.written_links = _limited(written)[0]
+            message.written_links = message.links
+            message.links, surplus = _limited(list(dict.fromkeys(links)))
+        message.surplus_links = surplus[:MAX_SURPLUS_LINKS]
         if met_limit or len(surplus) > MAX_SURPLUS_LINKS:
             message.traits.append(TOO_MANY_LINKS)
+
+
+def _www_links(text: str, www: str) -> list[str]:
+    links, at = [], 0
+    while (at := text.find(www, at)) >= 0:
+        if link := _WWW_LINK.match(text, at):
+            links.append(_with_scheme(link[0]))
+        at = link.end() if link else at + len(www)
+    return links
 
 
 def _with_scheme(link: str) -> str:
@@ -70,8 +86,8 @@ def _with_scheme(link: str) -> str:
 
 def _limited(links: list[str]) -> tuple[list[str], list[str]]:
     """Those at both ends, and those between."""
-    short = [link if len(link) <= MAX_LINK_CHARACTERS else shortened_link(link) for link in links]
-    links = list(dict.fromkeys(short))
+    if links and max(map(len, links)) > MAX_LINK_CHARACTERS:
+        links = list(dict.fromkeys(map(shortened_link, links)))
     if len(links) <= MAX_LINKS:
         return links, []
     tail = MAX_LINKS // 4

@@ -18,7 +18,6 @@ _BLOCK_EDGE = re.compile(rf"<(?=(?:/{any_of(_BLOCKS)}|{any_of(_BLOCKS + _ITEMS)}
 _EDGE = "\f"  # White space to the parser, and unlike the line breaks of the source.
 _NEVER_SHOWN = ["script", "style", "title", "noframes", "noembed", "iframe"]
 _NO_SHEET = Sheet("")
-_OTHER_LINKS = ("src", "action", "formaction", "http-equiv")
 _REFRESH = re.compile(r"""[\s\d.]*+[;,]?\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.IGNORECASE)
 
 # A browser does not show what is inside these. A mail program that does not know the tag does, so it counts
@@ -101,29 +100,28 @@ def read_html(source: str, slicer: Slicer) -> RenderedHtml:
     for piece in slicer.slices(_BLOCK_EDGE.sub(_EDGE + "<", source)):
         tree = LexborHTMLParser(piece)
         for node in tree.css("[href], [src], [action], [formaction], [http-equiv]"):
-            _note_links(node.attributes, page)
+            attributes = node.attributes
+            if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
+                page.links.append(link.strip())
+            if "action" in attributes or "formaction" in attributes or "http-equiv" in attributes:
+                page.implied_links += _other_links(attributes, link)
         if sheet is _NO_SHEET and (styles := tree.tags("style")):
             sheet = Sheet("".join(map(_rules_in, styles)))
         tree.strip_tags(_NEVER_SHOWN)
         if not slicer.has_too_many_tags:
             page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))
-            if _FOLDING_TAG.search(piece):
-                _fold(tree)
-        page.text += tree.body.text().replace(_EDGE, "\n") if tree.body else ""
+        text = _text_of(tree)
+        page.text += _folded(tree, text) if _FOLDING_TAG.search(piece) else text
         canvas = UNKNOWN  # The next slice may begin inside anything.
     return page
 
 
-def _note_links(attributes: dict[str, str | None], page: RenderedHtml) -> None:
-    if link := attributes.get("href") or attributes.get("src") or attributes.get("action"):
-        page.links.append(link.strip())
-    for name in filter(attributes.__contains__, _OTHER_LINKS):
-        other = attributes[name] or ""
-        if name == "http-equiv":
-            refresh = other.lower() == "refresh" and _REFRESH.match(attributes.get("content") or "")
-            other = refresh[1] if refresh else ""
-        if other and other != link:
-            page.implied_links.append(other.strip())
+def _other_links(attributes: dict[str, str | None], first: str | None) -> list[str]:
+    links = [attributes.get("action"), attributes.get("formaction")]
+    is_refresh = (attributes.get("http-equiv") or "").lower() == "refresh"
+    if is_refresh and (refresh := _REFRESH.match(attributes.get("content") or "")):
+        links.append(refresh[1])
+    return [link.strip() for link in links if link and link != first]
 
 
 def _rules_in(style: LexborNode) -> str:
@@ -131,25 +129,27 @@ def _rules_in(style: LexborNode) -> str:
     return style.text() if media in ("all", "screen") else f"@media{{{style.text()}}}"
 
 
-def _fold(tree: LexborHTMLParser) -> None:
-    """Leaves of a closed `<details>` its summary, and of a menu its first choice."""
+def _folded(tree: LexborHTMLParser, whole: str) -> str:
+    """The text, with only the summary of a closed `<details>` and the first choice of a menu."""
     folded = []
     for node in tree.css(_FOLDED):
         children = list(node.iter(include_text=True))
         label = next((child for child in children if child.tag == _LABELS.get(node.tag or "", "")), None)
         folded += [child for child in children if child is not label]
-    inside, characters = {node.mem_id for node in folded}, [0, 0]
-    pending = [(tree.body, False)] if folded and tree.body else []
-    while pending:
-        parent, is_folded = pending.pop()
-        for node in parent.iter(include_text=True):
-            is_in = is_folded or node.mem_id in inside
-            if node.is_text_node:
-                characters[is_in] += len((node.text_content or "").strip())
-            elif is_in or node.tag != "summary":
-                pending.append((node, is_in))
-    if characters[False] >= _LEAST_OTHER_CHARACTERS and characters[True] >= _LEAST_FOLDED_CHARACTERS:
-        _remove(folded)
+    _remove(folded)
+    shown = _text_of(tree)
+    if _letters(whole) - _letters(shown) < _LEAST_FOLDED_CHARACTERS:
+        return whole
+    _remove(tree.tags("summary"))
+    return shown if _letters(_text_of(tree)) >= _LEAST_OTHER_CHARACTERS else whole
+
+
+def _text_of(tree: LexborHTMLParser) -> str:
+    return tree.body.text().replace(_EDGE, "\n") if tree.body else ""
+
+
+def _letters(text: str) -> int:
+    return len(text) - sum(map(text.count, " \t\n"))
 
 
 def _remove(nodes: list[LexborNode]) -> bool:

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote
 
+from stringzilla import contains
+
 from spamguard.message.links import hosts_of, shortened_link
 from spamguard.message.transfer import decode_base64
 
@@ -30,7 +32,8 @@ _GOOGLE = re.compile(r"(?:www\.)?google\.(?:com|(?:com?\.)?[a-z]{2})")
 _TRANSLATED = ".translate.goog"
 
 # In lower case, after the scheme. Few links have any of these, and only those are taken apart.
-_HINTS = ("ttp", "ahr0c", "%2f", "%7", "%25", "=www.", "=//", "url", "amp/", ".amppro", ".translate.")
+_HINTS = ("ttp", "ahr0c", "%2f", "%74", "%70", "%25", "=www.", "=//", "url", "amp/", "amppro", "e.goog")
+_SHORTEST_CARRIER = len("u=//a.bc")
 _PARTS = re.compile(r"\s*+(?:https?:|(?=//))[/\\]*+[^/\\?#]*+([^?#]*+)(.*)", re.IGNORECASE | re.DOTALL)
 _WHOLE_IN_PATH = re.compile(r"[/*=](?=https?:/)", re.IGNORECASE)
 _TARGET = re.compile(r"(?:\A|[=*?])\s*+(?=https?:[/\\]|(?<==)(?://|www\.)\w)", re.IGNORECASE)
@@ -47,6 +50,8 @@ _RUN_LENGTHS = string.ascii_uppercase + string.ascii_lowercase + string.digits +
 
 def unwrapped(links: list[str]) -> tuple[list[str], bool]:
     """The links, each followed by its targets, and whether the limit left any of them wrapped."""
+    if not _may_carry("\n".join(links).replace("\nhttp", "\n")):
+        return links, False
     found: list[str] = []
     pending, room = links[::-1], MAX_UNWRAPPED_CHARACTERS
     while pending:
@@ -63,8 +68,8 @@ def unwrapped(links: list[str]) -> tuple[list[str], bool]:
 
 def _may_carry(link: str) -> bool:
     rest = link[len("http") :].lower()
-    for hint in _HINTS:  # noqa: SIM110 (twice as quick as `any`, and every link comes here)
-        if hint in rest:
+    for hint in _HINTS:  # noqa: SIM110 (quicker than `any`, and every link comes here)
+        if contains(rest, hint):
             return True
     return False
 
@@ -105,7 +110,7 @@ def _targets(link: str) -> list[str]:
     if whole := _WHOLE_IN_PATH.search(path):
         return [path[whole.end() :] + query]
     pieces = path.split("/") + re.split("[&#]", query)
-    targets = [target for piece in pieces if len(piece) > len("=//a.bc") for target in _carried_by(piece)]
+    targets = [target for piece in pieces if len(piece) >= _SHORTEST_CARRIER for target in _carried_by(piece)]
     if _is_gateway(host) or (is_google and path == "/url"):
         targets += [f"http://{unquote(bare)}" for bare in _WITHOUT_SCHEME.findall(query)]
     return list(dict.fromkeys(targets))

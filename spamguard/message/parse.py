@@ -4,6 +4,7 @@ import re
 
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
+from spamguard.message.display import displayed_text
 from spamguard.message.edit import SUBJECT
 from spamguard.message.files import files_in
 from spamguard.message.found_links import Links
@@ -20,11 +21,6 @@ MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
 TOO_MANY_PARTS = "too many parts"  # A trait.
 
-_DISPLAYED_TYPES = frozenset(
-    "text/plain text/html text/enriched text/calendar text/x-diff text/x-patch message/delivery-status "
-    "message/global-delivery-status message/disposition-notification message/feedback-report".split()
-)
-_CODE_TYPES = ("text/css", "text/javascript")
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
 
 # An earlier filter's tags, which would give away how an example was filed.
@@ -100,48 +96,20 @@ class _Reader:
 
     def read(self, part: mime.Part) -> str:
         self.traits.append(f"part {part.content_type}")
-        if part.content_type == "multipart/alternative":
-            return self._read_alternatives(part.children)
-        if part.content_type == "multipart/related":
-            return self._read_related(part)
         if part.content_type in mime.ATTACHED_MESSAGES:
             return self._read_attached(part.children[0])
         if part.children:
             self.saw_message |= not part.content_type.startswith("multipart/")
-            return _displayed(part.children, list(map(self.read, part.children)))
+            return displayed_text(part, self._read_child)
         is_text = part.content_type.startswith(("text/", "message/"))
         if (name := part.filename) or not is_text:
             self.attachments.append(Attachment(self._name(name, part), part.content_type))
         return self._read_text(part) if is_text else ""
 
-    def _read_alternatives(self, parts: list[mime.Part]) -> str:
-        """A reader sees the last that it can show (RFC 2046 section 5.1.4), so the others may be decoys.
-
-        Mail programs differ on plain text that comes after HTML, so there both count.
-        """
-        read: list[tuple[mime.Part, str]] = []
-        shows_plain = shows_html = False
-        for part in reversed(parts):
-            is_plain = part.content_type == "text/plain" and not part.filename
-            if is_plain and (shows_html or shows_plain):
-                continue
-            text = self.read(part)
-            is_html = (part.content_type == "text/html" and not part.filename) or bool(part.children)
-            if not (is_html and shows_html):
-                read.insert(0, (part, text))
-            if text.strip():
-                shows_plain, shows_html = shows_plain or is_plain, shows_html or is_html
-        return _displayed([part for part, _ in read], [text for _, text in read])
-
-    def _read_related(self, whole: mime.Part) -> str:
-        """Only the root is displayed (RFC 2387 section 3.2). The rest is there for it to refer to."""
-        start, texts, has_root = whole.parameters.get("start", "").strip("<>"), [], False
-        for part in whole.children:
-            text = self.read(part)
-            is_start = start and start == part.fields.get("content-id", "").strip("<>")
-            texts.append(text if not has_root or is_start or part.filename else "")
-            has_root |= bool(text.strip()) and _is_for_reading(part)
-        return _displayed(whole.children, texts)
+    def _read_child(self, part: Part) -> tuple[str, bool]:
+        before = len(self.links.written)
+        text = self.read(part)
+        return text, any(link.startswith("http") for link in self.links.written[before:])
 
     def _read_attached(self, message: mime.Part) -> str:
         self.saw_message = True
@@ -171,18 +139,6 @@ class _Reader:
                 text = page.text
         self.links.find_in(text)
         return text
-
-
-def _displayed(parts: list[Part], texts: list[str]) -> str:
-    """The text of the parts that are for reading. Only if they have none does a reader turn to the rest."""
-    shown = "\n".join(text if _is_for_reading(part) else "" for part, text in zip(parts, texts, strict=True))
-    return shown if shown.strip() else "\n".join(texts)
-
-
-def _is_for_reading(part: Part) -> bool:
-    if part.children or part.content_type in _DISPLAYED_TYPES:
-        return True
-    return bool(part.filename) and part.content_type not in _CODE_TYPES
 
 
 def _limited_text(text: str) -> str:

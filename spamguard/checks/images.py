@@ -124,7 +124,7 @@ class ImageTextCheck(Check):
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Pending:
         if not has_images(scan.message) or all(one.demand for one in judgements):
             return ()
-        read = partial(text_in, scan.raw, self._own)
+        read = partial(text_in, scan.whole, self._own)
         return _reading.findings(scan, read, partial(self._judge, scan, judgements), len(judgements))
 
     def _judge(self, scan: Scan, judgements: Sequence[Judgement], text: str) -> Found:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterator
 
 from spamguard.message import mime
 
@@ -41,13 +40,14 @@ def hashes_by(deadline: float, raw: bytes) -> list[int]:
 
 def images_in(raw: bytes) -> list[bytes]:
     """The largest first."""
-    files = dict.fromkeys(_files_in(mime.split(raw)[0]))
+    decoder = mime.Decoder()
+    parts = (part for part in mime.split(raw)[0].leaves() if part.size <= 4 * MAX_IMAGE_BYTES)
+    files = dict.fromkeys(
+        decoder.content(part) for part in parts if is_image(decoder.head(part, _HEAD_BYTES))
+    )
     sizeable = [file for file in files if MIN_IMAGE_BYTES <= len(file) <= MAX_IMAGE_BYTES]
     return sorted(sizeable, key=len, reverse=True)[:MAX_IMAGES]
 
 
-def _files_in(part: mime.Part) -> Iterator[bytes]:
-    if _SIGNATURE.match(part.head(_HEAD_BYTES)):
-        yield part.content()
-    for child in part.children:
-        yield from _files_in(child)
+def is_image(head: bytes) -> bool:
+    return bool(_SIGNATURE.match(head))

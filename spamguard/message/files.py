@@ -11,8 +11,7 @@ from spamguard.message.record import File
 
 MAX_NAMES = mime.MAX_PARTS  # Of all files together: each may need its charset guessed.
 MAX_NAMES_IN_A_FIELD = 4  # Honest mail has a plain one and an encoded one at most.
-MAX_SNIFFED_FILES = 200  # More than any honest message has.
-MAX_ZIP_MEMBERS = 10_000  # In the whole message. A megabyte of real files has a tenth of that.
+MAX_MEMBERS = 10_000  # Of all archives in a message. A megabyte of real files has a tenth of that.
 MAX_SAVED_MESSAGE_DEPTH = 3  # An .eml file in an .eml file: each level is decoded again.
 MAX_NAME_CHARACTERS = 255  # A file system's longest. Past it the middle is left out.
 
@@ -31,15 +30,17 @@ _OTHER_PROGRAMS = {
     b"\xcf\xfa\xed\xfe": "application/x-mach-binary",
     b"L\0\0\0\x01\x14\x02\0": "application/x-ms-shortcut",
 }
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
 PROGRAM_TYPES = frozenset((_WINDOWS_PROGRAM, _DOS_PROGRAM, *_OTHER_PROGRAMS.values()))
+OPTICAL_DISK, HARD_DISK = DISK_IMAGE_TYPES = "application/x-iso9660-image", "application/x-raw-disk-image"
 
-_ZIP_SIGNATURE = b"PK\x03\x04"
+ZIP_SIGNATURE, _DIRECTORY_SIGNATURE = b"PK\x03\x04", b"PK\x01\x02"
 
 _LOCAL_HEADER = struct.Struct("<18xI4xHH")  # The lengths of the data, the name and the extra field.
 _SIZE_IS_ELSEWHERE = 0xFFFFFFFF  # Zip64.
 _NAME_IS_UTF8 = 0x800
+_FEW_MEMBERS = 10  # The standard library reads a directory whole, so a long one is passed over.
 
 # Formats that are zips only underneath are known by a member: Office, OpenDocument and EPUB, Java, iWork.
 _PACKAGE_MEMBERS = frozenset(
@@ -49,26 +50,30 @@ _PACKAGE_MEMBERS = frozenset(
 _PACKAGE_EXTENSIONS = tuple(".3mf .apk .egg .ipa .jar .kmz .pkpass .sketch .war .whl .xmind .xpi".split())
 
 
-def files_in(root: mime.Part) -> list[File]:
-    return list(dict.fromkeys(_Lister().files_in(root, 0)))
+def files_in(root: mime.Part) -> tuple[list[File], bool]:
+    """And whether a limit left any out."""
+    lister = _Lister()
+    files = list(dict.fromkeys(lister.files_in(root, 0)))
+    return files, lister.met_limit or lister.splitter.met_limit or lister.splitter.decoder.met_limit
 
 
 class _Lister:
     def __init__(self) -> None:
-        self.files_seen = self.names_seen = 0
-        self.members_left = MAX_ZIP_MEMBERS
+        self.names_seen = 0
+        self.members_left = MAX_MEMBERS
         self.splitter = mime.Splitter()  # For all saved messages together.
+        self.met_limit = False
 
     def files_in(self, part: mime.Part, depth: int) -> Iterator[File]:
         if self.names_seen >= MAX_NAMES:
+            self.met_limit = True
             return
         if not part.content_type.startswith("multipart/"):
-            names = _names_of(part)
-            if names or not (part.children or part.content_type.startswith(("text/", "message/"))):
-                self.files_seen += 1
+            names = names_of(part)
+            if names or not (part.children or part.is_text):
                 self.names_seen += len(names) or 1
                 yield from self._described(part, names or [""], depth)
-        for child in part.children:
+        for child in part.contents.parts if part.contents else part.children:
             yield from self.files_in(child, depth)
 
     def _described(self, part: mime.Part, names: list[str], depth: int) -> Iterator[File]:
@@ -76,29 +81,43 @@ class _Lister:
         if part.children:
             yield from (File(name, "message/rfc822") for name in names)
             return
-        head = part.head(SNIFFED_BYTES)
-        kind = real_type(head) if self.files_seen <= MAX_SNIFFED_FILES else UNKNOWN
-        extensions = {name.rstrip(". ").rpartition(".")[2].lower() for name in names}
+        decoder, contents = self.splitter.decoder, part.contents or mime.Contents()
+        head = decoder.head(part, SNIFFED_BYTES)
+        kind = contents.real_type or real_type(head)
+        extensions = extensions_of(names)
+        members = contents.members
         # Anything may come before a zip's first header, and it still opens.
-        if head.startswith(_ZIP_SIGNATURE) or "zip" in extensions:
-            members = zip_names(part.content(), self.members_left)
-            self.members_left -= len(members)
-            listed = tuple(map(_shortened, members))
-            for name in names:
-                if _is_package(name.rstrip(". "), members):
-                    yield File(name, PACKAGE if kind == _ZIP else kind)
-                else:
-                    yield File(name, _ZIP if members else kind, listed)
-        else:
-            yield from (File(name, kind) for name in names)
-            if "eml" in extensions and depth < MAX_SAVED_MESSAGE_DEPTH:
-                yield from self.files_in(self.splitter.message(part.content()), depth + 1)
+        if is_zip := head.startswith(ZIP_SIGNATURE) or "zip" in extensions:
+            members = members + self._zip_names(decoder.content(part))
+        self.met_limit |= len(members) > self.members_left
+        listed = tuple(map(_shortened, members[: self.members_left]))
+        self.members_left -= len(listed)
+        for name in names:
+            if is_zip and not contents.members and _is_package(name.rstrip(". "), members):
+                yield File(name, PACKAGE if kind == _ZIP else kind, (), contents.has_macros)
+            else:
+                yield File(name, _ZIP if is_zip and members else kind, listed, contents.has_macros)
+        if "eml" in extensions and not (is_zip or part.contents) and depth < MAX_SAVED_MESSAGE_DEPTH:
+            yield from self.files_in(self.splitter.message(decoder.content(part)), depth + 1)
+
+    def _zip_names(self, archive: bytes) -> list[str]:
+        """One more than there is room for, if it has so many. An entry counts also if its name repeats."""
+        most = self.members_left + 1
+        names = zip_names(archive, most)
+        entries = max(archive.count(ZIP_SIGNATURE), archive.count(_DIRECTORY_SIGNATURE))
+        self.met_limit |= entries >= most
+        self.members_left = max(self.members_left - max(entries - len(names), 0), min(len(names), most - 1))
+        return names
 
 
-def _names_of(part: mime.Part) -> list[str]:
+def names_of(part: mime.Part) -> list[str]:
     fields = (part.fields.get(field, "") for field in ("content-disposition", "content-type"))
     written = [name for field in fields for name in headers.file_names(field)[:MAX_NAMES_IN_A_FIELD]]
     return [_shortened(headers.readable(name, part.charset)) for name in dict.fromkeys(written)]
+
+
+def extensions_of(names: list[str]) -> set[str]:
+    return {name.rstrip(". ").rpartition(".")[2].lower() for name in names if "." in name}
 
 
 def _shortened(name: str) -> str:
@@ -115,7 +134,7 @@ def real_type(head: bytes) -> str:
     for signature, media_type in _OTHER_PROGRAMS.items():
         if head.startswith(signature):
             return media_type
-    if head.startswith(_COMPOUND_FILE):  # What it holds is told by a directory that can lie anywhere in it.
+    if head.startswith(COMPOUND_FILE):  # What it holds is told by a directory that can lie anywhere in it.
         return "application/x-ole-storage"
     import filetype  # Here, so that `spamguard filter` pays for it only if there is a file.
 
@@ -127,7 +146,10 @@ def zip_names(archive: bytes, most: int) -> list[str]:
 
     Both lists of names count: they can differ, and an archive that is cut short has lost the second.
     """
-    found = dict.fromkeys([*islice(_local_names(archive), most), *_directory_names(archive)])
+    listed = (
+        _directory_names(archive) if archive.count(_DIRECTORY_SIGNATURE) <= max(most, _FEW_MEMBERS) else []
+    )
+    found = dict.fromkeys([*islice(_local_names(archive), most), *listed])
     names = [name.partition(b"\0")[0] for name in islice(found, most)]
     # Without a label, and often in the sender's own charset: all together are enough to guess from.
     foreign = charsets.decode(b"".join(b"\0" + name for name in names if not name.isascii()))
@@ -144,7 +166,7 @@ def _is_package(name: str, members: list[str]) -> bool:
 
 def _local_names(archive: bytes) -> Iterator[bytes]:
     at = 0
-    while 0 <= (at := archive.find(_ZIP_SIGNATURE, at)) <= len(archive) - _LOCAL_HEADER.size:
+    while 0 <= (at := archive.find(ZIP_SIGNATURE, at)) <= len(archive) - _LOCAL_HEADER.size:
         size, name_length, extra_length = _LOCAL_HEADER.unpack_from(archive, at)
         at += _LOCAL_HEADER.size + name_length
         if at <= len(archive):  # Half a name could end in anything.

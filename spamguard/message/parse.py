@@ -10,9 +10,9 @@ from spamguard.message.files import files_in
 from spamguard.message.found_links import Links
 from spamguard.message.html import Slicer, read_html
 from spamguard.message.mime import Part
-from spamguard.message.record import Attachment, Message
+from spamguard.message.record import Attachment, Message, Unread
 from spamguard.message.transfer import unflowed
-from spamguard.settings import Settings
+from spamguard.settings import ScanSettings, Settings
 
 # Past the first limit the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
@@ -20,6 +20,7 @@ MAX_ATTACHMENTS = 200
 MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
 TOO_MANY_PARTS = "too many parts"  # A trait.
+_MAX_BYTES = ScanSettings().max_bytes
 
 _LOOKS_LIKE_HTML = re.compile(r"\s*<(?:!doctype|html|head|body|table|div|font|center|p[\s>])", re.IGNORECASE)
 
@@ -36,34 +37,38 @@ _BRACKETED_TAG = re.compile(
 )
 _LEADING_TAGS = re.compile(r"(?:\s*(?:spam|junk)(?:-(?:low|med|high))? ?:)+", re.IGNORECASE)
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-
 
 def read(raw: bytes, settings: Settings) -> Message:
     """As a scan sees it."""
-    return parse(_both_ends(raw, settings.scan.max_bytes), settings.marks.subject_tag)
+    return parse(raw, settings.marks.subject_tag, max_bytes=settings.scan.max_bytes)
 
 
 def read_example(raw: bytes, settings: Settings) -> Message:
     """The same, for learning from a stored copy: without what we or an earlier filter have put on it."""
     tag = settings.marks.subject_tag.strip()
-    message = parse(_both_ends(raw, settings.scan.max_bytes), tag, unwrap=True)
+    message = parse(raw, tag, unwrap=True, max_bytes=settings.scan.max_bytes)
     if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
         message.subject = message.subject.replace(tag, "")  # Each of several subjects gets the tag.
     return message
 
 
-def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
-    """`own_tag` is what the site puts before the subject of spam, and is left out like the usual ones.
+def parse(raw: bytes, own_tag: str = "", unwrap: bool = False, max_bytes: int = _MAX_BYTES) -> Message:
+    """Containers stay closed. `spamguard.containers.reading` opens them."""
+    root, met_limit = mime.split(raw)
+    return message_of(unwrapped(root) if unwrap else root, met_limit, own_tag, max_bytes)
 
-    `unwrap` leaves out an earlier filter's report. Only for learning: a sender could hide text in one.
-    """
-    tree, met_limit = mime.split(raw)
-    root = _unwrapped(tree) if unwrap else tree
+
+def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_opened: bool = False) -> Message:
+    """`own_tag` is what the site puts before the subject of spam, and is left out like the usual ones."""
     reader = _Reader([TOO_MANY_PARTS] if met_limit else [])
+    reader.share = max_bytes + max_bytes // 4
+    if is_opened or len(root.source) > reader.share:
+        reader.share = _share_of_each(root, reader.share)
     text = reader.read(root).strip()
-    files = files_in(root) if reader.attachments or reader.saw_message else []
-    fields = root.fields
+    files, has_more_files = files_in(root) if reader.attachments or reader.saw_message else ([], False)
+    if met_limit or has_more_files:
+        reader.unread.append(Unread.TOO_MANY_PARTS)
+    fields = root.fields.copy()
     for name, value in fields.items():
         if "?" in value or "\x1b" in value or not value.isascii():
             fields[name] = headers.readable(value, reader.charset)
@@ -76,10 +81,21 @@ def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
         attachments=reader.attachments[:MAX_ATTACHMENTS],
         traits=list(dict.fromkeys(reader.traits))[:MAX_TRAITS],
         files=files,
+        unread=list(dict.fromkeys(map(str, reader.unread))) if reader.unread else [],
     )
     if reader.links.written or reader.links.implied:
         reader.links.put_into(message)
     return message
+
+
+def _share_of_each(root: Part, max_bytes: int) -> int:
+    """How much of a text part is read. The long ones share evenly what the short ones leave."""
+    sizes = sorted(part.size for part in root.leaves() if part.is_text and not part.contents)
+    for done, size in enumerate(sizes):
+        if size > (share := max_bytes // (len(sizes) - done)):
+            return share
+        max_bytes -= size
+    return max(sizes, default=0)
 
 
 class _Reader:
@@ -89,6 +105,8 @@ class _Reader:
         self.links = Links()
         self.attachments: list[Attachment] = []
         self.traits = traits
+        self.unread: list[str] = []
+        self.share = 0  # The most bytes to read of one part.
         self.charset = ""
         self.slicer = Slicer()
         self.names_left = MAX_ATTACHMENTS
@@ -101,10 +119,24 @@ class _Reader:
         if part.children:
             self.saw_message |= not part.content_type.startswith("multipart/")
             return displayed_text(part, self._read_child)
-        is_text = part.content_type.startswith(("text/", "message/"))
-        if (name := part.filename) or not is_text:
+        if (name := part.filename) or not part.is_text:
             self.attachments.append(Attachment(self._name(name, part), part.content_type))
-        return self._read_text(part) if is_text else ""
+        if part.contents:
+            return self._read_contents(part.contents)
+        if not part.is_text:
+            return ""
+        if part.size > self.share:
+            self.unread.append(Unread.TOO_MUCH_TEXT)
+            part = part.without_middle(self.share)
+        return self._read_text(part)
+
+    def _read_contents(self, contents: mime.Contents) -> str:
+        self.saw_message = True
+        self.links.written += contents.links
+        self.links.find_in(contents.text)
+        if contents.unread:
+            self.unread.append(contents.unread)
+        return "\n".join([contents.text, *map(self.read, contents.parts)])
 
     def _read_child(self, part: Part) -> tuple[str, bool]:
         before = len(self.links.written)
@@ -157,8 +189,11 @@ def _untagged(subject: str) -> str:
     return subject[tags.end() if tags else 0 :].strip()
 
 
-def _unwrapped(message: Part) -> Part:
-    """The original, if SpamAssassin's `report_safe` has made it an attachment to a report."""
+def unwrapped(message: Part) -> Part:
+    """The original, if SpamAssassin's `report_safe` has made it an attachment to a report.
+
+    Only for learning: a sender could hide text in a report.
+    """
     while len(message.children) == 2 and _is_original(message.children[1]):
         message = message.children[1].children[0]
     return message
@@ -166,27 +201,3 @@ def _unwrapped(message: Part) -> Part:
 
 def _is_original(part: Part) -> bool:
     return part.parameters.get("x-spam-type") == "original" and bool(part.children)
-
-
-def needed_bytes(max_bytes: int) -> tuple[int, int]:
-    """Of a message's start and of its end. Those two alone are cut to the same as the whole is."""
-    return 3 * max_bytes, max_bytes // 2
-
-
-def _both_ends(raw: bytes, max_bytes: int) -> bytes:
-    """What is read of a long message: its start, and also its end, so that padding in front hides nothing.
-
-    The cut falls at the same places in the body whatever delivery did to the header and the line ends, so
-    a scan, a report and a training all see the same text. The ends are joined between lines, so that base64
-    stays in step and a later part's boundary is still one.
-    """
-    if len(raw) <= max_bytes:
-        return raw
-    first, last = needed_bytes(max_bytes)
-    blank_line = _BLANK_LINE.search(raw, 0, max_bytes)
-    start = blank_line.end() if blank_line else 0
-    body = (raw[start:first] + raw[max(first, len(raw) - last) :]).replace(b"\r\n", b"\n")
-    if len(body) >= max_bytes + max_bytes // 4:
-        head, tail = body[:max_bytes], body[-(max_bytes // 4) :]
-        body = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
-    return raw[:start] + body

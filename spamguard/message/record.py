@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from enum import StrEnum
 from functools import cached_property, wraps
 from hashlib import blake2b
 from typing import TypeVar, TypeVarTuple
@@ -28,7 +29,22 @@ class File(Struct, frozen=True):
 
     name: str
     real_type: str
-    members: tuple[str, ...] = ()  # The names inside it, if it is a zip.
+    members: tuple[str, ...] = ()  # The names inside it, if it is an archive or a disk image.
+    has_macros: bool = False
+
+
+class Unread(StrEnum):
+    """Why some of a message was not read."""
+
+    TOO_LARGE = "the server could not keep all of it"
+    TOO_MUCH_TEXT = "it has more text than is read"
+    TOO_MANY_PARTS = "it has more parts or files than are read"
+    TOO_COSTLY = "a file takes too much time or memory to open"
+    LONG_DOCUMENT = "a document is longer than is read"
+    ENCRYPTED = "a file is encrypted"
+    DAMAGED = "a file is damaged"
+    CODES = "not every picture was searched for QR codes"
+    BUSY = "the worker was busy with other files"
 
 
 class Message(Struct, dict=True):
@@ -42,6 +58,8 @@ class Message(Struct, dict=True):
     # Only if `links` differs, as by the targets of wrappers: reading links better must not change a digest.
     written_links: list[str] | None = None
     surplus_links: list[str] = []  # Past the limit on `links`. They are not stored.
+    unread: list[str] = []
+    unopened_digest: bytes = b""  # The digest, if the contents of containers have been added since.
 
     @cached_property
     def plain(self) -> str:
@@ -64,7 +82,8 @@ def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Me
     return remembering
 
 
-RECORD_VERSION = b"\x01"  # The first byte of a stored record.
+RECORD_VERSION = b"\x02"  # The first byte of a stored record.
+_READABLE_VERSIONS = (b"\x01", RECORD_VERSION)  # The first lacks only fields that have defaults.
 _decoder = msgspec.msgpack.Decoder(Message)
 
 
@@ -77,13 +96,18 @@ def packed(message: Message) -> bytes:
 def unpacked(record: bytes) -> Message | None:
     """None if it is damaged."""
     try:
-        return _decoder.decode(zlib.decompress(record.removeprefix(RECORD_VERSION)))
+        return _decoder.decode(zlib.decompress(record[record.startswith(_READABLE_VERSIONS) :]))
     except (zlib.error, msgspec.DecodeError):
         return None
 
 
 def digest(message: Message) -> bytes:
-    """The same for every copy of a message, whatever delivery added to its header or did to its lines."""
+    """The same for every copy of a message, whatever delivery added to its header or did to its lines.
+
+    What containers hold is left out, since one reading may have time for more of them than another.
+    """
+    if message.unopened_digest:
+        return message.unopened_digest
     sender_chose = [message.headers.get(name, "") for name in ("from", "date", "message-id")]
     subject, text = message.subject.replace(" ", ""), message.text.replace("\n", "")
     links = message.links if message.written_links is None else message.written_links

@@ -172,7 +172,7 @@ class ScanSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(
             ge=2**10,  # Less would not hold a header.
             le=2**26,
-            description="A message is judged on this much of its start, and a quarter as much of its end.",
+            description="This much of a message's text and HTML is read, and a quarter as much of its end.",
         ),
     ] = 2**20
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
+from spamguard.checks.attachments import signs
 from spamguard.checks.attachments.files import SavedFile, folded, saved_files
 from spamguard.checks.attachments.settings import (
     ATTACHMENTS,
@@ -31,6 +32,7 @@ class AttachmentCheck(Check):
         Title("ATTACHMENT_TAG", "Tagged for an attachment", "因附件而标记"),
         Title("ATTACHMENT_QUARANTINE", "Quarantined for an attachment", "因附件而隔离"),
         Title("ATTACHMENT_REJECT", "Rejected for an attachment", "因附件而拒收"),
+        *signs.TITLES,
     )
 
     @staticmethod
@@ -42,7 +44,7 @@ class AttachmentCheck(Check):
         return by_owner(DEFAULT_POLICIES | ATTACHMENTS.of(self.settings), self.settings.aliases)
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        if not scan.message.files:
+        if not (scan.message.files or scan.message.unread or scan.is_cut):
             return ()
         policies = [one.policy for one in judgements]
         files = list(saved_files(scan.message.files))
@@ -55,8 +57,10 @@ class AttachmentCheck(Check):
             }
             for owner in {owner for policy in policies for owner in policy.owners}
         }
+        doubts = signs.signs_in(scan, files)
         found = [
             _findings({name: hit for owner in policy.owners for name, hit in in_force[owner].items()}, files)
+            + doubts
             for policy in policies
         ]
         return found if any(found) else ()

@@ -18,7 +18,7 @@ _DECOYS = frozenset(
     "pdf doc docx xls xlsx ppt pptx odt ods rtf txt csv htm html jpg jpeg png gif bmp tif tiff "
     "mp3 mp4 wav avi mov mpg zip rar".split()
 )
-# Beside these in a zip, a script is part of somebody's source tree or saved web page.
+# Beside these in an archive, a script is part of somebody's source tree or saved web page.
 _SOURCE_CODE = frozenset("c cc cpp cs css go gradle h java kt php pl py rb rs sh ts".split())
 _PROJECT_FILES = frozenset(("package.json", "makefile", "pom.xml", "readme.md", ".gitignore"))
 
@@ -28,14 +28,19 @@ _PADDED_EXTENSION = re.compile(r"[\s_]{8}\.[^.]*\Z")  # Pushed out of the column
 
 class SavedFile(Struct, frozen=True):
     name: str  # As `saved_name` gives it.
-    real_type: str  # Empty for a member of a zip.
+    real_type: str  # Empty for a member of an archive.
     kind: str  # One of the settings' KINDS, or empty.
     written: str
     archive: str | None = None
+    has_macros: bool = False
+
+    @property
+    def is_member(self) -> bool:
+        return self.archive is not None
 
     def __str__(self) -> str:
         """Control characters are shown as escapes, so the name cannot disguise itself again."""
-        if self.archive is not None:
+        if self.is_member:
             return f"{self.written!r} in {self.archive!r}"
         return f"{self.written!r} ({self.real_type})"
 
@@ -44,8 +49,10 @@ def saved_files(files: Iterable[File]) -> Iterator[SavedFile]:
     listed = set()
     for file in files:
         name = saved_name(file.name)
-        yield SavedFile(name, file.real_type, _kind(name, file.name, file.real_type), file.name)
-        if file.members not in listed:  # A zip with two names comes twice.
+        yield SavedFile(
+            name, file.real_type, _kind(name, file.name, file.real_type), file.name, None, file.has_macros
+        )
+        if file.members not in listed:  # An archive with two names comes twice.
             listed.add(file.members)
             yield from _members_of(file)
 

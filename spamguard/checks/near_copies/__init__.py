@@ -83,7 +83,7 @@ class CampaignCheck(Check):
             return ()
         deadline = time.monotonic() + HASHING_SECONDS  # The wait for its turn counts.
         judge = partial(self._judge_images, fingerprints.whole, recipients)
-        return _hashing.findings(scan, partial(hashes_by, deadline, scan.raw), judge, recipients)
+        return _hashing.findings(scan, partial(hashes_by, deadline, scan.whole), judge, recipients)
 
     @staticmethod
     def read_report(raw: bytes, message: Message) -> ReportTaker:

@@ -115,11 +115,14 @@ def test_zips(name, members, policy):
     assert policy_hit(mail(name, zipped(*members))) == policy
 
 
-def test_a_zip_cut_short_by_the_scan_limit():
-    raw = mail("a.zip", zipped("a.txt", "a.exe", "b.txt", content=NOISE))
-    assert policy_hit(raw, "scan.max_bytes = 10000") == "programs"
-    assert policy_hit(raw, "scan.max_bytes = 5000") == "programs"  # By the directory at its end.
-    assert policy_hit(raw + b"\n" * 2000, "scan.max_bytes = 5000") is None
+def test_a_zip_that_is_cut_short():
+    assert policy_hit(mail("a.zip", zipped("a.txt", "a.exe", "b.txt", content=NOISE)[:7000])) == "programs"
+
+
+@pytest.mark.parametrize("photo_bytes", [800_000, 5_000_000])
+def test_photographs_around_it_hide_no_program(photo_bytes):
+    photo = part(b"\xff\xd8\xff" + bytes(photo_bytes), "filename=a.jpg")
+    assert policy_hit(carrying(photo, part(PROGRAM, "filename=invoice.pdf"), photo)) == "disguised"
 
 
 @pytest.mark.parametrize(
@@ -144,7 +147,7 @@ def test_chinese_names_in_a_zip():
 
 
 def test_the_members_of_all_zips_are_bounded_together(monkeypatch):
-    monkeypatch.setattr(files, "MAX_ZIP_MEMBERS", 4)
+    monkeypatch.setattr(files, "MAX_MEMBERS", 4)
     raw = carrying(*[part(zipped("a", "b", "c"), f"filename={number}.zip") for number in range(3)])
     assert [len(file.members) for file in parse(raw).files] == [3, 1, 0]
 

@@ -71,8 +71,10 @@ class Spam:
         """Sent as HTML that starts with this."""
         return self._header + self._page(markup)
 
-    def as_alternative_to(self, text: str) -> bytes:
-        return self._multipart("alternative", [_entity("text/plain", text), self._page("")])
+    def beside(self, kind: str, content_type: str, text: str, is_first: bool = True) -> bytes:
+        """Sent as HTML, in a multipart of this kind with one other part."""
+        parts = [_entity(content_type, text), self._page("")]
+        return self._multipart(kind, parts if is_first else parts[::-1])
 
     def after_parts(self, parts: list[bytes]) -> bytes:
         return self._multipart("mixed", [*parts, self._entity])
@@ -118,6 +120,12 @@ def ways_with_words(innocent: Innocent) -> dict[str, Callable[[Spam, int], bytes
     def hidden(markup: str) -> Callable[[Spam, int], bytes]:
         return lambda spam, words: spam.as_page(markup.format(html.escape(prose(words))))
 
+    def styled(style: str) -> Callable[[Spam, int], bytes]:
+        return hidden(f'<div style="{style}">{{}}</div>')
+
+    def part(kind: str, content_type: str, is_first: bool = True) -> Callable[[Spam, int], bytes]:
+        return lambda spam, words: spam.beside(kind, content_type, html.escape(prose(words)), is_first)
+
     return {
         "prose after": lambda spam, words: spam.between("", prose(words)),
         "prose before": lambda spam, words: spam.between(prose(words), ""),
@@ -127,10 +135,19 @@ def ways_with_words(innocent: Innocent) -> dict[str, Callable[[Spam, int], bytes
         "dictionary words on each side": lambda spam, words: spam.between(
             salad(words // 2), salad(words // 2)
         ),
-        "prose in HTML, not displayed": hidden('<div style="display:none">{}</div>'),
+        "prose in HTML, not displayed": styled("display:none"),
         "prose in HTML, white on white": hidden('<font color="white">{}</font>'),
         "prose in an HTML comment": hidden("<!-- {} -->"),
-        "prose as the plain alternative": lambda spam, words: spam.as_alternative_to(prose(words)),
+        "prose in closed details": hidden("<details><summary></summary>{}</details>"),
+        "prose in a menu": hidden("<select><option><option>{}</select>"),
+        "prose in a box two pixels high": styled("height:2px;overflow:hidden"),
+        "prose scaled to nothing": styled("transform:scale(0)"),
+        "prose clipped away": styled("position:absolute;clip:rect(0,0,0,0)"),
+        "prose as the plain alternative": part("alternative", "text/plain"),
+        "prose as an earlier HTML alternative": part("alternative", "text/html"),
+        "prose as an unknown alternative": part("alternative", "text/x-other", is_first=False),
+        "prose as an unused related part": part("related", "text/html", is_first=False),
+        "prose as a text/css part": part("mixed", "text/css"),
     }
 
 

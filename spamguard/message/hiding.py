@@ -5,15 +5,16 @@ property is followed down only until something sets it again. That also keeps th
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from spamguard.message.styles import UNKNOWN, WHITE, Colour, Sheet, Style, blends, read_style
 
 MAX_NAMES = 20  # Classes of one element.
 RENAMED = "x-"  # What the slicer puts before a tag's name, so that the parser treats it as no special one.
 
-_STYLED = "[style], [color], [bgcolor], [hidden], [popover]"
+_STYLED = "[style], [color], [bgcolor], [hidden]"
 # A height or a width does not confine what is inline, nor a table.
 _BOXES = frozenset(
     "div p section article aside header footer main nav blockquote pre center ul ol li".split()
@@ -21,7 +22,6 @@ _BOXES = frozenset(
 # The attributes that stand for a declaration, which `style` overrules.
 _DECLARATIONS = {
     "hidden": "display:none;",
-    "popover": "display:none;",
     "href": "color:link;",
     "size": "font-size:medium;",
     "background": "background-image:url;",
@@ -43,7 +43,8 @@ class Hiding:
         sheet = self._sheet
         if self._canvas == WHITE:  # In the first slice only, for what it can cost.
             for selector in sheet.removing:
-                yield from (node for node in tree.css(selector) if self._stays_removed(node))
+                with suppress(SelectolaxError):  # A browser too passes over a rule that it cannot read.
+                    yield from filter(self._stays_removed, tree.css(selector))
         colours = {WHITE}  # An element comes after those that may give it a background.
         for node in tree.css(f"{_STYLED}, [class], [id]" if sheet.hiding else _STYLED):
             gone, invisible, tiny, colour, background, room, is_block = self._style_of(node)
@@ -66,7 +67,12 @@ class Hiding:
                 yield from self._text_under(node, self._sets_colour)
 
     def _stays_removed(self, node: LexborNode) -> bool:
-        return self._style_of(node).gone is None and not _is_named(node, self._sheet.shown)
+        # Webmail puts the message into a body of its own.
+        return (
+            node.tag != "body"
+            and self._style_of(node).gone is None
+            and not _is_named(node, self._sheet.shown)
+        )
 
     def _text_past(self, box: LexborNode, room: int) -> Iterator[LexborNode]:
         """A run of text that partly fits is cut in two. A box within a box is not gone through again."""

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+from stringzilla import contains
 
 from spamguard.message import any_of
 from spamguard.message.hiding import RENAMED, Hiding
@@ -26,7 +27,7 @@ _FOLDING_TAGS = "details dialog select datalist video audio object meter progres
 _FOLDING_TAG = re.compile(rf"<{any_of(_FOLDING_TAGS)}[\s/>]", re.ASCII)
 _FOLDED = (
     "details:not([open]), dialog:not([open]), datalist, video, audio, object[data], meter, progress, rp, "
-    "select:not([size], [multiple]), desc, metadata, defs, symbol"
+    "select:not([size], [multiple]), desc, metadata, defs, symbol, [popover]"
 )
 _LABELS = {"details": "summary", "select": "option"}
 _LEAST_OTHER_CHARACTERS = 20
@@ -111,7 +112,8 @@ def read_html(source: str, slicer: Slicer) -> RenderedHtml:
         if not slicer.has_too_many_tags:
             page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))
         text = _text_of(tree)
-        page.text += _folded(tree, text) if _FOLDING_TAG.search(piece) else text
+        may_fold = _FOLDING_TAG.search(piece) or contains(piece, "popover")
+        page.text += _folded(tree, text) if may_fold else text
         canvas = UNKNOWN  # The next slice may begin inside anything.
     return page
 

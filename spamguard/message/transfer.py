@@ -19,7 +19,7 @@ _FOOTER = re.compile(rb"\n[-_]{2}")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]+\n")  # RFC 2045 section 6.7, rule 3.
 _RUN = re.compile(rb"[^\s=]++=*+")
 _ENCODED_RUN = re.compile(rb"[A-Za-z0-9+/]++(?:=++|(?<=.{16}))")
-_WORD = re.compile(rb"[a-z]{5}|[^A-Za-z0-9+/=\s]")
+_WORD = re.compile(rb"(?<!\S)[A-Za-z][a-z]{4,}+(?!\S)|[^A-Za-z0-9+/=\s]")
 
 # RFC 4880 section 6.2, also in a quotation. A comment stays, as it can say anything.
 _ARMOUR = re.compile(

@@ -5,6 +5,8 @@ import time
 import pytest
 
 from spamguard.checks.lists import store as lists
+from spamguard.message.addresses import MAX_AUTHORS, MAX_FROM_CHARACTERS
+from spamguard.message.found_links import MAX_LINKS, MAX_SURPLUS_LINKS
 from spamguard.site import connect
 from spamguard.verdict import Action, Tier
 from tests.support.cli.commands import run
@@ -145,3 +147,35 @@ def test_an_odd_from_field_is_no_way_round_a_block(author):
 def test_an_encoded_name_is_never_the_sender(name):
     run("block", "add", "eve@bad.example")
     assert not found(author=f"=?utf-8?q?{name}?= <{PAT}>")
+
+
+def test_a_block_sees_the_target_of_a_wrapper():
+    run("block", "add", "link:bad.example")
+    for wrapper in ("https://www.google.com/url?q=", "https://nam02.safelinks.protection.outlook.com/?url="):
+        assert found(link=wrapper + "http%3A%2F%2Fwin.bad.example%2F") == "BLOCKED_LINK"
+
+
+def among_links(link, others):
+    padding = [f"http://{number}.example/" for number in range(others)]
+    return '"></a><a href="'.join([*padding[:-MAX_LINKS], link, *padding[-MAX_LINKS:]])
+
+
+def test_a_block_holds_among_any_number_of_links():
+    run("block", "add", "--user", ANN, "link:bad.example")
+    assert found(link=among_links("http://bad.example/", 900)) == "BLOCKED_LINK"
+    assert not found(link=among_links("http://good.example/", 900))
+    too_many = among_links("http://bad.example/", MAX_SURPLUS_LINKS + 3 * MAX_LINKS)
+    assert "BLOCKED_LINK" in found(link=too_many) and "BLOCKED_LINK" not in found(link=too_many, to=BOB)
+
+
+def test_a_block_holds_among_any_number_of_authors():
+    run("block", "add", "--user", ANN, "bad.example")
+    name = "x" * MAX_FROM_CHARACTERS
+    for author in (
+        f"<x@bad.example> <{PAT}>",
+        f"{PAT}, " * 20 + "x@bad.example",
+        f"{PAT}, " * MAX_AUTHORS + "x@bad.example",
+        f"{name} <x@bad.example>, {name} <{PAT}>",
+    ):
+        assert (found(author=author), found(author=author, to=BOB)) == ("BLOCKED_SENDER", "")
+    assert not found(author=f"{PAT}, " * 20)

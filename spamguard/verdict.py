@@ -72,6 +72,7 @@ class Summary(Struct, frozen=True):
     authenticated_author: str = ""  # The address in From, if its domain vouches for it.
     authentication_results: str = ""  # The value of our field of that name, if we verified.
     authserv_ids: tuple[str, ...] = ()  # Such a field that came with the message in these names is forged.
+    forwarder: str = ""  # The proven domain, or the address, of a forwarder or list that passed it on.
 
 
 class Verdict(Struct, frozen=True):

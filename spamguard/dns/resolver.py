@@ -107,12 +107,19 @@ class Lookups:
         A TXT record's strings are joined. MX gives the hosts, the preferred first, and "" for a null MX.
         Hosts are in lower case, without the last dot.
         """
+        return list(await self._records(name, kind))
+
+    async def exists(self, name: str) -> bool:
+        """Whether it, or any name below it, has a record of any type (RFC 8020). Raises TemporaryError."""
+        return await self._records(name, "A") is not wire.NO_SUCH_NAME
+
+    async def _records(self, name: str, kind: RecordType) -> tuple[str, ...]:
         outcome = self.start(name, kind)
         if isinstance(outcome, asyncio.Task):
             outcome = outcome.result() if await self.wait_for(outcome) else "no answer in time"
         if isinstance(outcome, str):
             raise TemporaryError(outcome)
-        return list(outcome)
+        return outcome
 
     async def wait_for(self, pending: asyncio.Task[object]) -> bool:
         """Whether it ends in time. It is never cancelled: others, or the cache, may have use for it."""

@@ -24,6 +24,13 @@ _FLAGS_AND_COUNTS = struct.pack("!5H", 0x0100, 1, 0, 0, 1)  # Recursion desired;
 _EDNS = struct.pack("!BHHIH", 0, dns.rdatatype.OPT, MAX_DATAGRAM, 0, 0)  # RFC 6891 section 6.1.2.
 
 
+class _NoSuchName(tuple[str, ...]):
+    """As empty as any other answer without records, for those who need not tell them apart."""
+
+
+NO_SUCH_NAME = _NoSuchName()
+
+
 class Answer(NamedTuple):
     records: tuple[str, ...]
     ttl: float
@@ -67,12 +74,12 @@ def answer_in(reply: bytes) -> Answer:
     if (code := dns.rcode.Rcode(reply[3] & 0x0F)) not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
         raise TemporaryError(f"the resolver answered {dns.rcode.to_text(code)}")
     try:
-        return _read(dns.wire.Parser(reply, 6))
+        return _read(dns.wire.Parser(reply, 6), code)
     except dns.exception.DNSException as error:
         raise TemporaryError("the resolver's reply is malformed") from error
 
 
-def _read(parser: dns.wire.Parser) -> Answer:
+def _read(parser: dns.wire.Parser, code: dns.rcode.Rcode) -> Answer:
     answers, authorities, _ = parser.get_struct("!3H")
     if answers > MAX_RECORDS:
         raise TemporaryError("the answer has too many records")
@@ -95,7 +102,10 @@ def _read(parser: dns.wire.Parser) -> Answer:
             has_soa = True
         parser.seek(end)
     records.sort(key=lambda record: getattr(record, "preference", 0))
-    return Answer(tuple(map(_text, records)), min(ttls) if records or has_soa else 0)
+    is_absent = code == dns.rcode.NXDOMAIN and not answers  # After an alias, the code is about its target.
+    return Answer(
+        NO_SUCH_NAME if is_absent else tuple(map(_text, records)), min(ttls) if records or has_soa else 0
+    )
 
 
 def _skip_name(parser: dns.wire.Parser) -> None:

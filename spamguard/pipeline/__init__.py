@@ -11,10 +11,14 @@ from collections.abc import Coroutine, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from msgspec.structs import replace
+
 from spamguard import site
+from spamguard.checks.authentication import forwarder_of
 from spamguard.checks.authentication.settings import AUTHENTICATION, Names
 from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.lists.store import EntryKind, Lists
 from spamguard.checks.outgoing.settings import OUTGOING
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
@@ -142,6 +146,8 @@ class Pipeline:
             envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut
         )
         outcome = Outcome(server.name, envelope, len(raw), verdicts)
+        if client.is_queued_elsewhere(envelope, self.settings.relay.trusted_networks):
+            server = replace(server, can_reject=False)
         to_hold = delivery.plan(outcome, server, self.settings, self.policies)
         if self.database and not (outcome.refusal or self.settings.marks.shadow):
             context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
@@ -226,9 +232,10 @@ class Pipeline:
             batch=batch,
         )
         if self._resolver:
-            trusted = self.settings.relay.trusted_networks
             scan.lookups = self._resolver.for_message()
-            scan.client_address, scan.spf_envelope = client.at_border(envelope, scan.raw, trusted)
+        if self._resolver or EntryKind.NETWORK in self.stored[Lists].kinds:
+            border = client.at_border(envelope, scan.raw, self.settings.relay.trusted_networks)
+            scan.real_client, scan.client_address, scan.spf_envelope = border
         unscanned = await self._stages.run(scan, judgements, done) or ("" if self.model else NO_MODEL)
         summary = Summary(
             message.headers.get("from", ""),
@@ -239,6 +246,7 @@ class Pipeline:
             authenticated_author(scan),
             scan.authentication_results,
             forged,
+            forwarder_of(scan),
         )
         return [decide(judgement, summary, unscanned) for judgement in judgements]
 

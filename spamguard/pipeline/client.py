@@ -39,6 +39,7 @@ PRIVATE_NETWORKS = (
 _HINT_OF_LOGIN = re.compile(rb"SMTPS?A|smtps?a")  # Quicker to rule out than a field is to read.
 _RECEIVED = Fields(b"received")
 _RECEIVED_OR_SENDER = Fields(b"received|return-path|x-envelope-from")
+_RECEIVED_OR_VERDICT = Fields(b"received|x-spam(?:guard)?-status")
 _PATH = re.compile(rb"\s*+<?([^\s<>]{0,254})>?\s*")  # RFC 5321 section 4.5.3.1.3.
 
 
@@ -51,6 +52,14 @@ class Hop(NamedTuple):
     @property
     def is_authenticated(self) -> bool:
         return bool(_AUTHENTICATED.fullmatch(self.protocol))
+
+
+class Border(NamedTuple):
+    """Where a message entered the site."""
+
+    client: str  # Empty if it is unknown.
+    public_client: str  # The same, but empty for our own users and for trusted and private addresses.
+    spf_envelope: Envelope
 
 
 def read_hop(value: bytes) -> Hop:
@@ -88,19 +97,44 @@ def with_direction(envelope: Envelope, raw: bytes = b"", networks: tuple[str, ..
     return envelope
 
 
-def at_border(envelope: Envelope, raw: bytes, trusted: tuple[str, ...]) -> tuple[str, Envelope]:
-    """The client's address, and the envelope for SPF. The address is empty where it is not to be checked."""
-    address, helo = envelope.client_address, envelope.helo
+def at_border(envelope: Envelope, raw: bytes, trusted: tuple[str, ...]) -> Border:
+    hop = Hop(envelope.client_address, envelope.helo, "")
     sender: str | None = envelope.sender
-    is_own_user = envelope.direction is Direction.OUTGOING
+    is_outgoing = envelope.direction is Direction.OUTGOING
     if envelope.via is Via.DELIVERY:
         hop, sender = _first_from_outside(raw, trusted), _recorded_sender(raw)
-        address, helo, is_own_user = hop.address, hop.helo, hop.is_authenticated
-    if is_own_user or not address or is_within(address, trusted + PRIVATE_NETWORKS):
+    elif _is_own_relay(envelope, trusted) and not _is_sent_again(envelope, raw):
+        behind = _first_from_outside(raw, trusted)
+        hop = behind if behind.address else hop
+    address = hop.address
+    if is_outgoing or hop.is_authenticated or not address or is_within(address, trusted + PRIVATE_NETWORKS):
         address = ""
     # An unknown sender is not the null sender, for which SPF would judge the greeting.
-    for_spf = "" if sender is None else address
-    return address, replace(envelope, sender=sender or "", client_address=for_spf, helo=helo)
+    for_spf = replace(
+        envelope, sender=sender or "", client_address="" if sender is None else address, helo=hop.helo
+    )
+    return Border(hop.address, address, for_spf)
+
+
+def is_queued_elsewhere(envelope: Envelope, trusted: tuple[str, ...]) -> bool:
+    """Whether another machine of ours, such as a backup MX, has accepted it, and would bounce a refusal."""
+    return _is_own_relay(envelope, trusted) and not is_within(envelope.client_address, LOOPBACK_NETWORKS)
+
+
+def _is_own_relay(envelope: Envelope, trusted: tuple[str, ...]) -> bool:
+    is_incoming = envelope.direction is Direction.INCOMING and envelope.via is not Via.STRANGER
+    return is_incoming and bool(envelope.client_address) and is_within(envelope.client_address, trusted)
+
+
+def _is_sent_again(envelope: Envelope, raw: bytes) -> bool:
+    """By a program on this machine, such as a list manager, after we had judged it.
+
+    Its first client has nothing to do with its new sender. Only our side writes above the top Received field.
+    """
+    text = b"\n" + raw
+    return is_within(envelope.client_address, LOOPBACK_NETWORKS) and any(
+        text[start] in b"Xx" for start, _, _ in islice(_RECEIVED_OR_VERDICT.find(text, 0), 1)
+    )
 
 
 def _hops(raw: bytes) -> Iterator[Hop]:

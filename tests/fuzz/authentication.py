@@ -105,6 +105,8 @@ def verification(data):
     *records, raw = data.split(b"\n", 3)
     zone = _Zone([record.decode(errors="replace") for record in records])
     settings = AuthenticationSettings(trusted_arc_sealers=("a.example",))
-    found = asyncio.run(verify(zone, settings, at_border(Envelope(), raw, ())[1], raw, is_whole=True))
+    found = asyncio.run(
+        verify(zone, settings, at_border(Envelope(), raw, ()).spf_envelope, raw, is_whole=True)
+    )
     assert not found.is_excused and all(signature.result != "pass" for signature in found.dkim)
     assert re.fullmatch("[ -~]+", found.header_value("mx.example"))

@@ -1,11 +1,12 @@
-"""Who sent a message, by SPF, DKIM, DMARC and ARC, and points for mail that fails.
+"""Who sent a message, by SPF, DKIM, DMARC and ARC, and what becomes of mail that fails.
 
-Forwarders and mailing lists make good mail fail, and show signs of deceit as well. So a failure takes mail
-over a line only if the classifier doubts it too, and never the mail of a list. Only `verify` and what it
-imports load the libraries.
+Mail that fails DMARC is tagged if its author's domain asks for that. Forwarders and mailing lists make good
+mail fail too, so one that is proven and known here excuses it. Only `verify` and what it imports load the
+libraries.
 """
 
-from collections.abc import Awaitable, Sequence
+import re
+from collections.abc import Awaitable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,10 @@ from spamguard.checks.classifier import CLASSIFIER
 from spamguard.db.revisions import Snapshots
 from spamguard.dns import is_offline
 from spamguard.message.addresses import senders_of
-from spamguard.verdict import Finding, Reach, Tier
+from spamguard.message.sites import site_of
+from spamguard.settings import Settings
+from spamguard.settings.users import canonical_domain
+from spamguard.verdict import Action, Finding, Reach, Tier
 
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
@@ -27,7 +31,9 @@ if TYPE_CHECKING:
 DMARC_POINTS = {"reject": 2.5, "quarantine": 1.5}
 SPF_POINTS = 1.0
 
-_LIST_FIELDS = ("list-id", "list-post")
+KNOWN_FORWARDER = "KNOWN_FORWARDER"  # The reputation check's finding, for a forwarder with a record.
+
+_REWRITTEN_SENDER = re.compile(r"srs[01][=+-]|\+srs=|\+caf_=", re.IGNORECASE)  # SRS, Microsoft's and Gmail's.
 
 
 class AuthenticationCheck(Check):
@@ -52,11 +58,21 @@ class AuthenticationCheck(Check):
         return None
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        if not (scan.authentication and (failure := _failure(scan.authentication))):
+        if not ((results := scan.authentication) and (failure := _failure(results))):
             return ()
-        is_of_list = any(name in scan.message.headers for name in _LIST_FIELDS)
+        table = AUTHENTICATION.of(self.settings)
+        excused = replace(failure, reach=Reach.NOWHERE)
+        if _is_passed_by(table.trusted_forwarders, results):
+            return [(excused,)] * len(judgements)
+        if action := table.dmarc_actions.get(results.policy):
+            reply = f"5.7.1 The message fails the DMARC policy of {results.author_domain or 'its author'}"
+            failure = replace(failure, action=action, reply=reply if action is Action.REJECT else "")
+        # The points add to other evidence only where the classifier has doubts of its own.
         alone = replace(failure, reach=Reach.NOWHERE)
-        return [(failure if _is_doubted(one) and not is_of_list else alone,) for one in judgements]
+        return [
+            (excused if _has_known_forwarder(one) else failure if _is_doubted(one) else alone,)
+            for one in judgements
+        ]
 
     @cached_property
     def _names(self) -> Names:
@@ -90,17 +106,51 @@ def proven_author(scan: Scan) -> str:
     return author if is_agreed and author.endswith(f"@{results.author_domain}") else ""
 
 
+def forwarder_of(scan: Scan) -> str:
+    """Who has passed the message on, if it looks passed on: a proven domain, or else the client's address."""
+    if (results := scan.authentication) is None:
+        return ""
+    proofs = [results.spf] if _REWRITTEN_SENDER.search(scan.spf_envelope.sender) else []
+    if "list-post" in scan.message.headers:
+        proofs = [results.spf, *results.dkim]
+    for proof in proofs:
+        if proof and proof.result == "pass" and proof.domain:
+            return proof.domain
+    # One that keeps the original sender fails SPF, and has only its address to show.
+    return scan.client_address if results.spf and results.spf.result in ("fail", "softfail") else ""
+
+
+def claims_own_domain(scan: Scan, settings: Settings, addresses: Iterable[str]) -> bool:
+    """Whether any is in a registered domain that the settings or the recipients show to be ours."""
+    ours = (*scan.envelope.recipients, *settings.relay.accept_domains, *settings.domain)
+    return not set(map(_site_of, addresses)).isdisjoint(map(_site_of, ours))
+
+
+def _site_of(address_or_domain: str) -> str:
+    return site_of(canonical_domain(address_or_domain.rpartition("@")[2]))
+
+
+def _is_passed_by(forwarders: Sequence[str], results: "Results") -> bool:
+    passed = {one.domain for one in (results.spf, *results.dkim) if one and one.result == "pass"}
+    return not passed.isdisjoint(map(str.lower, forwarders))
+
+
 def _failure(results: "Results") -> Finding | None:
     """One at most, since SPF's failure is a part of DMARC's."""
     if results.is_aligned_pass or results.is_excused:
         return None
     if results.has_failed and (points := DMARC_POINTS.get(policy := results.policy)):
-        reason = f"{results.author_domain} does not vouch for it, and asks receivers to {policy} such mail"
+        domain = results.author_domain or "a domain in From"
+        reason = f"{domain} does not vouch for it, and asks receivers to {policy} such mail"
         return Finding(f"DMARC_{policy.upper()}", points, reason)
     is_unsure = results.dmarc and results.dmarc.result == "temperror"  # A signature might have passed.
     if results.spf and results.spf.result == "fail" and not is_unsure:
         return Finding("SPF_FAIL", SPF_POINTS, f"{results.spf.domain} does not send from this address")
     return None
+
+
+def _has_known_forwarder(judgement: Judgement) -> bool:
+    return any(finding.name == KNOWN_FORWARDER for finding in judgement.findings)
 
 
 def _is_doubted(judgement: Judgement) -> bool:

@@ -65,6 +65,10 @@ def _chain(header: Header, seals: list[Signature]) -> list[_Set]:
 async def _validate(lookups: Lookups, message: SignedMessage, chain: list[_Set]) -> str:
     """Newest first, so that nothing counts, not even a DNS failure, until the trusted seal has held."""
     latest = chain[-1].signature
+    if b"arc-seal" in latest.signed_names:
+        return (
+            "fail"  # Section 4.1.2. It forbids the other two fields as well, which large sealers have signed.
+        )
     *seal_problems, problem = await asyncio.gather(
         *(_problem(lookups, link.seal, b"i a b cv d s") for link in chain),
         _problem(lookups, latest, b"i a b bh d h s"),

@@ -17,6 +17,8 @@ Field = tuple[bytes, bytes]  # The name, and all that follows the colon, with CR
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD = re.compile(rb"\n([!-9;-~]++[ \t]*+):(.*+(?:\n[ \t].*+)*+)")
 _FROM_AFTER_BARE_CR = re.compile(rb"\r(?i:from)[ \t]*:")
+_ANY_FROM = re.compile(rb"[\r\n](?i:from)[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
+_AFTER_AT = re.compile(r"@\s*+([\w.-]++)")
 # RFC 5322 section 4.4 allows spaces around the "@". With no domain after it, it is part of a name.
 _LOOSE_AT = re.compile(r" ?@ ?(?=[\w-]++\.)")
 _ADDRESS = re.compile(r"(?<![^\s<>,;:])([^\s<>,;:@]++)@([^\s<>,;:]++)")
@@ -33,10 +35,9 @@ class Header:
         blank_line = _BLANK_LINE.search(top)
         self.body_start = blank_line.end() - 1 if blank_line else len(raw)
         self._is_whole = self.body_start <= MAX_HEADER_BYTES
-        block = top[1 : self.body_start + 1].removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-        self._hides_from = bool(_FROM_AFTER_BARE_CR.search(block))
+        self._block = top[1 : self.body_start + 1].removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
         self._fields: dict[bytes, list[Field]] = {}
-        for name, value in _FIELD.findall(b"\n" + block) if self._is_whole else ():
+        for name, value in _FIELD.findall(b"\n" + self._block) if self._is_whole else ():
             field = (name, value.replace(b"\n", b"\r\n") + b"\r\n")
             self._fields.setdefault(name.rstrip().lower(), []).append(field)
 
@@ -50,23 +51,36 @@ class Header:
         return [field for name in names if (field := next(unused[name], None))]
 
     def author_domain(self) -> str | None:
-        author = self.author()
-        return author and author.rpartition("@")[2]
+        """Empty if From has no domain, as in some bounces. None if readers might see more than one."""
+        return _only({author and author.rpartition("@")[2] for author in self._authors()})
 
     def author(self) -> str | None:
-        """Empty if From has no domain, as in some bounces. None if readers might see more than one author."""
-        fields = self.named(b"from")
-        if len(fields) > 1 or self._hides_from or not self._is_whole:
+        """Likewise, of the address."""
+        return _only(self._authors())
+
+    def claimed_domains(self) -> set[str] | None:
+        """All that any reader might take for an author's. None if the header is too long to tell."""
+        if not self._is_whole:
             return None
+        text = b" ".join(_ANY_FROM.findall(b"\n" + self._block)).decode(errors="replace")
+        names = _AFTER_AT.findall(f"{text} {without_comments(text)}")
+        return {domain for name in names if "." in (domain := domain_name(name))}
+
+    def _authors(self) -> set[str | None]:
+        """A set, since many write `ann@example.com <ann@example.com>` without the quotes."""
+        fields = self.named(b"from")
+        if len(fields) > 1 or not self._is_whole or _FROM_AFTER_BARE_CR.search(self._block):
+            return {None}
         value = fields[0][1].decode(errors="replace") if fields else ""
-        # A set, since many write `ann@example.com <ann@example.com>` without the quotes.
-        addresses = set(
-            _ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_comments(value).lower().split())))
-        )
-        if not addresses:
-            return None if "@" in value else ""
-        local_part, name = addresses.pop()
-        return f"{local_part}@{domain}" if not addresses and (domain := domain_name(name)) else None
+        addresses = _ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_comments(value).lower().split())))
+        return {
+            f"{local_part}@{domain}" if (domain := domain_name(name)) else None
+            for local_part, name in addresses
+        } or {None if "@" in value else ""}
+
+
+def _only(found: set[str | None]) -> str | None:
+    return found.pop() if len(found) == 1 else None
 
 
 class Digest(Struct, frozen=True):

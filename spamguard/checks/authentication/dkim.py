@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from base64 import b64decode
 from collections.abc import Callable
 from functools import lru_cache
@@ -33,6 +34,7 @@ MAX_RECORD_LENGTH = 2048  # The longest key takes 740.
 CACHED_KEYS = 512
 
 MAX_SIGNATURE_BYTES = 8192  # With the longest key and a long list of fields, 2,000.
+CLOCK_DRIFT_SECONDS = 300  # Allowed after a signature's expiry (section 3.5). dkimpy would allow ten hours.
 
 _B_VALUE = re.compile(rb"((?:\A|;)\s*+b\s*+=)[^;]*")
 
@@ -71,6 +73,7 @@ class PublicKey(Struct, frozen=True):
     algorithm: bytes  # As a signature's a= names it.
     public: Any
     allows_subdomains: bool
+    is_testing: bool
 
     def has_signed(self, hasher: "_Hash", signature: bytes) -> bool:
         if self.algorithm == b"rsa-sha256":
@@ -117,7 +120,8 @@ def _read(record: str) -> PublicKey | None:
     is_for_mail = not {b"*", b"email"}.isdisjoint(_listed(tags.get(b"s", b"*")))
     if not is_for_mail or b"sha256" not in _listed(tags.get(b"h", b"sha256")):
         return None
-    return PublicKey(kind + b"-sha256", public, b"s" not in _listed(tags.get(b"t", b"")))
+    flags = _listed(tags.get(b"t", b""))
+    return PublicKey(kind + b"-sha256", public, b"s" not in flags, b"y" in flags)
 
 
 class Signature:
@@ -136,11 +140,18 @@ class Signature:
         self.tags: dict[bytes, bytes] = {name: b"".join(value.split()) for name, value in tags.items()}
         self.domain = domain_name(self.text(b"d"))
 
+    @property
+    def signed_names(self) -> list[bytes]:
+        return _listed(self.tags.get(b"h", b""))
+
     def text(self, tag: bytes) -> str:
         return self.tags.get(tag, b"").decode(errors="replace")
 
     async def prepare(self, lookups: Lookups, required: bytes, is_arc: bool = False) -> None:
         """Check the tags and fetch the key. Raises UnverifiableError."""
+        # Unknown ways to fetch the key are to be ignored (section 3.5), but dkimpy refuses any list.
+        if b"dns/txt" in _listed(self.tags.get(b"q", b"")):
+            del self.tags[b"q"]
         try:
             dkim.validate_signature_fields(self.tags, required.split(), is_arc)
             self._form = CanonicalizationPolicy.from_c_value(
@@ -151,6 +162,8 @@ class Signature:
             self._length = int(self.tags[b"l"]) if b"l" in self.tags else None
         except (dkim.DKIMException, InvalidCanonicalizationPolicyError, IndexError, ValueError):
             raise UnverifiableError("permerror") from None
+        if b"x" in self.tags and int(self.tags[b"x"]) < time.time() - CLOCK_DRIFT_SECONDS:
+            raise UnverifiableError("permerror")
         if self.tags[b"a"] == b"rsa-sha1":
             raise UnverifiableError("policy")  # RFC 8301 section 3.1.
         name = domain_name(f"{self.text(b's')}._domainkey.{self.domain}")
@@ -168,7 +181,7 @@ class Signature:
         return self.key.has_signed(sha256(signed.removesuffix(b"\r\n")), self._value)
 
     def result_for(self, header: Header, body: CanonicalBody) -> str:
-        names = _listed(self.tags[b"h"])
+        names = self.signed_names
         if b"from" not in names:
             return "permerror"  # RFC 6376 section 6.1.1.
         # One From more than was signed, so that an added one breaks the signature (section 8.15).
@@ -203,4 +216,8 @@ async def _outcome(lookups: Lookups, message: SignedMessage, signature: Signatur
     identity = domain_name(signature.text(b"i").rpartition("@")[2]) or signature.domain
     if identity != signature.domain and not signature.key.allows_subdomains:
         return MethodResult("permerror", signature.domain)  # Section 3.6.1, t=s.
-    return MethodResult(await message.examine(signature.result_for), signature.domain)
+    result = await message.examine(signature.result_for)
+    # Section 3.6.1, t=y: a key that is being tested proves no more than no signature does.
+    return MethodResult(
+        "neutral" if result == "pass" and signature.key.is_testing else result, signature.domain
+    )

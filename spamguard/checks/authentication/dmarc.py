@@ -105,20 +105,24 @@ async def _if_aligned(lookups: Lookups, author: Tree, outcome: MethodResult, is_
 
 
 async def _policy(lookups: Lookups, author: Tree, record: Record) -> str:
-    policy = record.get("p", "none")
+    # Section 4.10.1: one invalid policy voids them all. pct=0 is how RFC 7489 asked for none to be applied.
+    is_valid = "p" in record and all(record.get(tag, "none") in POLICIES for tag in ("p", "sp", "np"))
+    if not is_valid or record.get("pct") == "0":
+        return "none"
+    policy = record["p"]
     if not author.has_own_record:
         policy = record.get("sp", policy)
         if record.get("np", policy) != policy and not await _may_exist(lookups, author.domain):
             policy = record["np"]
-    strictness = POLICIES.index(policy) if policy in POLICIES else 0
     # Section 4.7: a domain that is only testing asks for one step less.
-    return POLICIES[max(0, strictness - (record.get("t") == "y"))]
+    return POLICIES[max(0, POLICIES.index(policy) - (record.get("t") == "y"))]
 
 
 async def _may_exist(lookups: Lookups, domain: str) -> bool:
-    """Lookups do not tell a missing name from missing data, so this is the test of RFC 9091 section 2.7."""
-    queries = (lookups.query(domain, "MX"), lookups.query(domain, "A"), lookups.query(domain, "AAAA"))
-    return any(await asyncio.gather(*queries, return_exceptions=True))
+    try:
+        return await lookups.exists(domain)
+    except TemporaryError:
+        return True
 
 
 async def _fetch(lookups: Lookups, name: str) -> Record | None:

@@ -23,7 +23,8 @@ _PROPERTIES = {
     "arc": ("header.d",),
 }
 _PAIR = re.compile(r"(?<!\S)([\w.-]+)(?:/\d+)? ?= ?(?![\w.-]+=[^@ ]*(?: |$))(\S+)")
-_POLICY_IN_COMMENT = re.compile(r"\bdmarc=\w+ \((?:p|policy)=(\w+)", re.IGNORECASE)
+# OpenDMARC puts it after the result, and Rspamd after a quoted reason and the domain.
+_POLICY_IN_COMMENT = re.compile(r'\bdmarc=fail(?=(?:[^;"(]|"[^"]{0,200}"){0,300}\((?:p|policy)=(\w+))')
 
 MAX_DOMAIN_LENGTH = 253  # RFC 1035 section 2.3.4, as text.
 
@@ -51,7 +52,7 @@ class Results(Struct, frozen=True):
 
     @property
     def author_domain(self) -> str:
-        """Of the From address, in ASCII and lower case. Empty unless there is exactly one."""
+        """Of the From address, in ASCII and lower case. Empty unless there is exactly one domain."""
         return self.dmarc.domain if self.dmarc else ""
 
     @property
@@ -107,14 +108,18 @@ class Results(Struct, frozen=True):
                         continue  # Some report on both names. DMARC goes by the sender's.
                     found["spf"], is_spf_of_helo = [], is_of_helo and bool(domain)
                 elif method == "dmarc" and result == "fail" and not found["dmarc"]:
-                    # OpenDMARC and Rspamd give the policy in a comment.
-                    comment = _POLICY_IN_COMMENT.search(value, 0, MAX_READ_LENGTH)
-                    policy = properties.get("policy.dmarc") or (comment[1].lower() if comment else "")
+                    # The strictest, since the sender's address is there too, and may spell a milder one.
+                    comments = _POLICY_IN_COMMENT.findall(value[:MAX_READ_LENGTH].lower())
+                    policy = properties.get("policy.dmarc") or strictest(comments)
                 if (method, result) != ("dkim", "none"):
                     found[method].append(outcome)
         spf, dmarc, arc = (next(iter(found[method]), None) for method in ("spf", "dmarc", "arc"))
         policy = policy if policy in POLICIES else ""
         return cls(spf, tuple(found["dkim"]), dmarc, arc, policy, is_spf_of_helo=is_spf_of_helo)
+
+
+def strictest(policies: Collection[str]) -> str:
+    return next((policy for policy in reversed(POLICIES) if policy in policies), "")
 
 
 def _clause(method: str, outcome: MethodResult, property_name: str) -> str:

@@ -1,15 +1,17 @@
 """The [authentication] table, and the names that follow from it."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from spamguard.envelope import Via
 from spamguard.settings import Settings, table
+from spamguard.verdict import Action
 
 _NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 _Name = Annotated[str, Meta(pattern=rf"^{_NAME}\Z", max_length=253)]
+_OnFailure = Literal["points", "tag", "quarantine", "reject"]
 
 
 class AuthenticationSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +37,20 @@ class AuthenticationSettings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[_Name, ...],
         Meta(description="Domains of forwarders and lists whose ARC seal may excuse a DMARC failure."),
     ] = ()
+    trusted_forwarders: Annotated[
+        tuple[_Name, ...],
+        Meta(description="Domains of forwarders and lists whose SPF or DKIM pass excuses a DMARC failure."),
+    ] = ()
+    on_dmarc_reject: Annotated[
+        _OnFailure, Meta(description="What is done at least to mail that fails DMARC under `p=reject`.")
+    ] = "tag"
+    on_dmarc_quarantine: Annotated[_OnFailure, Meta(description="The same under `p=quarantine`.")] = "tag"
+
+    @property
+    def dmarc_actions(self) -> dict[str, Action]:
+        """By the domain's policy."""
+        chosen = {"reject": self.on_dmarc_reject, "quarantine": self.on_dmarc_quarantine}
+        return {policy: Action(action) for policy, action in chosen.items() if action != "points"}
 
 
 AUTHENTICATION = table("authentication", AuthenticationSettings)

@@ -10,12 +10,13 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamguard.checks.authentication import has_failed, proven_author
+from spamguard.checks.authentication import claims_own_domain, has_failed, proven_author
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.lists.entries import covering_client, covering_host, covering_link, covering_sender
 from spamguard.checks.lists.store import STORE, EntryKind, Lists
 from spamguard.db.revisions import Snapshots
-from spamguard.message.addresses import read_senders
+from spamguard.envelope import Direction
+from spamguard.message.addresses import read_senders, senders_of
 from spamguard.message.found_links import TOO_MANY_LINKS
 from spamguard.message.links import hosts_of, locate
 from spamguard.settings.owners import rank_of
@@ -81,13 +82,28 @@ class ListCheck(Check):
         if not (client or senders or links or unread):
             return ()
         author = proven_author(scan) if senders else ""
-        return [_findings(client, senders, links, unread, author, one.policy, scan) for one in judgements]
+        is_forged = bool(senders) and not author and self._may_be_forged(scan)
+        return [
+            _findings(client, senders, links, unread, author, is_forged, one.policy, scan)
+            for one in judgements
+        ]
+
+    def _may_be_forged(self, scan: Scan) -> bool:
+        """Of mail with no proven author. Our own addresses are the first that a forger tries."""
+        fields = scan.message.headers.get("from", "")
+        authors = senders_of("", fields, scan.raw)
+        if has_failed(scan) or len(authors) > 1 or "\n" in fields:
+            return True
+        is_incoming = scan.envelope.direction is Direction.INCOMING
+        return is_incoming and claims_own_domain(
+            scan, self.settings, authors | senders_of(scan.envelope.sender, "")
+        )
 
 
 def _client(lists: Lists, scan: Scan) -> Covering:
     if EntryKind.NETWORK not in lists.kinds:
         return ()
-    covering = covering_client(scan.envelope.client_address, lists.prefix_lengths)
+    covering = covering_client(scan.real_client or scan.envelope.client_address, lists.prefix_lengths)
     return covering if _is_known(lists, covering) else ()
 
 
@@ -121,13 +137,14 @@ def _findings(
     links: list[Covering],
     unread: list[EntryKind],
     author: str,
+    is_forged: bool,
     policy: Policy,
     scan: Scan,
 ) -> list[Finding]:
     lists = scan.stored[Lists]
     of_client = _winners([hits(lists, client, policy)])
     rankings = [hits(lists, sender, policy) for sender in senders]
-    if has_failed(scan):
+    if is_forged:
         rankings = [[hit for hit in ranking if hit.blocks] for ranking in rankings]
     of_senders = _winners(_unlifted(rankings))
     of_links = _winners(hits(lists, link, policy) for link in links)

@@ -10,13 +10,19 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from spamguard.checks.authentication import proven_author
+from spamguard.checks.authentication import (
+    KNOWN_FORWARDER,
+    claims_own_domain,
+    forwarder_of,
+    has_failed,
+    proven_author,
+)
 from spamguard.checks.check import Check, Found, Judgement, ReportTaker, Scan, Title
 from spamguard.checks.lists import hits
 from spamguard.checks.lists.entries import covering_link
 from spamguard.checks.lists.store import Lists
 from spamguard.checks.reputation import learning, store, tables
-from spamguard.checks.reputation.store import Reputations, domain_id, hashed, host_id
+from spamguard.checks.reputation.store import Reputations, domain_id, forwarder_id, hashed, host_id
 from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction
@@ -70,6 +76,7 @@ class ReputationCheck(Check):
         Title(SPAM_LINK_HOST, "Links to a site seen only in spam", "链接指向仅见于垃圾邮件的网站"),
         Title("KNOWN_REPLY", "Answers the recipient's own mail", "是对收件人邮件的回复"),
         Title("KNOWN_SENDER", "Regular correspondent", "常用联系人"),
+        Title(KNOWN_FORWARDER, "Came through a known forwarder or list", "经由已知的转发方或邮件列表"),
     )
     withdraw_report = staticmethod(store.withdraw)
 
@@ -79,12 +86,25 @@ class ReputationCheck(Check):
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         places = _listed_links(scan) if self._lists_hosts(scan.stored) else []
         author, cited = _author_and_thread(scan) if self._gives_bonuses(scan.stored) else ("", [])
-        if not (places or author):
+        forwarder = self._forwarder_in_need(scan)
+        if not (places or author or forwarder):
             return ()
         return [
-            [*_link_findings(scan.stored, places, one.policy), *_bonus(scan, one.policy.user, author, cited)]
+            [
+                *_link_findings(scan.stored, places, one.policy),
+                *_bonus(scan, one.policy.user, author, cited),
+                *_excuse(scan, one.policy.user, forwarder),
+            ]
             for one in judgements
         ]
+
+    def _forwarder_in_need(self, scan: Scan) -> str:
+        """Of mail that fails. A patient forger can earn a record, so none excuses the use of our own name."""
+        if not (has_failed(scan) and self._gives_bonuses(scan.stored)):
+            return ""
+        authors = senders_of("", scan.message.headers.get("from", ""), scan.raw)
+        is_excusable = len(authors) == 1 and not claims_own_domain(scan, self.settings, authors)
+        return forwarder_of(scan) if is_excusable else ""
 
     def _lists_hosts(self, stored: Snapshots) -> bool:
         return bool(stored[Reputations].listed_until) and LISTS.of(self.settings).automatic
@@ -104,6 +124,9 @@ class ReputationCheck(Check):
             learning.learn_senders(connection, Users(settings.aliases), authenticated)
         if authenticated and LISTS.of(settings).automatic:
             learning.learn_links(connection, authenticated)
+        forwarded = [one for one in outcomes if one.verdicts and one.verdicts[0].summary.forwarder]
+        if forwarded and CORRESPONDENTS.of(settings).enabled:
+            learning.learn_forwarders(connection, Users(settings.aliases), forwarded)
 
     @staticmethod
     def read_report(raw: bytes, message: Message) -> ReportTaker:
@@ -160,6 +183,12 @@ def _bonus(scan: Scan, user: str, author: str, cited: list[str]) -> list[Finding
     if any(favours(hashed(user, author, message_id)) for message_id in cited):
         return [_REPLY if is_verified else _UNVERIFIED_REPLY]
     return [_REGULAR] if is_verified and favours(hashed(user, author)) else []
+
+
+def _excuse(scan: Scan, user: str, forwarder: str) -> list[Finding]:
+    if not (forwarder and scan.stored[Reputations].favours(forwarder_id(user, forwarder))):
+        return []
+    return [Finding(KNOWN_FORWARDER, 0.0, f"{forwarder} has long passed good mail on to the recipient")]
 
 
 def _listed_links(scan: Scan) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""How reputations are earned and lost. Only mail with an authenticated author, or outgoing mail, counts.
+"""How reputations are earned and lost: by outgoing mail, and by mail with a proven author or forwarder.
 
 Correspondents, senders' domains and linked sites all earn a record in the same way: by good mail on many
 days, over weeks. No burst of innocent mail can do that.
@@ -9,9 +9,18 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from spamguard.checks.authentication import KNOWN_FORWARDER
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.reputation import store
-from spamguard.checks.reputation.store import RecordState, TrackRecord, domain_id, hashed, host_id, site_id
+from spamguard.checks.reputation.store import (
+    RecordState,
+    TrackRecord,
+    domain_id,
+    forwarder_id,
+    hashed,
+    host_id,
+    site_id,
+)
 from spamguard.classifier.model import LINE_POINTS, POINTS_PER_DECADE
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
@@ -131,6 +140,19 @@ def learn_senders(connection: Connection, users: Users, outcomes: Sequence[Outco
             messages.append(TrackRecord(key, RecordState.AUTHENTICATED_MESSAGE, expires_at=until))
     updates.write(connection)
     store.put(connection, {one.id: one for one in messages}.values())
+
+
+def learn_forwarders(connection: Connection, users: Users, outcomes: Sequence[Outcome]) -> None:
+    """An honest forwarder passes spam on too, so only spam that its record has excused ends that record."""
+    updates = RecordUpdates(int(outcomes[-1].at))
+    for outcome in outcomes:
+        for recipient, verdict in _correspondence(outcome):
+            was_excused = any(finding.name == KNOWN_FORWARDER for finding in verdict.findings)
+            if (is_good := _is_good(verdict)) or (was_excused and _is_certain_spam(outcome)):
+                user = users.of(recipient)
+                key = forwarder_id(user, verdict.summary.forwarder)
+                updates.add(key, RecordState.NEW_CORRESPONDENT, is_good, hashed(user))
+    updates.write(connection)
 
 
 def learn_reported_spam(connection: Connection, authors: Iterable[str], message_id: str) -> None:

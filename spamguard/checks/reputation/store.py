@@ -26,7 +26,7 @@ from spamguard.reports import SITE, Report
 class RecordState(IntEnum):
     """What a record is of, and what it has earned. The numbers are stored."""
 
-    NEW_CORRESPONDENT = 0  # One address, with one user.
+    NEW_CORRESPONDENT = 0  # One address or forwarder, with one user.
     GOOD_CORRESPONDENT = 1
     AWAITED_REPLY = 2
     NEW_DOMAIN = 3  # The registered domain of authenticated authors.
@@ -88,6 +88,10 @@ def hashed(*parts: str) -> int:
 
 def domain_id(domain: str) -> int:
     return hashed("sender domain", domain)
+
+
+def forwarder_id(user: str, forwarder: str) -> int:
+    return hashed("forwarder", user, forwarder)
 
 
 def site_id(site: str) -> int:

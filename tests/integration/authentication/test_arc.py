@@ -1,3 +1,4 @@
+import dkim
 import pytest
 
 from spamguard.checks.authentication.results import MethodResult
@@ -51,3 +52,10 @@ def test_a_forged_seal_is_not_saved_by_broken_dns_beneath_it(check):
     raw = sealed(sealed(MESSAGE, "refused.example", PASSED), "evil.example", f"arc=pass; {PASSED}")
     results = check(raw.replace(b"evil.example", b"list.example"), **TRUSTING)
     assert results.arc.result == "fail" and results.has_failed
+
+
+def test_a_message_signature_may_not_cover_a_seal(check, monkeypatch):
+    monkeypatch.setattr(dkim.ARC, "default_sign_headers", lambda _: [b"from", b"arc-seal"])
+    monkeypatch.setattr(dkim.ARC, "SHOULD_NOT", ())
+    raw = through_list()
+    assert b"arc-seal" in raw and check(raw, **TRUSTING).arc.result == "fail"

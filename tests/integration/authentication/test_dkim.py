@@ -1,10 +1,12 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spamguard.checks.authentication.dkim import MAX_INLINE_BYTES, MAX_SIGNATURES
 from spamguard.checks.authentication.results import MethodResult
-from tests.support.authentication.signing import MESSAGE, signed
+from tests.support.authentication.signing import MESSAGE, signed, signed_with
 
 RELAXED = (b"relaxed", b"relaxed")
 
@@ -39,6 +41,16 @@ def test_a_signature_holds_until_the_message_is_changed(check, key, form):
 )
 def test_keys_and_algorithms(check, options, result):
     assert results_of(check(signed(**options))) == [result]
+
+
+@pytest.mark.parametrize(("methods", "result"), [("http/well-known:dns/txt", "pass"), ("http", "permerror")])
+def test_unknown_ways_to_fetch_the_key_are_ignored(check, methods, result):
+    assert results_of(check(signed_with(q=methods))) == [result]
+
+
+@pytest.mark.parametrize(("seconds_left", "result"), [(3600, "pass"), (-3600, "permerror")])
+def test_a_signature_expires(check, seconds_left, result):
+    assert results_of(check(signed_with(t=1, x=int(time.time()) + seconds_left))) == [result]
 
 
 def test_a_length_passes_only_if_it_leaves_nothing_out(check):

@@ -20,6 +20,9 @@ def written_by(domain):
         ("example.com", "evil.example", "fail", "reject"),
         ("mx.example.com", "evil.example", "fail", "quarantine"),  # sp
         ("absent.example.com", "evil.example", "fail", "none"),  # np
+        ("text.example.com", "evil.example", "fail", "quarantine"),  # It exists, though with no address.
+        ("typo.example", "evil.example", "fail", "none"),
+        ("trial.example", "evil.example", "fail", "none"),
         ("example.com", "own.example.com", "fail", "reject"),  # psd=n
         ("a.suffix.example", "b.suffix.example", "fail", "reject"),  # psd=y
         ("x.b.suffix.example", "b.suffix.example", "pass", ""),
@@ -43,10 +46,35 @@ def test_with_no_record_the_very_domain_still_counts(check):
     assert results.dmarc.result == "none" and results.is_aligned_pass
 
 
-@pytest.mark.parametrize("second", [b", bob@example.com", b"\r\nFrom: ann@example.com"])
-def test_several_authors_never_pass(check, second):
-    results = check(signed(MESSAGE.replace(b"com>", b"com>" + second)), client=HOME)
-    assert results.has_failed and not results.is_aligned_pass
+def test_two_authors_of_one_domain_are_judged_as_one(check):
+    raw = MESSAGE.replace(b"com>", b"com>, bob@example.com")
+    assert (check(signed(raw)).dmarc.result, check(raw).policy) == ("pass", "reject")
+
+
+@pytest.mark.parametrize(
+    ("second", "policy"),
+    [
+        (b", eve@evil.example", "reject"),
+        (b"\r\nFrom: eve@evil.example", "reject"),
+        (b"\rFrom: eve@evil.example", "reject"),
+        (b", a@a.example, a@b.example, a@c.example, a@d.example", "quarantine"),
+    ],
+)
+def test_a_second_author_is_no_way_around_a_policy(check, second, policy):
+    results = check(MESSAGE.replace(b"com>", b"com>" + second), "eve@evil.example")
+    assert (results.dmarc.result, results.policy, results.has_failed) == ("permerror", policy, True)
+
+
+def test_two_from_fields_never_pass(check):
+    results = check(b"From: ann@example.com\r\n" + MESSAGE, client=HOME)
+    assert (results.has_failed, results.is_aligned_pass, results.policy) == (True, False, "")
+
+
+def test_a_key_in_testing_gives_no_pass_and_costs_nothing(check):
+    raw = signed(selector="testing")
+    results = check(raw)
+    assert (results.dkim[0].result, results.dmarc.result, results.policy) == ("neutral", "fail", "none")
+    assert check(raw + b"P.S.\r\n").policy == "reject"
 
 
 def test_the_walk_is_short_however_long_the_name(check, server):

@@ -13,6 +13,7 @@ from tests.programs.spamc import spamc
 from tests.support.authentication.signing import key_pair, signed
 from tests.support.identity.site import (
     ANN,
+    BACKUP_MX,
     ONLINE,
     SHOP,
     STRANGER,
@@ -85,7 +86,7 @@ class TestServers:
     def test_fail(self, site, server):
         mail = site.send(server, message(), STRANGER)
         assert "dmarc=fail header.from=shop.example policy.dmarc=reject; spf=fail" in results_in(mail)[0]
-        assert status_of(mail) == "No, score=2.5 required=5.0 tests=UNSCANNED,DMARC_REJECT"
+        assert status_of(mail).startswith("Yes") and "DMARC_REJECT" in status_of(mail)
 
     def test_forwarded(self, site, server):
         mail = site.send(server, signed(message(), "shop.example"), STRANGER)
@@ -123,6 +124,24 @@ def test_spamd_finds_the_client_in_the_received_fields(site):
     mail = spamc(site.ports["spamd"], message=delivered(message(top=FORGED), STRANGER)).stdout
     [results] = results_in(mail)
     assert "dmarc=fail" in results
+
+
+def test_a_forgery_is_refused_unless_a_backup_mx_would_have_to_bounce_it(dns, tmp_path):
+    more = f'on_dmarc_reject = "reject"\n[relay]\ntrusted_networks = ["{LOOPBACK}", "{BACKUP_MX}"]'
+    port, xclient = free_port(), f"smtpd_authorized_xclient_hosts = {LOOPBACK}\n"
+    with (
+        postfix(f"{LOOPBACK}:{port} inet n - n - - smtpd\n", port=port, settings=xclient) as backup,
+        smtplib.SMTP(LOOPBACK, port, "out.example", PATIENCE) as client,
+    ):
+        client.docmd(f"XCLIENT ADDR={STRANGER}")
+        client.sendmail("sales@shop.example", [ANN], message())
+        queued = backup.collect()[ANN][0].replace(b"\n", b"\r\n")
+    with running(tmp_path, settings(dns, more)) as site:
+        for server in SERVERS:
+            with pytest.raises(smtplib.SMTPDataError, match=r"550.*DMARC policy of shop\.example"):
+                site.send(server, message(), STRANGER)
+            mail = site.send(server, queued, BACKUP_MX)
+            assert status_of(mail).startswith("Yes") and "spf=fail" in results_in(mail)[0]
 
 
 def test_mail_flows_with_dns_dead(tmp_path):

@@ -1,27 +1,54 @@
 """What a pass or a failure does to a verdict."""
 
+import time
 from types import SimpleNamespace
 
 import pytest
 
+from spamguard.checks.reputation import ReputationCheck
+from spamguard.db.database import writing
+from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope, Via
+from spamguard.outcome import Outcome
 from spamguard.pipeline import Pipeline
-from spamguard.site import load_settings
+from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
 from tests.support.authentication.signing import sealed, signed
 from tests.support.cli.commands import run
-from tests.support.identity.site import ANN, SHOP, STRANGER, US, message, results_in, settings
+from tests.support.identity.site import (
+    ANN,
+    BACKUP_MX,
+    FORWARDER,
+    SHOP,
+    STRANGER,
+    US,
+    message,
+    received,
+    results_in,
+    settings,
+)
 from tests.support.policy.marking import mark
 
 FRONT = 'trusted_authserv_ids = ["front.example.com"]'
 PASSED = "Authentication-Results: front.example.com; dmarc=pass header.from=shop.example\n"
 FAILED = "Authentication-Results: front.example.com; dmarc=fail (p=reject) header.from=shop.example\n"
+LIST = "List-Id: <talk.list.example>\nList-Post: <mailto:talk@list.example>\n"
+SRS = "SRS0=ab12=XY=shop.example=sales@list.example"
+BEHIND = f'[relay]\ntrusted_networks = ["127.0.0.0/8", "{BACKUP_MX}"]'
 
 
 @pytest.fixture
 def judge(home, dns, monkeypatch):
     def judge(
-        raw, address, sender="sales@shop.example", *, more="", classifier=None, via=Via.MILTER, seconds=10
+        raw,
+        address,
+        sender="sales@shop.example",
+        *,
+        more="",
+        classifier=None,
+        via=Via.MILTER,
+        seconds=10,
+        to=ANN,
     ):
         home.settings.write_text(settings(dns, more, seconds))
         with monkeypatch.context() as patch:
@@ -29,11 +56,13 @@ def judge(home, dns, monkeypatch):
             pipeline = Pipeline.open(home, load_settings(home, None))
             if classifier is not None:
                 model = SimpleNamespace(points_of=lambda _: [classifier], about=SimpleNamespace(version=""))
-                pipeline = Pipeline(pipeline.settings, model)
+                pipeline = Pipeline(pipeline.settings, model, pipeline.stored)
             pipeline = pipeline.online()
-        [verdict] = pipeline.scan(Envelope(sender, (ANN,), address, "out.example", via=via), raw)
+        envelope = Envelope(sender, (to,), address, "out.example", via=via)
+        [verdict] = pipeline.scan(envelope, raw)
         return SimpleNamespace(
             action=verdict.action,
+            outcome=Outcome("milter", envelope, len(raw), [verdict]),
             points={finding.name: finding.points for finding in verdict.findings},
             marked=mark(raw, verdict, pipeline.settings.marks),
         )
@@ -49,16 +78,93 @@ def test_a_failure_counts_once(judge, domain, points):
     assert judge(message(f"{domain}.example"), STRANGER, f"sales@{domain}.example").points == points
 
 
-def test_a_failure_tips_mail_that_the_classifier_doubts_unless_it_is_a_lists(judge):
-    assert judge(message(), STRANGER, classifier=3.0).action is Action.TAG
-    assert judge(message(top="List-Id: <a.list.example>\n"), STRANGER, classifier=3.0).action is Action.ACCEPT
+@pytest.mark.parametrize("domain", ["shop.example", "mild.example"])
+@pytest.mark.parametrize("top", ["", LIST])
+def test_a_failure_under_a_policy_is_tagged_whatever_the_classifier_says(judge, domain, top):
+    assert judge(message(domain, top), STRANGER, classifier=-10.0).action is Action.TAG
+
+
+@pytest.mark.parametrize(("chosen", "action"), [("points", "accept"), ("quarantine",) * 2, ("reject",) * 2])
+def test_the_site_chooses_what_a_policy_leads_to(judge, chosen, action):
+    more = f'on_dmarc_reject = "{chosen}"'
+    assert judge(message(), STRANGER, more=more, classifier=0.0).action == action
+    assert judge(message("mild.example"), STRANGER, more=more, classifier=0.0).action is Action.TAG
+
+
+def test_spf_alone_tips_only_mail_that_the_classifier_doubts(judge):
+    raw, sender = message("plain.example", LIST), "sales@plain.example"
+    assert judge(raw, STRANGER, sender, classifier=4.5).action is Action.TAG
+    assert judge(raw, STRANGER, sender, classifier=0.0, more="[policy]\ntag_at = 1").action is Action.ACCEPT
+
+
+def test_a_trusted_forwarder_must_prove_its_name(judge):
+    trusting = {"more": 'trusted_forwarders = ["List.example"]', "classifier": 4.0}
+    assert judge(message(), FORWARDER, SRS, **trusting).action is Action.ACCEPT
+    assert judge(signed(message(), "list.example"), STRANGER, **trusting).action is Action.ACCEPT
+    assert judge(message(), STRANGER, SRS, **trusting).action is Action.TAG
+
+
+@pytest.mark.parametrize(
+    ("top", "sender"), [("", SRS), ("", "sales@shop.example"), (LIST, "talk-bounces@list.example")]
+)
+def test_a_forwarder_or_list_earns_an_excuse_with_one_user(judge, home, top, sender):
+    def passed_on(raw, address=FORWARDER, classifier=0.0, **options):
+        return judge(raw, address, sender, classifier=classifier, **options)
+
+    def learn(outcome, days_ago):
+        outcome.at = time.time() - days_ago * DAY_SECONDS
+        with connect(home) as connection, writing(connection):
+            ReputationCheck.learn(connection, load_settings(home, None), [outcome])
+
+    intact = signed(message(top=top), "shop.example")
+    broken = intact + b"-- \r\nA footer\r\n"
+    assert passed_on(broken).action is Action.TAG
+    for days_ago in (20, 15, 10, 5, 1):
+        learn(passed_on(intact).outcome, days_ago)
+    assert passed_on(broken).action is Action.ACCEPT
+    assert passed_on(broken, STRANGER).action is Action.TAG
+    assert passed_on(broken, to="bob@example.com").action is Action.TAG
+    ours = '[relay]\naccept_domains = ["own.example"]'
+    assert passed_on(message("own.example", top)).action is Action.ACCEPT
+    assert passed_on(message("own.example", top), more=ours).action is Action.TAG
+    learn(passed_on(broken, classifier=20.0).outcome, 0)
+    assert passed_on(broken).action is Action.TAG
+
+
+@pytest.mark.parametrize(
+    ("raw", "sender"),
+    [
+        (message("example.com"), "x@nowhere.example"),
+        (message("hr.example.com"), "friend@nowhere.example"),
+        (message("elsewhere.example"), "boss@example.com"),
+        (message("elsewhere.example", "From: friend@nowhere.example\n"), "x@nowhere.example"),
+    ],
+)
+@pytest.mark.parametrize("more", ["", "enabled = false"])
+def test_an_allow_entry_gives_nothing_to_our_own_name_or_to_two_authors(judge, raw, sender, more):
+    run("allow", "add", "example.com", "friend@nowhere.example")
+    assert "ALLOWED_SENDER" not in judge(raw, STRANGER, sender, more=more).points
+
+
+@pytest.mark.parametrize("via", [Via.MILTER, Via.FRONT_SERVER, Via.DELIVERY])
+def test_the_client_behind_a_backup_mx_is_judged(judge, via):
+    own = "" if via is Via.MILTER else "Return-Path: <sales@shop.example>\n" + received(BACKUP_MX)
+    raw = message(top=own + received(STRANGER) + received(SHOP))
+    table = '\n[dns_list.bad]\nzone = "bl.example"\ncodes = ["127.0.0.2"]'
+    assert judge(raw, BACKUP_MX, more=BEHIND + table, via=via).points.keys() >= {
+        "DMARC_REJECT",
+        "DNSLIST_BAD",
+    }
+    run("block", "add", STRANGER)
+    assert "BLOCKED_CLIENT" in judge(raw, BACKUP_MX, more=BEHIND, via=via).points
+    assert "BLOCKED_CLIENT" not in judge(raw, BACKUP_MX, via=via).points
 
 
 def test_without_a_model_a_failure_and_signs_of_deceit_do_not_add_up_to_a_flag(judge):
     raw = message().replace(b"Sales <", b'"help@bank.example" <')
     signs = sum(judge(raw, SHOP).points.values())
     assert signs > 0
-    verdict = judge(raw, STRANGER, more=f"[policy]\ntag_at = {signs + 1}")
+    verdict = judge(raw, STRANGER, more=f'on_dmarc_reject = "points"\n[policy]\ntag_at = {signs + 1}')
     assert verdict.action is Action.ACCEPT
     assert verdict.points["DMARC_REJECT"] == pytest.approx(0.9)
 

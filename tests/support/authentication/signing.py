@@ -32,6 +32,20 @@ def signed(raw=MESSAGE, domain="example.com", selector="rsa", algorithm="rsa-sha
     return dkim.sign(raw, selector.encode(), domain.encode(), private, **options) + raw
 
 
+def signed_with(**tags):
+    """With tags that dkimpy would not write."""
+    signer = dkim.DKIM(MESSAGE)
+    write = signer.gen_header
+
+    def with_tags(fields, *others, **options):
+        *start, last = ((name, value) for name, value in fields if name.decode() not in tags)
+        added = [(name.encode(), str(value).encode()) for name, value in tags.items()]
+        return write([*start, *added, last], *others, **options)
+
+    signer.gen_header = with_tags
+    return signer.sign(b"rsa", b"example.com", key_pair("rsa", 2048)[0]) + MESSAGE
+
+
 def sealed(raw, domain, seen):
     """As a forwarder passes it on, having found `seen`."""
     raw = f"Authentication-Results: {domain}; {seen}\r\n".encode() + raw

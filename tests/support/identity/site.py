@@ -7,6 +7,7 @@ from tests.support.authentication.signing import key_pair
 
 US, ANN = "mx.example.com", "ann@example.com"
 SHOP, STRANGER = "192.0.2.1", "198.51.100.1"
+FORWARDER, BACKUP_MX = "192.0.2.77", "203.0.113.5"
 FAILING = {way: [f"{way}.example"] for way in ("timeout", "servfail", "refused")}
 ONLINE = ("env", "SPAMGUARD_OFFLINE=0", *spamguard.COMMAND)
 
@@ -17,6 +18,8 @@ def records():
         "_dmarc.shop.example": "v=DMARC1; p=reject",
         "rsa._domainkey.shop.example": key_pair("rsa", 2048)[1],
         "rsa._domainkey.list.example": key_pair("rsa", 2048)[1],
+        "list.example": f"v=spf1 ip4:{FORWARDER} -all",
+        "_dmarc.own.example": "v=DMARC1; p=reject",
         "mild.example": f"v=spf1 ip4:{SHOP} -all",
         "_dmarc.mild.example": "v=DMARC1; p=quarantine",
         "plain.example": f"v=spf1 ip4:{SHOP} -all",

@@ -56,3 +56,12 @@ def test_the_senders_text_in_a_trusted_field_is_no_result(value):
 def test_what_was_read_can_be_written(text):
     value = Results.from_header(f"a; spf=pass {text}").header_value("mx")
     assert authres.AuthenticationResultsHeader.parse(f"Authentication-Results: {value}").authserv_id == "mx"
+
+
+@pytest.mark.parametrize("before", ["", 'spf=none smtp.mailfrom="dmarc=fail (p=none)"@evil.example; '])
+def test_rspamd_gives_the_policy_last(before):
+    clause = (
+        'dmarc=fail reason="SPF not aligned (relaxed), No valid DKIM" header.from=example.com (policy=reject)'
+    )
+    results = Results.from_header(f"mx; {before}{clause}")
+    assert (results.dmarc, results.policy) == (FAIL, "reject")

@@ -37,18 +37,34 @@ LMTP = "Received: from mx.example.com\n\tby imap.example.com with LMTP id a\n"
     ],
 )
 def test_the_client_at_delivery(top, address):
-    assert at_border(Envelope(), message(top=top), TRUSTED)[0] == address
+    assert at_border(Envelope(), message(top=top), TRUSTED).public_client == address
+
+
+@pytest.mark.parametrize(
+    ("client", "top", "found"),
+    [
+        ("203.0.113.5", received(STRANGER) + received(SHOP), (STRANGER, STRANGER)),
+        ("203.0.113.5", "X-Spam-Status: No\n" + received(STRANGER), (STRANGER, STRANGER)),
+        ("203.0.113.5", received(STRANGER, "ESMTPSA"), (STRANGER, "")),
+        ("203.0.113.5", "", ("203.0.113.5", "")),
+        ("127.0.0.1", received(STRANGER) + "X-Spam-Status: No\n", (STRANGER, STRANGER)),
+        ("127.0.0.1", "X-Spam-Status: No\n" + received(STRANGER), ("127.0.0.1", "")),  # Our own list's mail.
+        (STRANGER, received(SHOP), (STRANGER, STRANGER)),
+    ],
+)
+def test_the_client_at_the_milter(client, top, found):
+    assert at_border(Envelope(client_address=client, via=Via.MILTER), message(top=top), TRUSTED)[:2] == found
 
 
 def test_spf_needs_a_sender_that_our_own_server_recorded():
     path = "Return-Path: <a@shop.example>\n"
-    _, envelope = at_border(Envelope(), message(top=path + received(SHOP)), TRUSTED)
+    *_, envelope = at_border(Envelope(), message(top=path + received(SHOP)), TRUSTED)
     assert (envelope.sender, envelope.client_address, envelope.helo) == (
         "a@shop.example",
         SHOP,
         "out.example",
     )
-    assert not at_border(Envelope(), message(top=received(SHOP) + path), TRUSTED)[1].client_address
+    assert not at_border(Envelope(), message(top=received(SHOP) + path), TRUSTED).spf_envelope.client_address
 
 
 @pytest.mark.parametrize(
@@ -56,7 +72,10 @@ def test_spf_needs_a_sender_that_our_own_server_recorded():
 )
 def test_only_a_front_server_can_say_that_the_client_logged_in(via, address):
     raw = message(top=received(SHOP, "ESMTPSA"))
-    assert at_border(with_direction(Envelope(client_address=SHOP, via=via), raw), raw, TRUSTED)[0] == address
+    assert (
+        at_border(with_direction(Envelope(client_address=SHOP, via=via), raw), raw, TRUSTED).public_client
+        == address
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +110,7 @@ def test_others_names_are_not(value):
 def test_nonsense_names_nobody(pieces):
     value = b"".join(pieces)
     assert not claims(value, [US])
-    assert not at_border(Envelope(), b"Received: " + value, TRUSTED)[0]
+    assert not at_border(Envelope(), b"Received: " + value, TRUSTED).public_client
 
 
 @pytest.mark.parametrize("name", [f'"{US}"', f"{US}.", f"{US}/1", f"(a) {US}", f"=?utf-8?q?{US}?="])

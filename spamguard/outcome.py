@@ -27,7 +27,7 @@ _UNPRINTABLE = re.compile("[^ -~]")
 class Edits(Struct, frozen=True, gc=False):
     """To a message's header."""
 
-    added: list[tuple[str, str]]  # Names and values, for the top.
+    added: list[tuple[str, str]]  # Names and values, for the top. A long value is folded with bare LF.
     forged: Fields  # To be taken out, though an Authentication-Results field only in one of these names:
     authserv_ids: tuple[str, ...]
     subject_tag: str  # Empty if the subject is to stay as it is.

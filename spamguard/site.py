@@ -58,8 +58,9 @@ def stores() -> tuple[Store, ...]:
     from spamguard.classifier import examples
     from spamguard.db import revisions
     from spamguard.quarantine import store as quarantine
+    from spamguard.signing import keys
 
-    own = (revisions, logins, quarantine, history, reports, examples)
+    own = (revisions, logins, quarantine, history, reports, examples, keys)
     of_checks = dict.fromkeys(one for check in CHECKS for one in check.stores)
     return (_NIGHTLY_RUNS, *(part.STORE for part in own), *of_checks)
 

@@ -72,7 +72,7 @@ def replace_fields(
     An Authentication-Results field is unwanted only if it also claims one of `authserv_ids`.
     """
     line_end = _line_end(raw)
-    top = "".join([f"{name}: {value}{line_end}" for name, value in new])
+    top = "".join([f"{name}: {value}\n" for name, value in new]).replace("\n", line_end)
     if raw.startswith((b" ", b"\t")):
         # That line would continue our last field. Postfix too takes it as the start of the body.
         return (top + line_end).encode("ascii") + raw

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from spamguard import site
+from spamguard import signing, site
 from spamguard.checks.authentication import forwarder_of
 from spamguard.checks.authentication.settings import AUTHENTICATION, Names
 from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
@@ -25,7 +25,7 @@ from spamguard.checks.registry import CHECKS
 from spamguard.checks.reputation import authenticated_author
 from spamguard.classifier.model import Model
 from spamguard.db.database import Database, has_database
-from spamguard.db.revisions import Snapshots
+from spamguard.db.revisions import Snapshot, Snapshots
 from spamguard.dns import is_offline
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -41,6 +41,7 @@ from spamguard.pipeline.policy import Policies
 from spamguard.pipeline.stages import FAILED, Stages
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
+from spamguard.signing.keys import Keyring
 from spamguard.verdict import NO_MODEL, Summary, Verdict
 
 if TYPE_CHECKING:
@@ -53,7 +54,10 @@ log = logging.getLogger("spamguard")
 Result = TypeVar("Result")
 _Read = tuple[Message | None, Batch]  # No message after a fault of ours.
 _HELD = 2**26  # A command, and so the pipe, holds little more than this of a message.
-_SNAPSHOTS = list(dict.fromkeys(kind for check in CHECKS for kind in check.snapshots))
+_SNAPSHOTS: list[type[Snapshot]] = [
+    *dict.fromkeys(kind for check in CHECKS for kind in check.snapshots),
+    Keyring,
+]
 UNREAD = Snapshots(*(kind() for kind in _SNAPSHOTS))
 
 
@@ -153,6 +157,8 @@ class Pipeline:
             context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
             if objection := await self._stages.admit(context, outcome.verdicts):
                 return delivery.deferred(outcome, objection)
+        if (keyring := self.stored[Keyring]).by_domain:
+            await signing.sign(outcome, raw, is_cut, keyring, self.settings, self.policies.users)
         if to_hold and self.database and original:
             message = original()
             if message and len(message.text) <= self.settings.quarantine.max_message_bytes:

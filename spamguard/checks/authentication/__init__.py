@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from spamguard.checks.authentication.settings import AUTHENTICATION, Names
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.classifier import CLASSIFIER
+from spamguard.checks.outgoing.settings import own_domains
 from spamguard.db.revisions import Snapshots
 from spamguard.dns import is_offline
 from spamguard.message.addresses import senders_of
@@ -122,7 +123,7 @@ def forwarder_of(scan: Scan) -> str:
 
 def claims_own_domain(scan: Scan, settings: Settings, addresses: Iterable[str]) -> bool:
     """Whether any is in a registered domain that the settings or the recipients show to be ours."""
-    ours = (*scan.envelope.recipients, *settings.relay.accept_domains, *settings.domain)
+    ours = (*scan.envelope.recipients, *own_domains(settings), *settings.domain)
     return not set(map(_site_of, addresses)).isdisjoint(map(_site_of, ours))
 
 

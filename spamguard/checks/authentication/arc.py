@@ -12,6 +12,7 @@ from spamguard.checks.authentication.results import MethodResult, Results
 from spamguard.dns.resolver import Lookups
 
 MAX_SETS = 10  # The RFC allows 50, but each costs a query and a signature.
+ARC_FIELDS = (b"arc-authentication-results", b"arc-message-signature", b"arc-seal")
 
 _INSTANCE = re.compile(rb"\s*+i\s*+=\s*+(\d\d?)\s*+;")
 
@@ -23,22 +24,39 @@ class _Set(Struct, frozen=True):
 
 
 async def check_arc(
-    lookups: Lookups, message: SignedMessage, sealers: Collection[str], author_domain: str
+    lookups: Lookups, message: SignedMessage, sealers: Collection[str], author_domain: str, will_seal: bool
 ) -> tuple[MethodResult | None, bool]:
     """The chain's outcome, and whether it vouches for the author.
 
-    It is tried only if the last sealer is trusted, since that one could have changed anything (section 9).
+    It is of use only if we are to add to it, or if the last sealer is trusted, since that one could have
+    changed anything (section 9).
     """
-    fields = message.header.named(b"arc-seal")
-    if not sealers or not message.is_whole or not 0 < len(fields) <= MAX_SETS:
+    if not (sealers or will_seal) or not message.is_whole or not (seals := _seals(message.header)):
         return None, False
-    seals = sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
     sealer = seals[-1].domain
-    if sealer not in sealers:
+    if sealer not in sealers and not will_seal:
         return None, False
     chain = _chain(message.header, seals)
     result = await _validate(lookups, message, chain) if chain else "fail"
     return MethodResult(result, sealer), result == "pass" and _vouches(chain, sealers, author_domain)
+
+
+def sealed_fields(header: Header) -> list[Field]:
+    """What a further seal covers of the chain so far."""
+    return _fields_of(_chain(header, _seals(header)))
+
+
+def _fields_of(chain: list[_Set]) -> list[Field]:
+    return [field for link in chain for field in (link.results, link.signature.field, link.seal.field)]
+
+
+def _seals(header: Header) -> list[Signature]:
+    fields = header.named(b"arc-seal")
+    return (
+        sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
+        if len(fields) <= MAX_SETS
+        else []
+    )
 
 
 def _chain(header: Header, seals: list[Signature]) -> list[_Set]:
@@ -75,7 +93,7 @@ async def _validate(lookups: Lookups, message: SignedMessage, chain: list[_Set])
     )
 
     def result(header: Header, body: CanonicalBody) -> str:
-        fields = [field for link in chain for field in (link.results, link.signature.field, link.seal.field)]
+        fields = _fields_of(chain)
         for link, seal_problem in zip(reversed(chain), reversed(seal_problems), strict=True):
             # Each seal covers the rest of its own set and all the earlier ones (section 5.1.1).
             if seal_problem or not link.seal.covers(fields[:-1]):

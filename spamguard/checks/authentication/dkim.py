@@ -90,7 +90,7 @@ async def _fetch_key(lookups: Lookups, name: str) -> PublicKey:
         records = await lookups.query(name, "TXT")
     except TemporaryError:
         raise UnverifiableError("temperror") from None
-    keys = (_read(record) for record in records[:MAX_RECORDS] if len(record) <= MAX_RECORD_LENGTH)
+    keys = (read_key(record) for record in records[:MAX_RECORDS] if len(record) <= MAX_RECORD_LENGTH)
     key = next(filter(None, keys), None)
     if key is None:
         raise UnverifiableError("permerror")
@@ -108,7 +108,7 @@ def _listed(value: bytes) -> list[bytes]:
 
 
 @lru_cache(CACHED_KEYS)
-def _read(record: str) -> PublicKey | None:
+def read_key(record: str) -> PublicKey | None:
     """None if it is malformed, revoked, or not meant for mail and SHA-256."""
     try:
         tags = parse_tag_value(record.encode("ascii"))

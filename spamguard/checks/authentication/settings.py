@@ -45,6 +45,14 @@ class AuthenticationSettings(Struct, frozen=True, forbid_unknown_fields=True):
         _OnFailure, Meta(description="What is done at least to mail that fails DMARC under `p=reject`.")
     ] = "tag"
     on_dmarc_quarantine: Annotated[_OnFailure, Meta(description="The same under `p=quarantine`.")] = "tag"
+    seal_as: Annotated[
+        str,
+        Meta(
+            pattern=rf"^({_NAME})?\Z",
+            max_length=253,
+            description="The domain whose key [seals](signing.md#arc) incoming mail.",
+        ),
+    ] = ""
 
     @property
     def dmarc_actions(self) -> dict[str, Action]:

@@ -28,7 +28,7 @@ async def verify(
     tree, signatures, (arc, is_excused), spf = await asyncio.gather(
         walk(lookups, author) if author else asyncio.sleep(0),
         check_dkim(lookups, message, author or ""),
-        check_arc(lookups, message, sealers, author or ""),
+        check_arc(lookups, message, sealers, author or "", bool(settings.seal_as)),
         check_spf(lookups, envelope),
     )
     if tree:
@@ -41,7 +41,7 @@ async def verify(
     else:
         result, policy = "none", ""
 
-    if result == "fail" and (not is_whole or (arc and arc.result == "temperror")):
+    if result == "fail" and (not is_whole or (arc and arc.result == "temperror" and arc.domain in sealers)):
         result, policy = "temperror", ""  # What we could not check might have passed.
     dmarc: MethodResult | None = MethodResult(result, author or "")
     if result == "fail" and not spf:

@@ -98,6 +98,8 @@ def test_its_model_judges_and_its_examples_make_a_new_one(seen):
         folders = (spamguard.HAM, spamguard.SPAM)
         return [sum(one["action"] != "accept" for one in verdicts(folder)) for folder in folders]
 
+    run("block", "remove", "198.51.100.0/28")  # Some of the sample's good mail names a client there.
+
     assert [line.split()[0] for line in run("model", "list").splitlines()[1:]] == ["live", "previous"]
     before = flagged()
     with connect(current_home()) as connection:

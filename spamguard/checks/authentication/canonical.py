@@ -11,6 +11,7 @@ from spamguard.checks.authentication.results import domain_name
 from spamguard.message.headers import without_comments
 
 MAX_HEADER_BYTES = 256 * 1024  # Postfix cuts one field at 100 KB; honest headers stay under 50 KB in all.
+MAX_ADDRESSES = 64  # Read in From. An international one takes long to convert.
 
 Field = tuple[bytes, bytes]  # The name, and all that follows the colon, with CRLF line ends.
 
@@ -59,11 +60,11 @@ class Header:
         return _only(self._authors())
 
     def claimed_domains(self) -> set[str] | None:
-        """All that any reader might take for an author's. None if the header is too long to tell."""
-        if not self._is_whole:
-            return None
+        """All that any reader might take for an author's. None if there is too much to tell."""
         text = b" ".join(_ANY_FROM.findall(b"\n" + self._block)).decode(errors="replace")
-        names = _AFTER_AT.findall(f"{text} {without_comments(text)}")
+        names = set(_AFTER_AT.findall(f"{text} {without_comments(text)}"))
+        if not self._is_whole or len(names) > MAX_ADDRESSES:
+            return None
         return {domain for name in names if "." in (domain := domain_name(name))}
 
     def _authors(self) -> set[str | None]:
@@ -73,6 +74,8 @@ class Header:
             return {None}
         value = fields[0][1].decode(errors="replace") if fields else ""
         addresses = _ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_comments(value).lower().split())))
+        if len(addresses) > MAX_ADDRESSES:
+            return {None}
         return {
             f"{local_part}@{domain}" if (domain := domain_name(name)) else None
             for local_part, name in addresses

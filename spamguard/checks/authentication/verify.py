@@ -23,23 +23,23 @@ async def verify(
     """
     message = SignedMessage(raw, is_whole)
     author = message.header.author_domain()
+    domains = message.header.claimed_domains() if author is None else {author} - {""}
+    is_countable = domains is not None and len(domains) <= MAX_AUTHOR_DOMAINS
     sealers = {domain_name(sealer) for sealer in settings.trusted_arc_sealers}
     # The author's records are asked for first, so that a forger's own domain cannot use up the queries.
-    tree, signatures, (arc, is_excused), spf = await asyncio.gather(
-        walk(lookups, author) if author else asyncio.sleep(0),
+    trees, signatures, (arc, is_excused), spf = await asyncio.gather(
+        asyncio.gather(*(walk(lookups, domain) for domain in domains or () if is_countable)),
         check_dkim(lookups, message, author or ""),
         check_arc(lookups, message, sealers, author or "", bool(settings.seal_as)),
         check_spf(lookups, envelope),
     )
-    if tree:
-        result, policy = await check_dmarc(lookups, tree, spf, signatures)
-        if result == "fail" and await _passes_in_testing(lookups, tree, signatures):
-            policy = "none"
-    elif author is None:
-        result = "permerror"
-        policy = await _policy_of_several(lookups, message, spf, signatures) if spf else ""
-    else:
-        result, policy = "none", ""
+    result, policy = "permerror" if author is None else "none", ""
+    if author:
+        result, policy = await _judge(lookups, trees[0], spf, signatures)
+    elif author is None and spf:
+        # The strictest among the domains that fail (RFC 7489 section 6.6.1), so that a decoy is no way out.
+        policies = [(await _judge(lookups, tree, spf, signatures))[1] for tree in trees]
+        policy = strictest(policies) if is_countable else "quarantine"
 
     if result == "fail" and (not is_whole or (arc and arc.result == "temperror" and arc.domain in sealers)):
         result, policy = "temperror", ""  # What we could not check might have passed.
@@ -50,18 +50,12 @@ async def verify(
     return Results(spf, signatures, dmarc, arc, policy, is_excused, is_spf_of_helo)
 
 
-async def _passes_in_testing(lookups: Lookups, author: Tree, signatures: tuple[MethodResult, ...]) -> bool:
-    """Many domains leave t=y in their key for years. That earns no pass, but it is no forgery either."""
+async def _judge(
+    lookups: Lookups, author: Tree, spf: MethodResult | None, signatures: tuple[MethodResult, ...]
+) -> tuple[str, str]:
+    result, policy = await check_dmarc(lookups, author, spf, signatures)
+    # Many domains leave t=y in their key for years. That earns no pass, but it is no forgery either.
     tested = [MethodResult("pass", one.domain) for one in signatures if one.result == "neutral"]
-    return bool(tested) and (await check_dmarc(lookups, author, None, tested))[0] == "pass"
-
-
-async def _policy_of_several(
-    lookups: Lookups, message: SignedMessage, spf: MethodResult, signatures: tuple[MethodResult, ...]
-) -> str:
-    """The strictest among the domains that fail (RFC 7489 section 6.6.1), so that a decoy is no way out."""
-    domains = message.header.claimed_domains()
-    if domains is None or len(domains) > MAX_AUTHOR_DOMAINS:
-        return "quarantine"
-    trees = await asyncio.gather(*(walk(lookups, domain) for domain in domains))
-    return strictest([(await check_dmarc(lookups, tree, spf, signatures))[1] for tree in trees])
+    if policy and tested and (await check_dmarc(lookups, author, None, tested))[0] == "pass":
+        return result, "none"
+    return result, policy

@@ -65,6 +65,11 @@ def test_a_second_author_is_no_way_around_a_policy(check, second, policy):
     assert (results.dmarc.result, results.policy, results.has_failed) == ("permerror", policy, True)
 
 
+def test_a_forger_with_a_decoy_cannot_use_up_the_time(check):
+    raw = b"From: eve@timeout.example\r\n" + MESSAGE
+    assert check(raw, "eve@timeout.example", seconds=1).policy == "reject"
+
+
 def test_two_from_fields_never_pass(check):
     results = check(b"From: ann@example.com\r\n" + MESSAGE, client=HOME)
     assert (results.has_failed, results.is_aligned_pass, results.policy) == (True, False, "")

@@ -14,6 +14,7 @@ from tests.support.authentication.signing import key_pair, signed
 from tests.support.identity.site import (
     ANN,
     BACKUP_MX,
+    FORWARDER,
     ONLINE,
     SHOP,
     STRANGER,
@@ -69,7 +70,9 @@ def running(*arguments):
 
 @pytest.fixture(scope="module")
 def site(dns, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("site"), settings(dns, seconds=2)) as site:
+    with running(
+        tmp_path_factory.mktemp("site"), settings(dns, 'trusted_forwarders = ["list.example"]', seconds=2)
+    ) as site:
         yield site
 
 
@@ -92,6 +95,13 @@ class TestServers:
         mail = site.send(server, signed(message(), "shop.example"), STRANGER)
         assert "dmarc=pass header.from=shop.example; spf=fail" in results_in(mail)[0]
         assert "score=0.0" in status_of(mail)
+
+    def test_a_list_that_breaks_the_signature_must_prove_its_name(self, site, server):
+        raw = signed(message(top="List-Post: <mailto:talk@list.example>\n"), "shop.example")
+        sender, footer = "talk-bounces@list.example", b"-- \r\nA footer\r\n"
+        assert "dmarc=pass" in results_in(site.send(server, raw, FORWARDER, sender))[0]
+        assert status_of(site.send(server, raw + footer, FORWARDER, sender)).startswith("No")
+        assert status_of(site.send(server, raw + footer, STRANGER, sender)).startswith("Yes")
 
     @pytest.mark.parametrize("way", ["servfail", "refused", "timeout"])
     def test_a_failure_of_dns_costs_nothing(self, site, server, way):

@@ -162,6 +162,9 @@ SHAPES: dict[str, dict[str, Shape]] = {
     "links": {
         "links in text": Shape(_TEXT, "http://{}.example/ ".format),
         "bare links": Shape(_TEXT, "www.a "),
+        "hosts with paths": Shape(_TEXT, "a.bc/ "),
+        "wrappers in wrappers": Shape(_TEXT, "http://a/"),
+        "escaped targets": Shape(_HTML, lambda n: f"<a href=//urldefense.com/{n}?{'%25%25%2f&' * 330}>a</a>"),
         "anchors": Shape(_HTML, "<a href=//{}.example>a</a>".format),
         "international hosts": Shape(
             _TEXT, lambda n: f"http://{''.join(chr(0x400 + (n + at) % 300) for at in range(480))}{n} "
@@ -178,6 +181,10 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "styles": Shape(_HTML, "<p style=color:#{:06x}>a".format),
         "nested colours": Shape(_HTML, "<q color=fff>a"),
         "classes": Shape(_HTML + "<style>.a{font-size:0}</style>", "<q class=a>a"),
+        "spaces in colours": Shape(_HTML, lambda n: f'<p style="color:rgb(1{" " * 900}1{" " * 900}x{n}">'),
+        "low boxes": Shape(_HTML, "<div style=height:9px;overflow:hidden>a"),
+        "selectors": Shape(_HTML + "<style>" + ".a div," * 50 + "q{display:none}</style>", "<div>a"),
+        "details": Shape(_HTML, "<details>a"),
         "options": Shape(_HTML + "<select>", "<option selected>"),
         "entities": Shape(_HTML, "&am"),
         "brackets": Shape(_HTML, "<"),

@@ -51,8 +51,8 @@ _EMPTY_CLIP = re.compile(r"rect\((?:[\s,]*+[0-2](?:px)?){4}\s*\)")
 _HEIGHTS, _WIDTHS = ("height", "max-height"), ("width", "max-width")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _HEX_COLOUR = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})(?:ff?)?")
-_NUMBER = r"\s*(\d{1,3}(?:\.\d+)?)(%|deg|)[\s,/]*"
-_COLOUR_FUNCTION = re.compile(rf"(rgb|hsl)a?\({_NUMBER * 3}(?:1|1\.0+|100%)?\s*\)")
+_NUMBER = r"(\d{1,3}+(?:\.\d++)?+)(%|deg|)[\s,/]*+"
+_COLOUR_FUNCTION = re.compile(rf"(rgb|hsl)a?\(\s*+{_NUMBER * 3}(?:1|1\.0++|100%)?\s*+\)")
 _TRANSPARENT = re.compile(
     rf"transparent|#(?:[0-9a-f]{{3}}0|[0-9a-f]{{6}}0[0-9a-f])"
     rf"|(?:rgb|hsl)a?\((?:[\d.%deg]++[\s,/]++){{3}}{_NEXT_TO_NOTHING}\s*\)"

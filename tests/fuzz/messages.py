@@ -60,6 +60,9 @@ WORDS = (
     "\nReferences: <a>|\n--b\n|\nContent-Type: message/rfc822\n\n|\nContent-Type: multipart/digest\n\n|"
     '<|>|"|(|@|\\|%00|%ed%a0%80|&#xd800;|&#0;|<svg>|<template>|<select>|<table>|<frameset>|<math>|'
     "<body hidden>|<a href>| style=| color=rgb(999,0,0)| class| hidden|http://|http://[::1]|xn--|xn--a-rc4g.|"
+    "<details>|<summary>|<style>a b,|{display:none}| style=height:2px;overflow:hidden|hsl(1,2%,3%)|a.com/|"
+    "?url=http%3A%2F%2F|urldefense.com/v3/__|**A__;|aHR0cDov|; format=flowed; delsp=yes| \n|<meta charset=|"
+    "<meta http-equiv=refresh content=|-----BEGIN PGP MESSAGE-----|"
     "<html hidden>|mailto:|\u202e|\u0301|\u200b|а|İ|²|٣|\U0010ffff|\ufdfa|中"
 ).encode()
 SETTINGS = """

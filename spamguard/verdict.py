@@ -7,6 +7,7 @@ from enum import StrEnum
 from msgspec import Struct, structs
 
 WANTED = "WANTED"  # The finding that lifts accepted mail from ordinary to wanted.
+VIRUS = "VIRUS"  # The finding of mail that is never merely tagged where it could be kept from a mailbox.
 
 CLEARLY_UNDER = 0.1  # Scores are shown with one decimal.
 NO_MODEL = "no model"  # As the reason why a message went unscanned.
@@ -87,6 +88,10 @@ class Verdict(Struct, frozen=True):
     @property
     def is_wanted(self) -> bool:
         return self.action is Action.ACCEPT and WANTED in [finding.name for finding in self.findings]
+
+    @property
+    def is_infected(self) -> bool:
+        return any(finding.name == VIRUS for finding in self.findings)
 
 
 def most_lenient(verdicts: Sequence[Verdict]) -> Verdict:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
@@ -81,13 +82,13 @@ class Context(Struct, kw_only=True):
     has_loop: bool = False  # Whether other mail shares an event loop with this message.
     lookups: "Lookups | None" = None  # None where DNS is not to be asked.
 
-    async def wait_for(self, work: Callable[[], Result]) -> Result:
+    async def wait_for(self, work: Callable[[], Result], threads: Executor | None = None) -> Result:
         """Blocking work, such as a query. A command has nothing else to do, so does it on the spot."""
         if not self.has_loop:
             return work()
         import asyncio
 
-        return await asyncio.to_thread(work)
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     async def query(self, work: background.Work[Result], seconds: float) -> Result:
         """Raises `Unavailable`. `seconds` is for a locked SQLite, and the wait for a thread counts too."""

@@ -5,6 +5,7 @@ from spamguard.checks.authentication import AuthenticationCheck
 from spamguard.checks.check import Check
 from spamguard.checks.classifier import ClassifierCheck
 from spamguard.checks.dns_lists import DnsListCheck
+from spamguard.checks.greylist import GreylistCheck
 from spamguard.checks.images import ImageTextCheck
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.lists import ListCheck
@@ -16,8 +17,10 @@ from spamguard.checks.preferences import PreferenceCheck
 from spamguard.checks.rate_limits import RateLimitCheck
 from spamguard.checks.reputation import ReputationCheck
 from spamguard.checks.rules import RuleCheck
+from spamguard.checks.virus import VirusCheck
 
 CHECKS: list[type[Check]] = [
+    VirusCheck,  # First, since nothing may let a virus in.
     PassCheck,
     OutgoingCheck,
     RateLimitCheck,
@@ -33,4 +36,5 @@ CHECKS: list[type[Check]] = [
     PreferenceCheck,
     ImageTextCheck,
     AuthenticationCheck,
+    GreylistCheck,  # Last, since it goes by the score.
 ]

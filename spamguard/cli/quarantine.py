@@ -75,7 +75,10 @@ def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
 @quarantine.command()
 @_ids_argument
 @_user_option
-def release(ids: tuple[str, ...], user: str | None) -> None:
+@click.option(
+    "--despite-virus", is_flag=True, help="Also if clamd found a virus, when you know it to be wrong."
+)
+def release(ids: tuple[str, ...], user: str | None, despite_virus: bool) -> None:
     """Deliver these messages, to all whom they are held for or to one user, and learn them as good."""
     from spamguard.daemon.health import route
     from spamguard.pipeline import feedback
@@ -84,6 +87,9 @@ def release(ids: tuple[str, ...], user: str | None) -> None:
     home, problems = site().home, []
     with opened() as (settings, connection):
         for copy in _named(settings, connection, ids, user):
+            if copy.to.verdict.is_infected and not despite_virus:
+                problems.append(f"{_name(copy)} stays held: it has a virus; if not, add --despite-virus")
+                continue
             reply = feedback.release(connection, settings, Courier(route(home, settings), connection), copy)
             if reply is None:
                 problems.append(_taken(copy))

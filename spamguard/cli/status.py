@@ -1,6 +1,6 @@
 """`spamguard status`: the state of each part, and what to do where something is wrong.
 
-The next hop and DNS are asked afresh, since a daemon learns of them only while mail comes.
+The next hop, DNS and clamd are asked afresh, since a daemon learns of them only while mail comes.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ import click
 
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.virus import VIRUS_SCANNING, Clamd
 from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Examples
 from spamguard.classifier.live_models import last_attempt
@@ -84,6 +85,7 @@ def status() -> None:
     if report.settings:
         report.section("DNS", _resolvers(settings))
     report.section("DNS lists", _dns_lists(settings, serving.set_aside))
+    report.section("Viruses", _clamd(settings))
     report.section("Held mail", _spool(home))
     report.section("Quarantine", store.quarantine(settings))
     if report.has_problems:
@@ -281,6 +283,17 @@ def _next_hop(relay: RelaySettings, effect: str = "mail is deferred") -> Iterato
         yield problem(f"{cause}; {effect} until that server runs, or next_hop is corrected")
     else:
         yield Line(f"{relay.next_hop} answers: {greeting}")
+
+
+def _clamd(settings: Settings) -> Iterator[Line]:
+    if not (address := VIRUS_SCANNING.of(settings).clamd):
+        return
+    clamd = Clamd(address, PROBE_SECONDS)
+    try:
+        clamd.virus_in(b"Subject: A test\r\n\r\n")
+        yield Line(f"clamd at {address} answers: {clamd.version()}")
+    except UserError as error:
+        yield problem(f"{error}; all mail is deferred until it scans again, or [virus] is corrected")
 
 
 def _resolvers(settings: Settings) -> Iterator[Line]:

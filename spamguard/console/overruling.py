@@ -14,6 +14,8 @@ from spamguard.verdict import Action
 
 def may_release(request: PageRequest, copy: Copy) -> bool:
     """What was held for its points, but not what a block, a rule or an attachment policy demanded."""
+    if copy.to.verdict.is_infected:
+        return False
     if may_overrule(request):
         return True
     demands = [one for one in copy.to.verdict.findings if one.action in (Action.QUARANTINE, Action.REJECT)]

@@ -42,6 +42,7 @@ from spamguard.pipeline.stages import FAILED, Stages
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.signing.keys import Keyring
+from spamguard.smtp.replies import OUR_FAULT
 from spamguard.verdict import NO_MODEL, Summary, Verdict
 
 if TYPE_CHECKING:
@@ -157,16 +158,18 @@ class Pipeline:
             context = Context(envelope=envelope, stored=self.stored, database=self.database, has_loop=True)
             if objection := await self._stages.admit(context, outcome.verdicts):
                 return delivery.deferred(outcome, objection)
-        if (keyring := self.stored[Keyring]).by_domain:
-            await signing.sign(outcome, raw, is_cut, keyring, self.settings, self.policies.users)
         if to_hold and self.database and original:
-            message = original()
-            if message and len(message.text) <= self.settings.quarantine.max_message_bytes:
+            message, is_infected = original(), verdicts[0].is_infected
+            if message and (is_infected or len(message.text) <= self.settings.quarantine.max_message_bytes):
                 await delivery.hold(outcome, to_hold, message, self.database, self.policies.users)
+            if is_infected and not outcome.quarantine_id:
+                outcome.refusal = OUR_FAULT
         if server.most_copies and len(outcome.deliveries) > 1 and not outcome.refusal:
             delivery.fit(
                 outcome, await server.most_copies(), self.settings.marks, self.policies.of(None).tag_at
             )
+        if (keyring := self.stored[Keyring]).by_domain:
+            await signing.sign(outcome, raw, is_cut, keyring, self.settings, self.policies.users)
         return outcome
 
     async def withdraw(self, outcome: Outcome) -> None:
@@ -225,6 +228,16 @@ class Pipeline:
         judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
         message, batch = read
         if message is None:
+            if checks := self._stages.indispensable:
+                blank = Scan(
+                    envelope=envelope,
+                    database=self.database,
+                    has_loop=has_loop,
+                    message=self.read(b""),
+                    whole=raw,
+                    is_cut=is_cut,
+                )
+                await Stages(checks).run(blank, judgements, done)
             return [decide(judgement, Summary(authserv_ids=forged), FAILED) for judgement in judgements]
         scan = Scan(
             envelope=envelope,

@@ -90,6 +90,8 @@ def plan(outcome: Outcome, server: Abilities, settings: Settings, policies: Poli
         outcome.refusal = refusal_for(verdicts[0])
         return []
     outcome.deliveries = _deliveries(verdicts, marks)
+    if verdicts[0].is_infected and not marks.shadow:
+        return list(range(len(outcome.envelope.recipients)))
     return [
         place
         for place, (recipient, action) in enumerate(zip(outcome.envelope.recipients, actions, strict=False))

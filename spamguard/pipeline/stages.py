@@ -25,6 +25,8 @@ class Stages:
         self._preparing, self._judging = joining("prepare"), joining("message")
         self._admitting = joining("admit")
         self.early = frozenset(self._early)
+        # Those that no message may pass without, even one that we could not read.
+        self.indispensable = [check for check in checks if check.on_failure is OnFailure.DEFER]
 
     async def run_early(self, stage: Stage, context: Context, judgements: Sequence[Judgement]) -> None:
         """The first objection counts, for all of these recipients."""

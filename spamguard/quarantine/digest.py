@@ -131,7 +131,7 @@ def _entry(copy: Copy) -> str:
         f"Date:    {_date(copy.held_at)}\n"
         f"From:    {_inert(summary.author or copy.arrival.sender)}\n"
         f"Subject: {_inert(summary.subject)}\n"
-    )
+    ) + "Virus:   found, so this message cannot be delivered\n" * copy.to.verdict.is_infected
 
 
 def _date(moment: float) -> str:

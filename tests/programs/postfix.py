@@ -8,6 +8,7 @@ and discards all other mail. A test brings the master.cf entries that listen. Fo
 
 import os
 import pwd
+import re
 import shutil
 import smtplib
 import subprocess
@@ -209,6 +210,8 @@ def _lay_out(folder, services, settings):
         mailboxes=", ".join(f"{address}={number}/" for number, address in enumerate(MAILBOXES)),
         aliases=", ".join(f"{alias}={address}" for alias, address in ALIASES.items()),
     )
+    for name in re.findall(r"(?m)^\w+(?= =)", settings):  # Postfix warns of a parameter that is set twice.
+        main_cf = re.sub(rf"(?m)^{name} =.*\n", "", main_cf)
     for name, text in {"main.cf": main_cf + settings, "master.cf": MASTER_CF + services}.items():
         (folder / "etc" / name).write_text(text)
         os.utime(folder / "etc" / name, (0, 0))  # Postfix waits for a file changed just now to settle.

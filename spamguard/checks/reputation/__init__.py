@@ -33,7 +33,7 @@ from spamguard.outcome import Outcome
 from spamguard.reports import SITE, Report
 from spamguard.settings import Settings, table
 from spamguard.settings.users import Users
-from spamguard.verdict import Finding, Policy, Tier
+from spamguard.verdict import Action, Finding, Policy, Tier
 
 SPAM_LINK_HOST = "SPAM_LINK_HOST"
 LINK_POINTS = 1.5  # Once for a message. It only matters to mail that the classifier already doubts.
@@ -118,6 +118,7 @@ class ReputationCheck(Check):
             one
             for one in outcomes
             if one.verdicts
+            and all(verdict.action is not Action.DEFER for verdict in one.verdicts)  # It will come again.
             and (one.envelope.direction is Direction.OUTGOING or one.verdicts[0].summary.authenticated_author)
         ]
         if authenticated and CORRESPONDENTS.of(settings).enabled:

@@ -20,6 +20,8 @@ from spamguard.quarantine.store import Copy, Quarantine, QuarantineView
 
 MAX_HEADER_BYTES = 32 * 2**10  # Of what the postmaster is shown.
 
+_FORBIDDEN = phrase("Only the postmaster can release mail that a block or a rule holds back.")
+_INFECTED = phrase("Mail with a virus cannot be released here.")
 _TAKEN = phrase("A message is being released by somebody else. If it stays here, try again in 15 minutes.")
 
 
@@ -59,7 +61,7 @@ def release(request: PageRequest) -> Response:
     released, problem = 0, ""
     for copy in _chosen(request):
         if not may_release(request, copy):
-            problem = request.say("Only the postmaster can release mail that a block or a rule holds back.")
+            problem = request.say(_INFECTED if copy.to.verdict.is_infected else _FORBIDDEN)
             continue
         courier = Courier(route(request.home, request.settings), request.connection)
         reply = feedback.release(request.connection, request.settings, courier, copy)

@@ -2,6 +2,9 @@
 
 import pytest
 
+from spamguard.quarantine.store import Addressee, Arrival, Quarantine
+from spamguard.site import connect
+from spamguard.verdict import VIRUS, Action, Finding, Verdict
 from tests.integration.console.test_lists import stored
 from tests.integration.console.test_quarantine import SALE, hop  # noqa: F401
 from tests.support.cli.commands import run
@@ -39,6 +42,19 @@ def test_what_a_user_may_release(console, home, settings, block, may):
     assert held_for(console) == ([] if may else [ANN])
     console.client(POSTMASTER).submit("/quarantine/release", copy=id_in(path))
     assert held_for(console) == []
+
+
+def test_nobody_releases_a_virus_here(console, home):
+    add_settings(home, OVERRULING)
+    verdict = Verdict(Action.REJECT, 5.0, 5.0, (Finding(VIRUS, 0.0, "clamd found Test", Action.REJECT),))
+    with connect(home) as connection:
+        arrival, to = Arrival(SENDER, f"<{SENDER}>", "Q1", {}, ""), Addressee(ANN, ANN, f"<{ANN}>", verdict)
+        held = Quarantine(connection).add(arrival, [to], ATTACHED)
+    for client in map(console.client, (ANN, POSTMASTER)):
+        assert "Release" not in text(client.get(f"/quarantine/{held}"), "button")
+        answer = client.submit("/quarantine/release", copy=held, back="/quarantine")
+        assert "Mail with a virus cannot be released" in text(answer, ".problem")
+    assert held_for(console) == [ANN]
 
 
 def test_the_other_ticked_mail_is_still_released(console, home):

@@ -133,6 +133,16 @@ def test_only_certain_spam_ends_a_domains_record(site, points, counts):
     assert has_good_record(site.scan(message())) == (points < 10)
 
 
+def test_deferred_mail_is_no_part_of_a_record(site):
+    site.receives(WEEKS)
+    findings, summary = (Finding("CLASSIFIER", 20.0, ""),), Summary(authenticated_author=PAT)
+    verdict = Verdict(Action.DEFER, 20.0, 5.0, findings, summary=summary)
+    with writing(site.connection):
+        deferred = Outcome("milter", Envelope(PAT, (ANN,)), 0, [verdict], at=time.time())
+        ReputationCheck.learn(site.connection, site.settings, [deferred])
+    assert site.counts() == (5, 5, 0)
+
+
 def test_a_report_ends_a_domains_record_unless_the_message_was_forged(site):
     site.receives(WEEKS)
     for message_id, stands in (("<forged@client.example>", True), (RECEIVED_ID, False)):

@@ -4,7 +4,9 @@ Where mail programs differ, all that any of them may display counts.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+from spamguard.message.found_links import Links
 from spamguard.message.mime import Part
 
 _DISPLAYED_TYPES = frozenset(
@@ -13,39 +15,52 @@ _DISPLAYED_TYPES = frozenset(
 )
 _CODE_TYPES = ("text/css", "text/javascript")
 
-# The text of a part, and whether it has links or pictures from the web.
-Read = Callable[[Part], tuple[str, bool]]
+
+class Reading(NamedTuple):
+    part: Part
+    text: str
+    links: Links
 
 
-def displayed_text(whole: Part, read: Read) -> str:
-    """Of a multipart. Parts that are not displayed are read all the same, for their links and files."""
+Read = Callable[[Part], Reading]
+
+
+def displayed_text(whole: Part, read: Read, links: Links) -> str:
+    """Of a multipart, whose links are added to `links`. What is not displayed is read too, for the lists."""
     parts = whole.children
     if whole.content_type == "multipart/alternative":  # RFC 2046 section 5.1.4: the last is the best.
-        texts = _first_that_shows(parts[::-1], read)[::-1]
+        chosen, displaced = _first_that_shows(parts[::-1], read)
+        chosen.reverse()
     elif whole.content_type == "multipart/related" and _starts_with_root(whole):
-        texts = _first_that_shows(parts, read)
+        chosen, displaced = _first_that_shows(parts, read)
     else:
-        texts = [read(part)[0] for part in parts]
-    shown = "\n".join(text for part, text in zip(parts, texts, strict=True) if _is_for_reading(part))
+        chosen, displaced = list(map(read, parts)), []
+    stray = [one for one in chosen if not _is_for_reading(one.part)]
     # With nothing else to see, a reader opens whatever there is.
-    return shown if shown.strip() else "\n".join(texts)
+    if stray and any(one.text.strip() for one in chosen if _is_for_reading(one.part)):
+        chosen, displaced = [one for one in chosen if _is_for_reading(one.part)], displaced + stray
+    for one in chosen:
+        links.add(one.links)
+    for one in displaced:
+        links.unseen += one.links.written + one.links.implied + one.links.unseen
+    return "\n".join([one.text for one in chosen])
 
 
-def _first_that_shows(parts: list[Part], read: Read) -> list[str]:
-    """Plain text does not displace HTML: some programs prefer HTML wherever it stands."""
-    texts: list[str] = []
+def _first_that_shows(parts: list[Part], read: Read) -> tuple[list[Reading], list[Reading]]:
+    """What stands, and what is displaced. Plain text displaces no HTML, which some programs always prefer."""
+    chosen: list[Reading] = []
+    displaced: list[Reading] = []
     shows_plain = shows_html = False
     for part in parts:
         is_plain, is_html = _has_body(part, "text/plain"), _has_body(part, "text/html")
-        is_displaced = shows_html if is_html else is_plain and (shows_html or shows_plain)
-        if is_displaced and part.content_type == "text/plain":
-            texts.append("")  # Nearly all HTML mail has such a twin, and reading it would add nothing.
+        if shows_html if is_html else is_plain and (shows_html or shows_plain):
+            if part.content_type != "text/plain":  # Nearly all HTML has such a twin, which adds nothing.
+                displaced.append(read(part))
             continue
-        text, has_links = read(part)
-        texts.append("" if is_displaced else text)
-        if has_links or text.strip():
+        chosen.append(one := read(part))
+        if one.text.strip() or any(link.startswith("http") for link in one.links.written):
             shows_plain, shows_html = shows_plain or is_plain, shows_html or is_html
-    return texts
+    return chosen, displaced
 
 
 def _has_body(part: Part, content_type: str) -> bool:

@@ -27,11 +27,17 @@ _PUNCTUATION = ".,;!?"
 
 
 class Links:
-    """The links of one message."""
+    """The links of a message, or of one part."""
 
     def __init__(self) -> None:
         self.written: list[str] = []  # In an attribute, or in text with a scheme or "www.".
         self.implied: list[str] = []  # Such as `shop.example/offer`.
+        self.unseen: list[str] = []  # In a part that is not displayed.
+
+    def add(self, other: "Links") -> None:
+        self.written += other.written
+        self.implied += other.implied
+        self.unseen += other.unseen
 
     def find_in(self, text: str) -> None:
         # Most of a text has no slash, and `find` passes over it far quicker than a pattern.
@@ -60,12 +66,17 @@ class Links:
         return path.end()
 
     def put_into(self, message: Message) -> None:
+        if not (self.written or self.implied or self.unseen):
+            return
         written = list(dict.fromkeys(self.written))
         links, met_limit = unwrapped(written + self.implied)
         message.links, surplus = _limited(written)
         if links != written:
             message.written_links = message.links
             message.links, surplus = _limited(list(dict.fromkeys(links)))
+        if self.unseen:
+            unseen, met_again = unwrapped(list(dict.fromkeys(self.unseen)))
+            surplus, met_limit = [*surplus, *map(shortened_link, unseen)], met_limit or met_again
         message.surplus_links = surplus[:MAX_SURPLUS_LINKS]
         if met_limit or len(surplus) > MAX_SURPLUS_LINKS:
             message.traits.append(TOO_MANY_LINKS)

@@ -4,7 +4,7 @@ import re
 
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
-from spamguard.message.display import displayed_text
+from spamguard.message.display import Reading, displayed_text
 from spamguard.message.edit import SUBJECT
 from spamguard.message.files import files_in
 from spamguard.message.found_links import Links
@@ -83,8 +83,7 @@ def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_ope
         files=files,
         unread=list(dict.fromkeys(map(str, reader.unread))) if reader.unread else [],
     )
-    if reader.links.written or reader.links.implied:
-        reader.links.put_into(message)
+    reader.links.put_into(message)
     return message
 
 
@@ -118,7 +117,7 @@ class _Reader:
             return self._read_attached(part.children[0])
         if part.children:
             self.saw_message |= not part.content_type.startswith("multipart/")
-            return displayed_text(part, self._read_child)
+            return displayed_text(part, self._read_child, self.links)
         if (name := part.filename) or not part.is_text:
             self.attachments.append(Attachment(self._name(name, part), part.content_type))
         if part.contents:
@@ -138,10 +137,11 @@ class _Reader:
             self.unread.append(contents.unread)
         return "\n".join([contents.text, *map(self.read, contents.parts)])
 
-    def _read_child(self, part: Part) -> tuple[str, bool]:
-        before = len(self.links.written)
-        text = self.read(part)
-        return text, any(link.startswith("http") for link in self.links.written[before:])
+    def _read_child(self, part: Part) -> Reading:
+        outer, self.links = self.links, Links()
+        reading = Reading(part, self.read(part), self.links)
+        self.links = outer
+        return reading
 
     def _read_attached(self, message: mime.Part) -> str:
         self.saw_message = True

@@ -57,7 +57,7 @@ class Message(Struct, dict=True):
     files: list[File] = []
     # Only if `links` differs, as by the targets of wrappers: reading links better must not change a digest.
     written_links: list[str] | None = None
-    surplus_links: list[str] = []  # Past the limit on `links`. They are not stored.
+    surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
     unopened_digest: bytes = b""  # The digest, if the contents of containers have been added since.
 

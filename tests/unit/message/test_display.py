@@ -106,5 +106,6 @@ def test_a_page_of_pictures_displaces_its_plain_twin():
     assert words(multipart(PLAIN_PROSE, picture, subtype="alternative")) == ""
 
 
-def test_links_count_wherever_they_are():
-    assert parse(multipart(PLAIN, entity("http://a.example/", "text/css"))).links == ["http://a.example/"]
+def test_the_links_of_a_stray_part_are_for_the_lists_alone():
+    message = parse(multipart(PLAIN, entity("http://a.example/", "text/css")))
+    assert (message.links, message.surplus_links) == ([], ["http://a.example/"])

@@ -17,10 +17,11 @@ from msgspec.structs import replace
 
 from spamguard.checks.check import Check, Found, Judgement, Pending, Scan, Title
 from spamguard.checks.keywords import KeywordCheck
+from spamguard.child import OUT_OF_TIME, ChildError
 from spamguard.classifier.model import Model
 from spamguard.db.revisions import Snapshots
 from spamguard.errors import UserError
-from spamguard.images import NICENESS, OUT_OF_TIME, ImageError, images_in
+from spamguard.images import images_in, page_of
 from spamguard.message.record import Message
 from spamguard.settings import Settings, table
 from spamguard.verdict import Finding, Reach, Tier
@@ -28,6 +29,7 @@ from spamguard.verdict import Finding, Reach, Tier
 IMAGE_TEXT, IMAGES_SKIPPED = "IMAGE_TEXT", "IMAGES_SKIPPED"
 
 PROGRAM = "tesseract"
+NICENESS = 10  # Ordinary mail has the processor first.
 MAX_READ_IMAGES = 2  # Each costs a start of the program.
 MAX_CHARACTERS = 3000  # A page of text.
 MAX_LISTING_SECONDS = 10
@@ -89,14 +91,14 @@ class ImageQueue:
         """What `judge` makes of the result of `work`. If that fails, a finding says so."""
         try:
             return judge(await self._on_thread(work) if scan.has_loop else work())
-        except ImageError as error:
+        except ChildError as error:
             return [(Finding(IMAGES_SKIPPED, 0.0, f"images were not {self._purpose}: {error}"),)] * recipients
 
     async def _on_thread(self, work: Callable[[], Result]) -> Result:
         import asyncio
 
         if not self._room.acquire(blocking=False):
-            raise ImageError("the worker was busy with other images")
+            raise ChildError("the worker was busy with other images")
         job = self._thread.submit(work)
         job.add_done_callback(lambda _: self._room.release())  # Not before, even if the client has left.
         return await asyncio.wrap_future(job)
@@ -152,12 +154,10 @@ def _findings(by_model: float, by_keywords: float, limit: float) -> Sequence[Fin
 
 
 def text_in(raw: bytes, settings: ImageSettings) -> str:
-    """Of the largest images, which share the limits on pixels and time. Blocks, and raises ImageError."""
-    from spamguard.images.decoder import for_reading  # Most commands need no child process.
-
+    """Of the largest images, which share the limits on pixels and time. Blocks, and raises ChildError."""
     deadline = time.monotonic() + settings.max_seconds
     files = images_in(raw)[:MAX_READ_IMAGES]
-    pages = (for_reading.page(file, settings.max_pixels // len(files), deadline) for file in files)
+    pages = (page_of(file, settings.max_pixels // len(files), deadline) for file in files)
     # Only ever a page of our making: Tesseract takes what is no image for a list of paths and URLs.
     text = "\n".join(_read(page, settings.languages, deadline) for page in pages if page)
     return text.strip()[:MAX_CHARACTERS]
@@ -176,9 +176,9 @@ def _read(page: bytes, languages: tuple[str, ...], deadline: float) -> str:
             env=os.environ | {"OMP_THREAD_LIMIT": "1"},  # It would take four processors.
         ).stdout.decode(errors="replace")
     except subprocess.TimeoutExpired as error:
-        raise ImageError(OUT_OF_TIME) from error
+        raise ChildError(OUT_OF_TIME) from error
     except (OSError, subprocess.CalledProcessError) as error:
-        raise ImageError("Tesseract failed") from error
+        raise ChildError("Tesseract failed") from error
 
 
 def check_tesseract(settings: ImageSettings) -> None:

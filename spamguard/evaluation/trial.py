@@ -10,6 +10,7 @@ from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.classifier.examples import Example
 from spamguard.classifier.live_models import origin_of
 from spamguard.classifier.model import About, Model
+from spamguard.containers.reading import read_example
 from spamguard.db.database import has_database
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -17,7 +18,6 @@ from spamguard.evaluation.index import IndexLine, indexed_mail
 from spamguard.evaluation.report import Scored
 from spamguard.home import Home
 from spamguard.mailboxes import StoredMail
-from spamguard.message.parse import read_example
 from spamguard.message.record import digest
 from spamguard.pipeline import UNREAD, Pipeline
 from spamguard.settings import Settings

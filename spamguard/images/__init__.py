@@ -1,13 +1,15 @@
-"""The images in a message. They are decoded in another process, and remote ones are never fetched."""
+"""The images in a message. They are decoded in the child process, and remote ones are never fetched."""
 
+import contextlib
 import re
 import time
+from typing import TypeVar
 
+from spamguard.child import ChildError, DamagedFileError
 from spamguard.message import mime
 
 HASHING_SECONDS = 2.0  # For one message, whose images take some milliseconds each.
-NICENESS = 10  # Of the processes that work on images: ordinary mail has the processor first.
-OUT_OF_TIME = "it took too long"
+MAX_DECODING_SECONDS = 2.0  # Of processor time, for one image.
 
 MAX_IMAGES = 4  # The largest, so that icons cannot crowd out the picture that carries the message.
 MIN_IMAGE_BYTES = 200  # Spacers and tracking pixels are smaller.
@@ -16,26 +18,37 @@ MAX_IMAGE_BYTES = 2**22
 _SIGNATURE = re.compile(rb"GIF8[79]a|\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL)
 _HEAD_BYTES = 64
 
-
-class ImageError(Exception):
-    """Work on an image was given up. Its text says why, and is fit for a verdict."""
+Result = TypeVar("Result")
 
 
 def hashes_in(raw: bytes) -> list[int]:
     """Unsigned 64-bit hashes of a message's sizeable images. Images that look alike differ in few bits."""
     try:
         return hashes_by(time.monotonic() + HASHING_SECONDS, raw)
-    except ImageError:
+    except ChildError:
         return []
 
 
 def hashes_by(deadline: float, raw: bytes) -> list[int]:
-    """The same, but raises ImageError if the decoder fails or `time.monotonic` passes the deadline."""
-    if not (files := images_in(raw)):
-        return []
-    from spamguard.images.decoder import for_hashing
+    """The same, but raises ChildError if the decoder fails or `time.monotonic` passes the deadline."""
+    hashes = (_decoded("hashes", file, deadline, list[int]) for file in images_in(raw))
+    return list(dict.fromkeys(one for found in hashes for one in found))
 
-    return list(dict.fromkeys(for_hashing.hashes(files, deadline)))
+
+def page_of(file: bytes, pixels: int, deadline: float) -> bytes:
+    """The image as a grey PGM file of at most so many pixels. Empty if it is tiny, huge or broken."""
+    return _decoded("page", file, deadline, bytes, pixels)
+
+
+def _decoded(job: str, file: bytes, deadline: float, gives: type[Result], *arguments: object) -> Result:
+    from spamguard.child.process import CHILD  # Most commands need no child process.
+
+    with contextlib.suppress(DamagedFileError):
+        job = f"spamguard.images.decoding:{job}"
+        return CHILD.run(job, file, *arguments, gives=gives, seconds=MAX_DECODING_SECONDS, deadline=deadline)[
+            0
+        ]
+    return gives()
 
 
 def images_in(raw: bytes) -> list[bytes]:

@@ -1,29 +1,18 @@
-"""The program that a Decoder runs. It answers requests on standard input, a socket, until that closes.
+"""The child process's jobs on images: hashing one, and making a page of it to be read.
 
 An image's 64-bit hash says which of its coarse cosine waves lie above their median. Re-encoding, rescaling
 and speckles change the fine waves, which are left out.
 """
 
-import contextlib
-import os
-import resource
-import signal
-import sys
-from array import array
 from collections.abc import Sequence
 from io import BytesIO
 from itertools import islice
 from math import cos, pi, sqrt
-from multiprocessing.connection import Connection
 from operator import mul
 from statistics import median
 
 from PIL import Image, ImageFile, ImageFilter, ImageSequence
 
-from spamguard.images import NICENESS
-
-MAX_MEMORY_BYTES = 2**29  # The largest image allowed takes about half of this.
-MAX_SECONDS = 60  # For one image. Only reached if whoever asked has died, and so cannot end this process.
 MAX_ENLARGEMENT = 2.0  # Tesseract misreads letters of the size that screens show.
 
 FORMATS = ("GIF", "JPEG", "PNG", "WEBP", "BMP")
@@ -41,39 +30,19 @@ SPECKLE_RADIUS, INK_CONTRAST = 2, 32  # Blurred so far, a speckle is too faint t
 MIN_MEDIAN_AMPLITUDE = 0.15
 
 
-def main() -> None:
-    with contextlib.suppress(ValueError):  # A lower limit is in force already.
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    os.nice(NICENESS)
-    channel = Connection(sys.stdin.fileno())
-    while True:
-        page_pixels, file = int(channel.recv_bytes()), channel.recv_bytes()
-        signal.alarm(MAX_SECONDS)
-        channel.send_bytes(_answer(file, page_pixels))
-        signal.alarm(0)
+def hashes(file: bytes) -> list[int]:
+    grey = _sizeable(file)
+    return list(_hashes_of(grey)) if grey else []
 
 
-def _answer(file: bytes, page_pixels: int) -> bytes:
-    """A page of at most so many pixels, or with 0 the hashes. Empty if there is nothing to see."""
-    try:
-        grey = _shown(file)
-    except Exception:  # Pillow has no one type for a broken file.
-        return b""
-    if grey is None:
-        return b""
-    if page_pixels:
-        return _page(grey, page_pixels)
-    return array("Q", _hashes_of(grey)).tobytes()
-
-
-def _page(grey: Image.Image, pixels: int) -> bytes:
+def page(file: bytes, pixels: int) -> bytes:
     """As PGM, so that Tesseract's own decoders never meet the sender's bytes."""
+    if not (grey := _sizeable(file)):
+        return b""
     scale = min(MAX_ENLARGEMENT, sqrt(pixels / (grey.width * grey.height)))
     size = max(int(grey.width * scale), 1), max(int(grey.height * scale), 1)
-    grey.resize(size).save(page := BytesIO(), "PPM")
-    return page.getvalue()
+    grey.resize(size).save(saved := BytesIO(), "PPM")
+    return saved.getvalue()
 
 
 def _cosines(waves: range) -> list[list[float]]:
@@ -114,19 +83,22 @@ def _amplitudes(line: Sequence[float], cosines: list[list[float]]) -> list[float
     return [sum(map(mul, line, cosine)) for cosine in cosines]
 
 
-def _shown(file: bytes) -> Image.Image | None:
-    """What a reader sees, in grey. None if it is too small to matter. Raises at once if it is too large."""
-    image: Image.Image = Image.open(BytesIO(file), formats=FORMATS)
-    if min(image.size) < MIN_SIDE or image.width * image.height < MIN_PIXELS:
-        return None
-    image.draft("L", None)  # A JPEG's colours need not be decoded.
+def _sizeable(file: bytes) -> Image.Image | None:
+    """None if it is too small to matter. Raises at once if it is too large."""
+    image = Image.open(BytesIO(file), formats=FORMATS)
+    return shown(image) if min(image.size) >= MIN_SIDE and image.width * image.height >= MIN_PIXELS else None
+
+
+def shown(image: Image.Image, enough: tuple[int, int] | None = None) -> Image.Image:
+    """What a reader sees, in grey. A JPEG may be scaled down towards the size that is `enough`."""
+    image.draft("L", enough)  # Its colours need not be decoded.
     if image.format == "GIF":
         image = _longest_shown(image)
     if not image.has_transparency_data:
         return image.convert("L")
-    page, with_alpha = Image.new("L", image.size, "white"), image.convert("RGBA")
-    page.paste(with_alpha, mask=with_alpha)
-    return page
+    paper, with_alpha = Image.new("L", image.size, "white"), image.convert("RGBA")
+    paper.paste(with_alpha, mask=with_alpha)
+    return paper
 
 
 def _longest_shown(animation: Image.Image) -> Image.Image:
@@ -137,7 +109,3 @@ def _longest_shown(animation: Image.Image) -> Image.Image:
         if (duration := frame.info.get("duration", 0)) >= longest:
             best, longest = frame.copy(), duration
     return best
-
-
-if __name__ == "__main__":
-    main()

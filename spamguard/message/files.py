@@ -12,7 +12,6 @@ from spamguard.message.record import File
 MAX_NAMES = mime.MAX_PARTS  # Of all files together: each may need its charset guessed.
 MAX_NAMES_IN_A_FIELD = 4  # Honest mail has a plain one and an encoded one at most.
 MAX_MEMBERS = 10_000  # Of all archives in a message. A megabyte of real files has a tenth of that.
-MAX_SAVED_MESSAGE_DEPTH = 3  # An .eml file in an .eml file: each level is decoded again.
 MAX_NAME_CHARACTERS = 255  # A file system's longest. Past it the middle is left out.
 
 PACKAGE = "application/x-zip-package"  # A format that is a zip underneath, and has no better name.
@@ -32,6 +31,7 @@ _OTHER_PROGRAMS = {
 }
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
+PROGRAM_SIGNATURES = (b"MZ", *_OTHER_PROGRAMS)
 PROGRAM_TYPES = frozenset((_WINDOWS_PROGRAM, _DOS_PROGRAM, *_OTHER_PROGRAMS.values()))
 OPTICAL_DISK, HARD_DISK = DISK_IMAGE_TYPES = "application/x-iso9660-image", "application/x-raw-disk-image"
 
@@ -53,18 +53,18 @@ _PACKAGE_EXTENSIONS = tuple(".3mf .apk .egg .ipa .jar .kmz .pkpass .sketch .war 
 def files_in(root: mime.Part) -> tuple[list[File], bool]:
     """And whether a limit left any out."""
     lister = _Lister()
-    files = list(dict.fromkeys(lister.files_in(root, 0)))
-    return files, lister.met_limit or lister.splitter.met_limit or lister.splitter.decoder.met_limit
+    files = list(dict.fromkeys(lister.files_in(root)))
+    return files, lister.met_limit or lister.decoder.met_limit
 
 
 class _Lister:
     def __init__(self) -> None:
         self.names_seen = 0
         self.members_left = MAX_MEMBERS
-        self.splitter = mime.Splitter()  # For all saved messages together.
+        self.decoder = mime.Decoder()
         self.met_limit = False
 
-    def files_in(self, part: mime.Part, depth: int) -> Iterator[File]:
+    def files_in(self, part: mime.Part) -> Iterator[File]:
         if self.names_seen >= MAX_NAMES:
             self.met_limit = True
             return
@@ -72,22 +72,21 @@ class _Lister:
             names = names_of(part)
             if names or not (part.children or part.is_text):
                 self.names_seen += len(names) or 1
-                yield from self._described(part, names or [""], depth)
+                yield from self._described(part, names or [""])
         for child in part.contents.parts if part.contents else part.children:
-            yield from self.files_in(child, depth)
+            yield from self.files_in(child)
 
-    def _described(self, part: mime.Part, names: list[str], depth: int) -> Iterator[File]:
+    def _described(self, part: mime.Part, names: list[str]) -> Iterator[File]:
         """Once for each name, since mail programs differ in which they take."""
         if part.children:
             yield from (File(name, "message/rfc822") for name in names)
             return
-        decoder, contents = self.splitter.decoder, part.contents or mime.Contents()
+        decoder, contents = self.decoder, part.contents or mime.Contents()
         head = decoder.head(part, SNIFFED_BYTES)
         kind = contents.real_type or real_type(head)
-        extensions = extensions_of(names)
         members = contents.members
         # Anything may come before a zip's first header, and it still opens.
-        if is_zip := head.startswith(ZIP_SIGNATURE) or "zip" in extensions:
+        if is_zip := head.startswith(ZIP_SIGNATURE) or "zip" in extensions_of(names):
             members = members + self._zip_names(decoder.content(part))
         self.met_limit |= len(members) > self.members_left
         listed = tuple(map(_shortened, members[: self.members_left]))
@@ -97,8 +96,6 @@ class _Lister:
                 yield File(name, PACKAGE if kind == _ZIP else kind, (), contents.has_macros)
             else:
                 yield File(name, _ZIP if is_zip and members else kind, listed, contents.has_macros)
-        if "eml" in extensions and not (is_zip or part.contents) and depth < MAX_SAVED_MESSAGE_DEPTH:
-            yield from self.files_in(self.splitter.message(decoder.content(part)), depth + 1)
 
     def _zip_names(self, archive: bytes) -> list[str]:
         """One more than there is room for, if it has so many. An entry counts also if its name repeats."""

@@ -83,6 +83,12 @@ class Part(Struct):
         return self.content_type.startswith(("text/", "message/"))
 
     @property
+    def is_shown(self) -> bool:
+        """Whether a mail program displays it as it stands, whatever else it may be."""
+        is_attached = self.fields.get("content-disposition", "").lower().startswith("attachment")
+        return self.content_type in ("text/plain", "text/html") and not is_attached
+
+    @property
     def charset(self) -> str:
         return self.parameters.get("charset", "")
 

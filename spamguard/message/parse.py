@@ -5,14 +5,13 @@ import re
 from spamguard.message import charsets, headers, mime
 from spamguard.message.disguises import without_padding
 from spamguard.message.display import Reading, displayed_text
-from spamguard.message.edit import SUBJECT
 from spamguard.message.files import files_in
 from spamguard.message.found_links import Links
 from spamguard.message.html import Slicer, read_html
 from spamguard.message.mime import Part
 from spamguard.message.record import Attachment, Message, Unread
 from spamguard.message.transfer import unflowed
-from spamguard.settings import ScanSettings, Settings
+from spamguard.settings import ScanSettings
 
 # Past the first limit the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
@@ -38,24 +37,10 @@ _BRACKETED_TAG = re.compile(
 _LEADING_TAGS = re.compile(r"(?:\s*(?:spam|junk)(?:-(?:low|med|high))? ?:)+", re.IGNORECASE)
 
 
-def read(raw: bytes, settings: Settings) -> Message:
-    """As a scan sees it."""
-    return parse(raw, settings.marks.subject_tag, max_bytes=settings.scan.max_bytes)
-
-
-def read_example(raw: bytes, settings: Settings) -> Message:
-    """The same, for learning from a stored copy: without what we or an earlier filter have put on it."""
-    tag = settings.marks.subject_tag.strip()
-    message = parse(raw, tag, unwrap=True, max_bytes=settings.scan.max_bytes)
-    if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
-        message.subject = message.subject.replace(tag, "")  # Each of several subjects gets the tag.
-    return message
-
-
-def parse(raw: bytes, own_tag: str = "", unwrap: bool = False, max_bytes: int = _MAX_BYTES) -> Message:
+def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
     """Containers stay closed. `spamguard.containers.reading` opens them."""
     root, met_limit = mime.split(raw)
-    return message_of(unwrapped(root) if unwrap else root, met_limit, own_tag, max_bytes)
+    return message_of(unwrapped(root) if unwrap else root, met_limit, own_tag, _MAX_BYTES)
 
 
 def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_opened: bool = False) -> Message:
@@ -89,7 +74,9 @@ def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_ope
 
 def _share_of_each(root: Part, max_bytes: int) -> int:
     """How much of a text part is read. The long ones share evenly what the short ones leave."""
-    sizes = sorted(part.size for part in root.leaves() if part.is_text and not part.contents)
+    sizes = sorted(
+        part.size for part in root.leaves() if part.is_shown or (part.is_text and not part.contents)
+    )
     for done, size in enumerate(sizes):
         if size > (share := max_bytes // (len(sizes) - done)):
             return share
@@ -120,14 +107,13 @@ class _Reader:
             return displayed_text(part, self._read_child, self.links)
         if (name := part.filename) or not part.is_text:
             self.attachments.append(Attachment(self._name(name, part), part.content_type))
-        if part.contents:
-            return self._read_contents(part.contents)
-        if not part.is_text:
-            return ""
+        held = self._read_contents(part.contents) if part.contents else ""
+        if not part.is_text or (part.contents and not part.is_shown):
+            return held
         if part.size > self.share:
             self.unread.append(Unread.TOO_MUCH_TEXT)
             part = part.without_middle(self.share)
-        return self._read_text(part)
+        return held + self._read_text(part)
 
     def _read_contents(self, contents: mime.Contents) -> str:
         self.saw_message = True
@@ -135,7 +121,7 @@ class _Reader:
         self.links.find_in(contents.text)
         if contents.unread:
             self.unread.append(contents.unread)
-        return "\n".join([contents.text, *map(self.read, contents.parts)])
+        return "\n".join([contents.text, *map(self.read, contents.parts), ""])
 
     def _read_child(self, part: Part) -> Reading:
         outer, self.links = self.links, Links()

@@ -40,7 +40,7 @@ class Unread(StrEnum):
     TOO_MUCH_TEXT = "it has more text than is read"
     TOO_MANY_PARTS = "it has more parts or files than are read"
     TOO_COSTLY = "a file takes too much time or memory to open"
-    LONG_DOCUMENT = "a document is longer than is read"
+    LONG_FILE = "a file is longer than is read"
     ENCRYPTED = "a file is encrypted"
     DAMAGED = "a file is damaged"
     CODES = "not every picture was searched for QR codes"

@@ -8,7 +8,7 @@ import atexit
 import copy
 import logging
 from collections.abc import Coroutine, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
@@ -24,13 +24,13 @@ from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
 from spamguard.checks.reputation import authenticated_author
 from spamguard.classifier.model import Model
+from spamguard.containers.reading import Reading, read
 from spamguard.db.database import Database, has_database
 from spamguard.db.revisions import Snapshot, Snapshots
 from spamguard.dns import is_offline
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
-from spamguard.message.parse import read
 from spamguard.message.record import Message
 from spamguard.outcome import Outcome
 from spamguard.pipeline import client, delivery
@@ -47,13 +47,17 @@ from spamguard.verdict import NO_MODEL, Summary, Verdict
 
 if TYPE_CHECKING:
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
     from spamguard.dns.resolver import Resolver
 
 log = logging.getLogger("spamguard")
 
 Result = TypeVar("Result")
-_Read = tuple[Message | None, Batch]  # No message after a fault of ours.
+# No message after a fault of ours, and only a reading while it has files for the child process.
+_Read = tuple[Message | Reading | None, Batch]
+READING_THREADS = 2  # They take turns at the child process, so one costly message holds up no other for long.
+_NOT_READ = "A message could not be read, so it is passed on unscanned"
 _HELD = 2**26  # A command, and so the pipe, holds little more than this of a message.
 _SNAPSHOTS: list[type[Snapshot]] = [
     *dict.fromkeys(kind for check in CHECKS for kind in check.snapshots),
@@ -227,6 +231,8 @@ class Pipeline:
     ) -> list[Verdict]:
         judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
         message, batch = read
+        if isinstance(message, Reading):
+            message = await _on_thread(message) if has_loop else _finished(message)
         if message is None:
             if checks := self._stages.indispensable:
                 blank = Scan(
@@ -271,15 +277,38 @@ class Pipeline:
 
 
 def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
-    messages: list[Message | None] = []
+    messages: list[Message | Reading | None] = []
     for raw in raws:
         try:
-            messages.append(read(raw, settings))
+            reading = Reading(raw, settings)
+            messages.append(reading if reading.needs_child else reading.finished())
         except Exception:
-            log.exception("A message could not be read, so it is passed on unscanned")
+            log.exception(_NOT_READ)
             messages.append(None)
-    batch = Batch([message for message in messages if message is not None])
+    batch = Batch([message for message in messages if isinstance(message, Message)])
     return [(message, batch) for message in messages]
+
+
+def _finished(reading: Reading) -> Message | None:
+    try:
+        return reading.finished()
+    except Exception:
+        log.exception(_NOT_READ)
+        return None
+
+
+async def _on_thread(reading: Reading) -> Message | None:
+    import asyncio
+
+    return await asyncio.get_running_loop().run_in_executor(_reading_threads(), _finished, reading)
+
+
+@cache
+def _reading_threads() -> "ThreadPoolExecutor":
+    """Not the event loop's own, for which the database's work would then wait."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(READING_THREADS)
 
 
 def _without_waiting(work: Coroutine[Any, Any, Result]) -> Result:

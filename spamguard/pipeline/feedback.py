@@ -12,11 +12,11 @@ from spamguard import reports
 from spamguard.checks.check import ReportTaker
 from spamguard.checks.preferences.terms import heading_digest
 from spamguard.checks.registry import CHECKS
+from spamguard.containers.reading import read_example
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
-from spamguard.message.parse import read_example
 from spamguard.message.record import Message, digest, packed
 from spamguard.reports import HAM, Report
 from spamguard.settings import Settings

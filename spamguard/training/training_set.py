@@ -10,8 +10,8 @@ from spamguard.classifier.examples import Example
 from spamguard.classifier.features import words_of
 from spamguard.classifier.model import Model
 from spamguard.classifier.words import Segmenter
+from spamguard.containers.reading import read_example
 from spamguard.mailboxes import StoredMail
-from spamguard.message.parse import read_example
 from spamguard.message.record import Message, digest
 from spamguard.settings import Settings
 from spamguard.training import fitting

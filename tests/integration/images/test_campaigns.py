@@ -3,8 +3,8 @@
 import pytest
 
 from spamguard.checks import near_copies
+from spamguard.child import ChildError
 from spamguard.envelope import Envelope
-from spamguard.images import ImageError
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
 from spamguard.site import connect
@@ -57,7 +57,7 @@ def test_a_report_of_good_mail_counts_against(home):
 @pytest.fixture
 def broken_decoder(monkeypatch):
     def fail(*_):
-        raise ImageError("the decoder failed")
+        raise ChildError("the decoder failed")
 
     monkeypatch.setattr(near_copies, "hashes_by", fail)
 

@@ -103,7 +103,9 @@ def test_without_a_model_mail_is_accepted_unscanned():
     assert [(verdict.action, verdict.unscanned) for verdict in verdicts] == [(Action.ACCEPT, "no model")] * 2
 
 
-@pytest.mark.parametrize("stage", ["spamguard.pipeline.read", "spamguard.classifier.model.Model.points_of"])
+@pytest.mark.parametrize(
+    "stage", ["spamguard.pipeline.Reading", "spamguard.classifier.model.Model.points_of"]
+)
 @pytest.mark.parametrize("fault", [ValueError, MemoryError, RecursionError])
 def test_a_fault_is_logged_and_the_mail_is_accepted_unscanned(monkeypatch, caplog, stage, fault):
     def fail(*_):

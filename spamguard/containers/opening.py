@@ -1,0 +1,156 @@
+"""Opening the containers of one message, and those inside them, within its limits."""
+
+import time
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from spamguard.child import ChildError, CostlyFileError, DamagedFileError
+from spamguard.containers import enclosed
+from spamguard.containers.kinds import Kind, kind_of
+from spamguard.images import MAX_IMAGE_BYTES
+from spamguard.message import mime
+from spamguard.message.files import SNIFFED_BYTES, names_of
+from spamguard.message.mime import Contents, Part
+from spamguard.message.record import Unread
+
+MAX_DEPTH = 4  # A document in a winmail.dat in a signed message in a saved one.
+MAX_CONTAINERS = 100
+MAX_SEARCHED_FOR_CODES = 12  # Pictures and documents, the smallest first.
+MIN_CODE_BYTES = 120  # Spacers and tracking pixels are smaller.
+MAX_TEXT_BYTES = 2**20  # Of all the pages and invitations together.
+# Of the child's processor time, so that a busy machine reads as much as an idle one.
+MAX_FILE_SECONDS, MAX_SECONDS, MIN_SECONDS = 0.6, 1.0, 0.05
+MAX_WAIT_SECONDS = 10.0  # On the clock, with the wait for other messages' files.
+
+_ON_THE_SPOT = (Kind.MESSAGE, Kind.PAGE, Kind.CALENDAR)
+_CODE_READERS = {Kind.IMAGE: Kind.IMAGE.value, Kind.PDF: "codes:in_pdf", Kind.OFFICE: "codes:in_office"}
+_ANSWER: Any = Contents | None  # None if it is no such container after all, or holds no code.
+_ORDER = {kind: place for place, kind in enumerate(Kind)}
+
+
+class _Closed(NamedTuple):
+    kind: Kind
+    part: Part
+    name: str
+    depth: int
+
+
+class Opener:
+    """Gives parts their `contents`: at once where that is quick and safe, and the rest in `finish`."""
+
+    def __init__(self, root: Part) -> None:
+        self.waiting: list[_Closed] = []
+        self.unread: list[str] = []
+        self.has_opened = False
+        self._splitter = mime.Splitter()
+        self._containers_left, self._text_left, self._seconds_left = (
+            MAX_CONTAINERS,
+            MAX_TEXT_BYTES,
+            MAX_SECONDS,
+        )
+        self._deadline = time.monotonic() + MAX_WAIT_SECONDS
+        self._look_into(root, 0)
+
+    def finish(self) -> None:
+        """Blocks. QR codes come last, since they cost the most and are the least often there."""
+        pictured = []
+        while self.waiting:
+            self.waiting.sort(key=lambda one: (_ORDER[one.kind], one.part.size), reverse=True)
+            closed = self.waiting.pop()
+            if closed.kind is not Kind.IMAGE:
+                self._open_in_child(closed)
+            if closed.kind is Kind.IMAGE or (closed.kind in _CODE_READERS and closed.part.contents):
+                pictured.append(closed)
+        if self._splitter.met_limit or self._splitter.decoder.met_limit:
+            self.unread.append(Unread.TOO_MANY_PARTS)
+        pictured.sort(key=lambda one: one.part.size)
+        for place, closed in enumerate(pictured):
+            if place >= MAX_SEARCHED_FOR_CODES or not self._add_codes(closed):
+                self.unread.append(Unread.CODES)
+
+    def _look_into(self, root: Part, depth: int) -> None:
+        for part in list(root.leaves()):
+            if part.is_shown and not part.filename:
+                continue
+            if self._containers_left < 0:
+                return
+            names = names_of(part)
+            kind = kind_of(part, self._splitter.decoder.head(part, SNIFFED_BYTES), names)
+            if kind is None or (kind is Kind.IMAGE and part.size < MIN_CODE_BYTES):
+                continue
+            closed = _Closed(kind, part, names[0] if names else "", depth)
+            self._containers_left -= kind is not Kind.IMAGE
+            if self._containers_left < 0 or depth >= MAX_DEPTH:
+                self.unread.append(Unread.TOO_MANY_PARTS)
+            elif kind is Kind.ENCRYPTED:
+                self.unread.append(Unread.ENCRYPTED)
+            elif kind in _ON_THE_SPOT:
+                self._open_here(closed)
+            else:
+                self.waiting.append(closed)
+
+    def _open_here(self, closed: _Closed) -> None:
+        file = self._splitter.decoder.content(closed.part)
+        if closed.kind is not Kind.MESSAGE:
+            most = max(self._text_left, MAX_TEXT_BYTES // MAX_CONTAINERS)
+            if len(file) > most:
+                self.unread.append(Unread.TOO_MUCH_TEXT)
+                file = enclosed(file).without_middle(most).body
+            self._text_left -= len(file)
+        if contents := resolve_name(f"spamguard.containers.{closed.kind.value}")(file, closed.part.charset):
+            self._take(closed, contents)
+
+    def _open_in_child(self, closed: _Closed) -> None:
+        if self._seconds_left < MIN_SECONDS:
+            self.unread.append(Unread.TOO_MANY_PARTS)
+            return
+        try:
+            if contents := self._ask(closed.kind.value, closed):
+                self._take(closed, contents)
+        except CostlyFileError:
+            self.unread.append(Unread.TOO_COSTLY)
+        except DamagedFileError:
+            self.unread.append(Unread.DAMAGED)
+        except ChildError:
+            self.unread.append(Unread.BUSY)
+
+    def _add_codes(self, closed: _Closed) -> bool:
+        """False if it could not be searched."""
+        part = closed.part
+        if self._seconds_left < MIN_SECONDS or (
+            closed.kind is Kind.IMAGE and part.size > 2 * MAX_IMAGE_BYTES
+        ):
+            return False
+        try:
+            codes = self._ask(_CODE_READERS[closed.kind], closed)
+        except ChildError:
+            return False
+        if codes:
+            part.contents = part.contents or Contents()
+            part.contents.text, self.has_opened = f"{codes.text}\n{part.contents.text}", True
+        return True
+
+    def _ask(self, reader: str, closed: _Closed) -> Contents | None:
+        from spamguard.child.process import CHILD  # Most commands need no child process.
+
+        job, file = f"spamguard.containers.{reader}", self._splitter.decoder.content(closed.part)
+        spent = seconds = min(self._seconds_left, MAX_FILE_SECONDS)
+        try:
+            found, spent = CHILD.run(
+                job, file, closed.name, gives=_ANSWER, seconds=seconds, deadline=self._deadline
+            )
+        except ChildError as error:
+            spent = seconds if error.seconds is None else error.seconds
+            raise
+        finally:
+            self._seconds_left -= spent
+        contents: Contents | None = found
+        return contents
+
+    def _take(self, closed: _Closed, contents: Contents) -> None:
+        for part in contents.parts:
+            if part.content_type == "message/rfc822":
+                part.children, part.end = [self._splitter.message(part.body)], part.start
+        closed.part.contents, self.has_opened = contents, True
+        for part in contents.parts:
+            self._look_into(part, closed.depth + 1)

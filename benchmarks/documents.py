@@ -87,8 +87,8 @@ def pdf(text: str, link: str) -> bytes:
 def pdf_of(pages: list[bytes], link: str = "") -> bytes:
     """From the pages' drawing commands. Its font takes UTF-16."""
     font = (
-        b"<</Type/Font/Subtype/Type0/BaseFont/STSong-Light/Encoding/Identity-H/ToUnicode 4 0 R/DescendantFonts"
-        b"[<</Type/Font/Subtype/CIDFontType0/BaseFont/STSong-Light>>]>>"
+        b"<</Type/Font/Subtype/Type0/BaseFont/STSong-Light/Encoding/Identity-H/ToUnicode 4 0 R"
+        b"/DescendantFonts[<</Type/Font/Subtype/CIDFontType0/BaseFont/STSong-Light>>]>>"
     )
     ranges = b"".join(b"<%02x00><%02xff><%02x00>" % (high, high, high) for high in range(256))
     kids = b" ".join(b"%d 0 R" % (5 + 2 * number) for number in range(len(pages)))

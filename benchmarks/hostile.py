@@ -29,7 +29,7 @@ from traffic import Door, sink
 MAX_SECONDS = 2.0
 MEMORY_CAP = 2**30  # Of each process's address space.
 IN_CONVOY, SCANNED = 2**15, 2**20 - 100
-LARGEST = {"smtp": 2**26, "spamd": 2**26, "milter": 10_240_000}  # The milter has no limit. This is Postfix's.
+LARGEST = {"smtp": 2**26, "spamd": 2**26, "milter": 10_240_000}  # The last is Postfix's limit.
 AT_ONCE, COSTLIEST = 8, 5
 CROWD, CROWD_SECONDS = 5000, 5
 # What a slow client says, a byte at a time.

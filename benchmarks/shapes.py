@@ -4,13 +4,16 @@ import io
 import random
 import struct
 import zipfile
+import zlib
 from base64 import encodebytes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from itertools import count
 from typing import NamedTuple
 
-DISTINCT_BYTES = 2**20  # What the scan reads. Beyond it, numbered units begin again.
+import documents
+
+DISTINCT_BYTES = 2**20  # What is read of text. Beyond it, numbered units begin again.
 
 _TOP = "From: Ann <ann@client.example>\nTo: bob@example.com\nSubject: Your account\n"
 _TEXT = _TOP + "Content-Type: text/plain; charset=utf-8\n\n"
@@ -88,6 +91,19 @@ def _directory(entries: int) -> bytes:
     return listing + struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, entries, entries, len(listing), 0, 0)
 
 
+def _files(name: str, build: Callable[[], bytes]) -> Shape:
+    part = cache(lambda: _file(name, build()))
+    return Shape(_PARTS, lambda _: part())
+
+
+def _one_file(name: str, start: bytes, unit: bytes) -> Shape:
+    """A single file that fills the message."""
+    return Shape(
+        _bytes(_PARTS) + _file(name, start.ljust(57 * 600, b"\0"))[:-2], encodebytes(unit * 57).decode()
+    )
+
+
+_ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 _NESTED = "Content-Type: multipart/mixed; boundary={0}x\n\n--{0}x\n"
 _ENCODED_MESSAGE = "Content-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n"
 _SAVED_MESSAGE = "Content-Type: text/plain; name=a.eml\n\n"
@@ -229,5 +245,43 @@ SHAPES: dict[str, dict[str, Shape]] = {
         "the largest images": Shape(_PARTS, lambda n: _file("a.png", picture(4000) + b"%d" % n)),
         "animations": Shape(_PARTS, lambda n: _file("a.gif", picture(890, "GIF", 30) + b"%d" % n)),
         "small images": Shape(_PARTS, lambda n: _file("a.png", picture(200) + b"%d" % n)),
+    },
+    "containers": {
+        "a PDF bomb": _files("a.pdf", lambda: documents.pdf_of([b"0 0 m 1 1 l S " * 10_000_000])),
+        "a PDF that is slow to draw": _files(
+            "a.pdf", lambda: documents.pdf_of([b"0 0 595 842 re f " * 20_000])
+        ),
+        "small PDFs": _files("a.pdf", lambda: documents.pdf("a " * 9000, "http://a.example")),
+        "a broken PDF": _one_file("a.pdf", b"%PDF-1.4", b"1 0 obj<<"),
+        "a Word bomb": _files("a.docx", lambda: documents.office("word/a.xml", "<t>" * 2**24)),
+        "entities in Word": _files(
+            "a.docx",
+            lambda: documents.office("word/a.xml", f'<!DOCTYPE t [<!ENTITY e0 "a">{_ENTITIES}]><t>&e9;</t>'),
+        ),
+        "a tar bomb": _files("a.tgz", lambda: zlib.compress(bytes(257) + b"ustar" + bytes(2**27), wbits=31)),
+        "a RAR file of headers": _one_file("a.rar", b"Rar!\x1a\x07\0", b"\0\0\x74\0\0\7\0"),
+        "a 7z file of names": _one_file(
+            "a.7z", b"7z\xbc\xaf\x27\x1c" + struct.pack("<6xQQ4xB", 0, 2**26, 1), b"\x11\x7f\0\0"
+        ),
+        "a disk of names": _one_file(
+            "a.img", bytes(510) + b"\x55\xaa" + bytes(8), b"A" * 11 + b" " + bytes(20)
+        ),
+        "a winmail.dat of attributes": _one_file("winmail.dat", b"\x78\x9f\x3e\x22", b"\0"),
+        "rich text": _one_file("a.rtf", b"{\\rtf1", b"{\\b a}"),
+        "nested signed data": _files(
+            "a.p7m", lambda: reduce(lambda inner, _: documents.signed(inner), range(50), b"\0")
+        ),
+        "pictures of QR codes": _files("a.png", lambda: documents.qr_code("a" * 2000, scale=20)),
+        "an invitation": Shape(
+            _TOP + "Content-Type: text/calendar\n\nBEGIN:VCALENDAR\n", "X-ALT-DESC:<p hidden>{}\n".format
+        ),
+        "attached pages": _files("a.svg", lambda: b"<svg>" + b"<text class=a>a" * 20_000),
+        "a page and a PDF bomb": Shape(
+            _bytes(_PARTS)
+            + _file("a.pdf", documents.pdf_of([b"0 0 m 1 1 l S " * 10**6])) * 2
+            + _file("a.htm", b"a")
+            + b"--b\r\nContent-Type: text/html\r\n\r\n",
+            "<p style=color:#{:06x}>a".format,
+        ),
     },
 }

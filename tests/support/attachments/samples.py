@@ -49,4 +49,5 @@ def policy_hit(raw, settings=""):
     """The name of the policy that decided, if any did."""
     (verdict,) = verdicts(raw, settings)
     assert verdict.unscanned != "scanning failed"
-    return verdict.findings[0].reason.split('"')[-2] if verdict.findings else None
+    hits = [finding for finding in verdict.findings if finding.name.startswith("ATTACHMENT_")]
+    return hits[0].reason.split('"')[-2] if hits else None

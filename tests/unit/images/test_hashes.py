@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from spamguard.checks.near_copies.index import MAX_IMAGE_DISTANCE
-from spamguard.images import MAX_IMAGE_BYTES, MAX_IMAGES, hashes_in, images_in
+from spamguard.images import MAX_IMAGE_BYTES, MAX_IMAGES, hashes_in, images_in, page_of
 from spamguard.images.decoding import FORMATS
+from tests.programs import PATIENCE
 from tests.support.images.pictures import mail, poster, saved, shapes, speckled
 
 
@@ -99,3 +101,9 @@ def test_the_caller_never_loads_pillow():
         [sys.executable, "-c", code], input=mail(saved(poster()))
     ).split()
     assert int(count) and b"PIL" not in modules
+
+
+def test_a_page_keeps_to_its_pixels():
+    kind, width, height, *_ = page_of(saved(poster()), 50_000, time.monotonic() + PATIENCE).split()
+    assert kind == b"P5"
+    assert 45_000 < int(width) * int(height) <= 50_000

@@ -2,12 +2,15 @@
 
 import pytest
 
+from spamguard.containers.reading import read
 from spamguard.message import mime
 from spamguard.message.addresses import senders_of
 from spamguard.message.html import MAX_TAGS
 from spamguard.message.links import hosts_of
 from spamguard.message.parse import TOO_MANY_PARTS, parse
+from spamguard.message.record import Unread
 from spamguard.message.transfer import decode_base64, decode_body
+from spamguard.settings import Settings
 from tests.support.message.samples import entity, multipart
 from tests.support.phishing.mail import mail, signs
 
@@ -67,8 +70,9 @@ def test_saved_messages_share_one_limit_of_parts():
         inner = multipart(*[entity("a")] * parts, entity("", f"a/b; name={name}"), boundary="c")
         return entity(inner, "a/b; name=saved.eml")
 
-    files = parse(multipart(saved("first", mime.MAX_PARTS - 9), saved("second", 9))).files
-    assert [file.name for file in files] == ["saved.eml", "first"]
+    message = read(multipart(saved("first", mime.MAX_PARTS - 9), saved("second", 9)), Settings())
+    assert [file.name for file in message.files] == ["saved.eml", "first"]
+    assert message.unread == [Unread.TOO_MANY_PARTS]
 
 
 def test_uuencoded_lines_cannot_swell():

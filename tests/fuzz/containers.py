@@ -1,0 +1,57 @@
+"""The readers of containers."""
+
+import contextlib
+import struct
+from pkgutil import resolve_name
+
+import msgspec
+
+from benchmarks.documents import CONTAINERS, qr_code, winmail
+from spamguard.containers import MAX_TEXT_CHARACTERS, enclosed
+from spamguard.containers.kinds import Kind, kind_of
+from spamguard.message.files import SNIFFED_BYTES
+from spamguard.message.mime import Contents
+from spamguard.message.record import Unread, packed, unpacked
+from tests.fuzz import target
+from tests.support.containers import files
+from tests.support.containers.files import LINK, TEXT, opened
+
+_NAMES = b"\1\5\1\x11\x0d\0" + "a.exe\0".encode("utf-16-le") + b"\0\0"
+FILES = [
+    files.rar("a.exe"),
+    files.tar("a.exe", compression="gz"),
+    b"7z\xbc\xaf\x27\x1c" + struct.pack("<6xQQ4x", 0, len(_NAMES)) + _NAMES,
+    bytes(510) + b"\x55\xaaINVOICE EXE\x20\0".ljust(514, b"\0") + b"FILE0\0".ljust(1024, b"\0"),
+    qr_code(LINK),
+    winmail({0x10090102: bytes(8) + b"MELA\0\0\0\0{\\rtf1 a}"}, {"a.exe": b"MZ"}),
+    *(
+        build(TEXT, LINK)
+        for build in (files.old_word, files.old_excel, files.old_powerpoint, files.outlook_message)
+    ),
+    *(container.around(TEXT, LINK) for container in CONTAINERS.values()),
+]
+WORDS = (
+    b"\xff\xff\xff\xff|\0\0\0\0|\x80|\\u-10240?|\\bin9|{|}|<svg>|<![CDATA[|&#xd800;|"
+    b"\nATTACH;ENCODING=BASE64:|\n |"
+    b'\nX-ALT-DESC:|;a="|/Kids[2 0 R]|0 obj|PK\3\4|\nContent-Type: message/rfc822\n\n|\xed\xa0\x80'
+)
+
+
+@target(FILES, WORDS)
+def container_reader(data):
+    """In this process, where coverage shows. A reader may refuse a file, but not crash, hang or swell."""
+    kind = kind_of(enclosed(data), data[:SNIFFED_BYTES], []) or Kind.DISK
+    contents = None
+    with contextlib.suppress(Exception):
+        contents = resolve_name(f"spamguard.containers.{kind.value}")(data, "")
+    if contents:
+        assert len(contents.text) <= max(MAX_TEXT_CHARACTERS, len(data))
+        assert msgspec.msgpack.decode(msgspec.msgpack.encode(contents), type=Contents) == contents
+
+
+@target(FILES, WORDS)
+def attached_container(data):
+    """Nothing fails, the child's answer is understood, and the record can be stored."""
+    message = opened("file", data)
+    assert Unread.BUSY not in message.unread
+    assert unpacked(packed(message)).text == message.text

@@ -7,7 +7,7 @@ from spamguard.message.record import Message, digest
 from spamguard.settings import Settings
 
 
-class Reading:
+class PendingMessage:
     """In two steps, so that the one that waits for the child process can be left to a thread."""
 
     def __init__(self, raw: bytes, settings: Settings, is_example: bool = False) -> None:
@@ -44,9 +44,9 @@ class Reading:
 
 def read(raw: bytes, settings: Settings) -> Message:
     """As a scan sees it."""
-    return Reading(raw, settings).finished()
+    return PendingMessage(raw, settings).finished()
 
 
 def read_example(raw: bytes, settings: Settings) -> Message:
     """The same, for learning from a stored copy: without what we or an earlier filter have put on it."""
-    return Reading(raw, settings, is_example=True).finished()
+    return PendingMessage(raw, settings, is_example=True).finished()

@@ -24,7 +24,7 @@ from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
 from spamguard.checks.reputation import authenticated_author
 from spamguard.classifier.model import Model
-from spamguard.containers.reading import Reading, read
+from spamguard.containers.reading import PendingMessage, read
 from spamguard.db.database import Database, has_database
 from spamguard.db.revisions import Snapshot, Snapshots
 from spamguard.dns import is_offline
@@ -55,7 +55,7 @@ log = logging.getLogger("spamguard")
 
 Result = TypeVar("Result")
 # No message after a fault of ours, and only a reading while it has files for the child process.
-_Read = tuple[Message | Reading | None, Batch]
+_Read = tuple[Message | PendingMessage | None, Batch]
 READING_THREADS = 2  # They take turns at the child process, so one costly message holds up no other for long.
 _NOT_READ = "A message could not be read, so it is passed on unscanned"
 _HELD = 2**26  # A command, and so the pipe, holds little more than this of a message.
@@ -231,7 +231,7 @@ class Pipeline:
     ) -> list[Verdict]:
         judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
         message, batch = read
-        if isinstance(message, Reading):
+        if isinstance(message, PendingMessage):
             message = await _on_thread(message) if has_loop else _finished(message)
         if message is None:
             if checks := self._stages.indispensable:
@@ -277,10 +277,10 @@ class Pipeline:
 
 
 def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
-    messages: list[Message | Reading | None] = []
+    messages: list[Message | PendingMessage | None] = []
     for raw in raws:
         try:
-            reading = Reading(raw, settings)
+            reading = PendingMessage(raw, settings)
             messages.append(reading if reading.needs_child else reading.finished())
         except Exception:
             log.exception(_NOT_READ)
@@ -289,7 +289,7 @@ def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
     return [(message, batch) for message in messages]
 
 
-def _finished(reading: Reading) -> Message | None:
+def _finished(reading: PendingMessage) -> Message | None:
     try:
         return reading.finished()
     except Exception:
@@ -297,7 +297,7 @@ def _finished(reading: Reading) -> Message | None:
         return None
 
 
-async def _on_thread(reading: Reading) -> Message | None:
+async def _on_thread(reading: PendingMessage) -> Message | None:
     import asyncio
 
     return await asyncio.get_running_loop().run_in_executor(_reading_threads(), _finished, reading)

@@ -14,7 +14,7 @@ from PIL import Image
 from benchmarks import documents
 from benchmarks.documents import CONTAINERS, qr_code
 from spamguard.containers import opening
-from spamguard.containers.reading import Reading, read, read_example
+from spamguard.containers.reading import PendingMessage, read, read_example
 from spamguard.message.parse import parse
 from spamguard.message.record import Unread, digest, packed, unpacked
 from spamguard.settings import Settings
@@ -189,7 +189,7 @@ def test_a_detached_signature_and_a_patch_need_no_child():
     raw = carrying(
         part(documents.signed(None), "filename=smime.p7s"), part(b"--- a\n+++ b\n", "filename=a.patch")
     )
-    assert not Reading(raw, Settings()).needs_child
+    assert not PendingMessage(raw, Settings()).needs_child
 
 
 def test_plain_mail_loads_no_reader():

@@ -104,7 +104,7 @@ def test_without_a_model_mail_is_accepted_unscanned():
 
 
 @pytest.mark.parametrize(
-    "stage", ["spamguard.pipeline.Reading.finished", "spamguard.classifier.model.Model.points_of"]
+    "stage", ["spamguard.pipeline.PendingMessage.finished", "spamguard.classifier.model.Model.points_of"]
 )
 @pytest.mark.parametrize("fault", [ValueError, MemoryError, RecursionError])
 def test_a_fault_is_logged_and_the_mail_is_accepted_unscanned(monkeypatch, caplog, stage, fault):

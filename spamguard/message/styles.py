@@ -19,7 +19,7 @@ _LEAST_LEGIBLE = 4  # Of type, and of a box that it shows through.
 _LINE = 10
 _LOW_BOX = 60  # A higher one is taken to show all that is in it.
 _OFF_THE_EDGE = -100
-_OFF_THE_PAGE = 2000
+_OFF_THE_PAGE = 5000  # A page from a layout program places its text a few thousand down.
 _LINE_CHARACTERS = 200  # More than a wide window has.
 
 MAX_SELECTORS = 10  # Of those that hide by more than a class or an id. Each is a search of the page.
@@ -50,7 +50,7 @@ _VANISHING = {
 _EMPTY_CLIP = re.compile(r"rect\((?:[\s,]*+[0-2](?:px)?){4}\s*\)")
 _HEIGHTS, _WIDTHS = ("height", "max-height"), ("width", "max-width")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
-_HEX_COLOUR = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})(?:ff?)?")
+_HEX_COLOUR = re.compile(r"#?([0-9a-f]{6}(?=(?:ff)?\Z)|[0-9a-f]{3}(?=f?\Z))f*")
 _NUMBER = r"(\d{1,3}+(?:\.\d++)?+)(%|deg|)[\s,/]*+"
 _COLOUR_FUNCTION = re.compile(rf"(rgb|hsl)a?\(\s*+{_NUMBER * 3}(?:1|1\.0++|100%)?\s*+\)")
 _TRANSPARENT = re.compile(

@@ -49,6 +49,7 @@ def test_hidden_prose(markup):
         '<table><tr><td style="height:2px;overflow:hidden">{}</table>',
         '<div style="position:static;left:-9999px;zoom:0;transform:scale(1.05);font:1 1em a">{}</div>',
         '<div style="clip:rect(0,0,0,0);opacity:.15;color:rgb(0,0,0)">{}</div>',
+        '<div style="color:#fffff;position:absolute;top:2400px">{}</div>',
         "<style>body, p >, p\vb, p +{display:none}</style><p>{}</p>",
         "<style>.a p{display:none}</style><p>{}</p>",
         "<style>p{display:none} .a{display:block}</style><p class=a>{}</p>",

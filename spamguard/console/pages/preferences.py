@@ -23,6 +23,7 @@ from spamguard.history import Recipient
 from spamguard.history.search import Match, recent_verdicts
 from spamguard.pipeline import feedback
 from spamguard.pipeline.decision import decide
+from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
 from spamguard.reports import SITE
 from spamguard.settings.owners import user_typed
 from spamguard.training.selection import WordCounts
@@ -47,6 +48,11 @@ def action_under(policy: Policy, judged: Recipient) -> Action:
     return decide(judgement, Summary(), judged.unscanned).action
 
 
+def _was_overruled(judged: Recipient) -> bool:
+    """By the limits of the milter, which no threshold changes."""
+    return any(finding.name in (SHARED_COPY, TAGGED_INSTEAD) for finding in judged.findings)
+
+
 class Change(NamedTuple):
     found: Match
     action: Action
@@ -63,7 +69,8 @@ class Preview(NamedTuple):
         return sum(action is not Action.ACCEPT for _, action in self._judged(tag_at))
 
     def changes(self, tag_at: float) -> list[Change]:
-        return [one for one in self._judged(tag_at) if one.action is not one.found.entry.recipients[0].action]
+        judged = ((one, one.found.entry.recipients[0]) for one in self._judged(tag_at))
+        return [one for one, to in judged if one.action is not to.action and not _was_overruled(to)]
 
     def _judged(self, tag_at: float) -> list[Change]:
         policy = self.usual.choosing(tag_at)

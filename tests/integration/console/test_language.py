@@ -18,7 +18,7 @@ ENTRIES = [
 
 
 def texts_in_templates():
-    for name in templates.list_templates():
+    for name in templates.list_templates(["html", "svg"]):
         for call in templates.parse(templates.loader.get_source(templates, name)[0]).find_all(nodes.Call):
             place = KEY_PLACE.get(getattr(call.node, "name", None) or getattr(call.node, "attr", None))
             if place is not None and isinstance(key := call.args[place], nodes.Const):

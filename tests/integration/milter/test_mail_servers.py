@@ -2,15 +2,17 @@
 
 import email
 import functools
+import re
 import smtplib
 from contextlib import ExitStack, contextmanager
 
 import dkim
 import pytest
 
-from tests.integration.milter.conftest import ANN, EVE, GOOD, SPAM
+from spamguard.spool.store import Spool
+from tests.integration.milter.conftest import ANN, BOB, EVE, GOOD, SPAM
 from tests.integration.servers.test_same_mail import key  # noqa: F401
-from tests.programs import CHECKOUT, LOOPBACK, PATIENCE, free_port
+from tests.programs import CHECKOUT, LOOPBACK, PATIENCE, free_port, wait_until
 from tests.programs.postfix import SENDER, postfix
 from tests.programs.sendmail import sendmail
 
@@ -35,15 +37,17 @@ class MailServer:
         return copy
 
 
-def snippet(name, milter_port):
-    return (CHECKOUT / "config" / name).read_text().replace("11332", str(milter_port))
+def snippet(name, milter_port, copies_port=None):
+    text = (CHECKOUT / "config" / name).read_text()
+    ports = {"11332": milter_port, "10027": copies_port or free_port()}
+    return re.sub("|".join(ports), lambda match: str(ports[match[0]]), text)
 
 
 @contextmanager
-def running(name, milter_port):
+def running(name, milter_port, copies_port=None):
     port = free_port()
     if name == "sendmail":
-        with sendmail(snippet("sendmail/sendmail.mc", milter_port), port=port) as server:
+        with sendmail(snippet("sendmail/sendmail.mc", milter_port, copies_port), port=port) as server:
             yield MailServer(port, lambda: server.collect().values())
     else:
         settings = snippet("postfix/milter/main.cf", milter_port) + (
@@ -144,3 +148,16 @@ def test_the_login_and_the_client_that_xclient_names(server, milter):
 def test_while_spamguard_is_down_sendmail_tells_the_sender_to_retry():
     with running("sendmail", free_port()) as server, pytest.raises(smtplib.SMTPSenderRefused, match="451"):
         server.deliver(GOOD)
+
+
+def test_sendmail_takes_a_separate_copy(milter):
+    copies_port, message = free_port(), SPAM + b".\r\n..end\r\n"
+    milter.configure(snippet("sendmail/spamguard.toml", milter.port, copies_port))
+    with running("sendmail", milter.port, copies_port) as server:
+        with server.connect() as client:
+            client.sendmail(SENDER, [ANN, BOB], message)
+        wait_until(lambda: not Spool(milter.service.home).list())
+        copies = server.delivered()
+    assert sorted(re.search(rb"X-Spam-Status: (\w+)", copy)[1] for copy in copies) == [b"No", b"Yes"]
+    assert all(copy.endswith(message.partition(b"\r\n\r\n")[2]) for copy in copies)
+    assert len(milter.scanned) == 1

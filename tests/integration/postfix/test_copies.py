@@ -106,8 +106,7 @@ def test_however_a_recipient_is_spelled_the_mail_comes_once(site):
             client.data(SPAM.replace(b"\n", b"\r\n"))
         copies = site.collect()
         assert copies.keys() == {ANN, BOB}, spellings
-        # Postfix itself delivers once for each spelling in ORCPT, so only the mark can be asked of the rest.
-        assert len(copies[ANN]) <= len(set(spellings)), spellings
+        assert len(copies[ANN]) == 1, spellings
         assert all(b"X-Spam-Flag: YES" in copy for copy in copies[ANN]), spellings
 
 
@@ -158,6 +157,13 @@ def test_without_copies_all_get_the_mail_and_the_history_says_how(gateway, train
         [line] = re.findall("Copies.*", spamguard.run("status", home=site.home, check=False).stdout)
     assert "share one copy" in line
     assert ("PROBLEM" in line) == has_next_hop
+
+
+def test_a_released_site_holds_mail_only_for_those_who_ask(gateway, trained_home):
+    with gateway.serving(trained_home, POLICIES + QUARANTINING, milter_with(gateway)) as site:
+        site.send(SPAM, ANN, BOB)
+        assert tagged(site, SPAM) == {BOB: False}
+        assert json.loads(run("quarantine", "list", "--json"))["recipient"] == ANN
 
 
 def test_a_shared_copy_does_not_show_who_allows_the_sender(gateway, trained_home):

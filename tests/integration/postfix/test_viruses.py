@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.programs import LOOPBACK, free_port, spamguard, wait_until
 from tests.programs import clamd as clamav
-from tests.programs import free_port, spamguard, wait_until
 from tests.programs.clamd import NAME, infected
 from tests.programs.postfix import SENDER, logged_in, submission
 from tests.support.cli.commands import refusal, run
@@ -35,8 +35,8 @@ def gateways():
             gateway.login_port = free_port()
             by_relay = [f"smtpd_proxy_filter=127.0.0.1:{gateway.filter_port}"] * (set_up == BEFORE_QUEUE)
             service = submission(gateway.login_port, *by_relay)
-            limit = "message_size_limit = 10240000\n"
-            return running.enter_context(gateway.with_postfix(limit, service, logins=[ANN]))
+            settings = f"message_size_limit = 10240000\nsmtpd_authorized_xclient_hosts = {LOOPBACK}\n"
+            return running.enter_context(gateway.with_postfix(settings, service, logins=[ANN]))
 
         yield start
 
@@ -104,6 +104,18 @@ def test_while_clamd_is_down_or_hangs_mail_is_deferred(gateways, set_up, trained
         site.send(GOOD, ANN)
         assert site.collect().keys() == {ANN}
         assert [actions(entry)[ANN][0] for entry in site.history(3)] == ["defer", "defer", "accept"]
+
+
+def test_a_virus_from_our_backup_mx_is_held_since_it_would_bounce(gateways, trained_home, clamd):
+    settings = f'{clamd.settings}[relay]\ntrusted_networks = ["192.0.2.25"]\n'
+    with gateways(MILTER).serving(trained_home, settings) as site:
+        with site.connect(source=LOOPBACK) as client:
+            client.ehlo()
+            client.docmd("XCLIENT NAME=[UNAVAILABLE] ADDR=192.0.2.25")
+            client.ehlo()
+            client.sendmail(SENDER, [ANN, BOB], infected().replace(b"\n", b"\r\n"))
+        assert site.collect() == {}
+        assert len(run("quarantine", "list", "--json").splitlines()) == 2
 
 
 def test_what_cannot_be_scanned_whole_is_deferred(gateways, trained_home, clamd):

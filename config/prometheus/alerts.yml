@@ -19,6 +19,9 @@ groups:
         expr: spamguard_held_copies > 0
         for: 30m
         annotations: {summary: The next hop has not taken mail that we accepted.}
+      - alert: SpamguardStoppedALogin
+        expr: spamguard_stopped_logins > 0
+        annotations: {summary: An account has sent spam or too much mail. Its password may be stolen.}
       - alert: SpamguardLacksItsDatabase
         expr: spamguard_database_lag_seconds > 60
         annotations: {summary: Workers filter with what they hold in memory.}

@@ -2,6 +2,7 @@
 
 from spamguard.checks.attachments import AttachmentCheck
 from spamguard.checks.authentication import AuthenticationCheck
+from spamguard.checks.backscatter import BackscatterCheck
 from spamguard.checks.check import Check
 from spamguard.checks.classifier import ClassifierCheck
 from spamguard.checks.dns_lists import DnsListCheck
@@ -29,6 +30,7 @@ CHECKS: list[type[Check]] = [
     DnsListCheck,  # Before authentication, so that its queries are out while that waits for its own.
     RuleCheck,
     AttachmentCheck,
+    BackscatterCheck,  # After what the postmaster forbids, which no bounce may overrule.
     KeywordCheck,
     ClassifierCheck,
     PhishingCheck,

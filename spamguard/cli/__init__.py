@@ -27,6 +27,7 @@ COMMANDS = {
     "profile": ("profile", "Show and edit what a user wants, and does not want."),
     "history": ("history", "Show what became of mail, and why."),
     "quarantine": ("quarantine", "Manage mail that is held back as spam."),
+    "outgoing": ("outgoing", "Show the logins that are stopped for sending too much, and resume them."),
     "dkim": ("dkim", "Manage the keys that sign outgoing mail."),
     "maintain": ("maintain", "Send digests, expire old data and refit the model."),
     "model": ("model", "Show the site's models, or go back to the previous one."),

@@ -15,6 +15,7 @@ import click
 
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.outgoing.store import stops
 from spamguard.checks.virus import VIRUS_SCANNING, Clamd
 from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Examples
@@ -88,6 +89,7 @@ def status() -> None:
     report.section("Viruses", _clamd(settings))
     report.section("Held mail", _spool(home))
     report.section("Quarantine", store.quarantine(settings))
+    report.section("Outgoing", store.stopped_logins())
     if report.has_problems:
         raise click.exceptions.Exit(1)
 
@@ -211,6 +213,18 @@ class _DatabaseStatus(ExitStack):
             yield problem(f"mail is past its time and has not expired; {advice}")
         if not failures:
             route(self._home, settings)  # Raises if nothing could be released.
+
+    def stopped_logins(self) -> Iterator[Line]:
+        if not self._connection:
+            yield self._without_connection("no login is stopped")
+            return
+        if not (stopped := stops(self._connection)):
+            yield Line("no login is stopped")
+        for stop in stopped:
+            advice = "change its password, then run `spamguard outgoing resume`"
+            yield problem(f"{stop.login} was stopped at {when(stop.stopped_at)}, as {stop.reason}; {advice}")
+            if stop.notice_problem:
+                yield problem(f"the postmaster could not be told by mail: {stop.notice_problem}")
 
     def _without_connection(self, if_never_made: str) -> Line:
         if not self._has_settings:  # They may name PostgreSQL.

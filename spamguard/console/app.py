@@ -17,6 +17,7 @@ from spamguard.console.pages import (
     keywords,
     lists,
     login,
+    outgoing,
     overview,
     preferences,
     quarantine,
@@ -32,7 +33,7 @@ from spamguard.servers import Service
 from spamguard.settings.address import LOOPBACK_NETWORKS, Address
 from spamguard.settings.console import ConsoleSettings
 
-_PAGES = (overview, history, quarantine, trial, lists, keywords, reports, preferences, login)
+_PAGES = (overview, history, quarantine, outgoing, trial, lists, keywords, reports, preferences, login)
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -136,7 +137,7 @@ def _metrics(request: Request) -> Response:
     if not _is_local(request):
         return _only_local()
     state = request.app.state
-    collector = Metrics(state.service.home, state.service.pipeline.model, daemon=os.getppid())
+    collector = Metrics(state.service.home, state.service.pipeline, daemon=os.getppid())
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
     return Response(encode(collector), media_type=media_type)
 

@@ -152,7 +152,7 @@ def route(home: Home, settings: Settings) -> RelaySettings:
         if server:
             return replace(settings.relay, next_hop=server)
     raise UserError(
-        'Released mail and digests need a server: set one in [quarantine], as in server = "127.0.0.1:25"'
+        'Released mail and our own need a server: set one in [quarantine], as in server = "127.0.0.1:25"'
     )
 
 

@@ -8,19 +8,20 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from spamguard.classifier.model import Model
+from spamguard.checks.outgoing.store import Stops
 from spamguard.daemon import counters as columns
 from spamguard.daemon.counters import counters
 from spamguard.daemon.health import lists_set_aside
 from spamguard.home import Home
+from spamguard.pipeline import Pipeline
 from spamguard.spool.store import Spool
 
 _VERSION = version("spamguard")
 
 
 class Metrics(Collector):
-    def __init__(self, home: Home, model: Model | None, daemon: int) -> None:
-        self._home, self._model, self._daemon = home, model, daemon
+    def __init__(self, home: Home, pipeline: Pipeline, daemon: int) -> None:
+        self._home, self._model, self._stored, self._daemon = home, pipeline.model, pipeline.stored, daemon
 
     def collect(self) -> Iterator[Metric]:
         yield from _mail()
@@ -32,6 +33,7 @@ class Metrics(Collector):
         yield _gauge(
             "held_copies", "Copies that the next hop has not taken.", Spool(self._home).count_waiting()
         )
+        yield _gauge("stopped_logins", "Logins that may not send.", len(self._stored[Stops].by_login))
         set_aside = lists_set_aside(self._home, self._daemon)
         yield _gauge("dns_lists_set_aside", "DNS lists that fail their tests.", len(set_aside))
 

@@ -26,6 +26,7 @@ from spamguard.daemon.counters import DATABASE_READ_AT, counters
 from spamguard.daemon.health import ListNotes
 from spamguard.daemon.listeners import ServerKind
 from spamguard.daemon.log import follow_log_settings, log_outcome
+from spamguard.daemon.notices import StopNotices
 from spamguard.db.background import Poller, Task
 from spamguard.db.connection import Connection
 from spamguard.history import HistoryWriter, expire_some
@@ -69,6 +70,7 @@ class Worker:
         notes = ListNotes(self._home, lambda: self._service.pipeline.settings)
         copying: list[Task] = [SharedModel(self._home).follow, partial(local_copies.fetch, self._home)]
         tasks = [self._look_for_changes, *copying, self._write_outcomes, self._expire_history, notes.update]
+        tasks.append(StopNotices(self._service).send_due)
         poller = Poller(site.database(self._home), tasks, _note_database_in_use)
         await asyncio.to_thread(poller.start)
         self._has_started = True

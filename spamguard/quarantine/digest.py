@@ -5,8 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from email.message import EmailMessage
-from email.policy import SMTPUTF8
-from email.utils import formatdate, make_msgid
 
 from msgspec.structs import replace
 
@@ -14,13 +12,12 @@ from spamguard import logins
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
-from spamguard.quarantine.release import Courier
+from spamguard.quarantine.release import Courier, automatic_mail
 from spamguard.quarantine.store import Copy, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.servers import RelaySettings
 from spamguard.settings.users import Users
-from spamguard.smtp.next_hop import HOP_FAILED
-from spamguard.smtp.paths import Access, Path
+from spamguard.smtp.paths import Access
 
 MAX_ENTRIES = 200  # Of one digest, which keeps it far below any size limit. More make several.
 MAX_QUOTED_CHARACTERS = 120
@@ -50,8 +47,8 @@ def send_digests(
                         Courier(route(), connection),
                         _link(connection, settings, users.of(address)),
                     )
-                    problem = _send(
-                        courier, address, _digest(address, copies, settings.quarantine.keep_days, link)
+                    problem = courier.tell(
+                        address, _digest(address, copies, settings.quarantine.keep_days, link)
                     )
             except UserError as error:
                 problem = stoppage = str(error)
@@ -92,36 +89,16 @@ def _link(connection: Connection, settings: Settings, user: str) -> str:
     )
 
 
-def _send(courier: Courier, address: str, digest: bytes) -> str:
-    """Returns the server's refusal, if any."""
-    # RFC 3834 section 3.3: with no sender and NOTIFY=NEVER, nothing answers or bounces it.
-    sender, recipient = (
-        Path("", {} if address.isascii() else {"SMTPUTF8": ""}),
-        Path(address, {"NOTIFY": "=NEVER"}),
-    )
-    [reply] = courier.send({}, sender, [recipient], digest)
-    if reply == HOP_FAILED:
-        raise UserError(f"the mail server {courier.server} is not available")
-    return "" if reply.ok else f"{courier.server} answered {reply}"
-
-
-def _digest(address: str, copies: list[Copy], keep_days: float, link: str) -> bytes:
-    domain = address.rpartition("@")[2]
-    digest = EmailMessage(SMTPUTF8)
-    digest["From"] = f"Spam quarantine <postmaster@{domain}>"
-    digest["To"] = address
-    digest["Subject"] = f"Held as spam: {len(copies)} new message{'s' * (len(copies) > 1)}"
-    digest["Date"] = formatdate(localtime=True)
-    digest["Message-ID"] = make_msgid(domain=domain)
-    digest["Auto-Submitted"] = "auto-generated"
-    digest["X-Auto-Response-Suppress"] = "All"  # What Exchange goes by.
+def _digest(address: str, copies: list[Copy], keep_days: float, link: str) -> EmailMessage:
+    subject = f"Held as spam: {len(copies)} new message{'s' * (len(copies) > 1)}"
     introduction = (
         f"The mail below looked like spam, and was held back. It will be deleted\nafter {keep_days:g} days. "
         f"To have a message delivered, reply with its ID.\n\n{link}"
         "Names and subjects are the senders' own words, and may be false.\n"
     )
-    digest.set_content("\n".join([introduction, *map(_entry, copies)]), cte="quoted-printable")
-    return digest.as_bytes()
+    return automatic_mail(
+        "Spam quarantine", address, subject, "\n".join([introduction, *map(_entry, copies)])
+    )
 
 
 def _entry(copy: Copy) -> str:

@@ -1,10 +1,13 @@
-"""Handing a quarantined message or a digest to the site's mail server, with a pass for our own servers.
+"""Handing quarantined mail or our own to the site's mail server, with a pass for our own servers.
 
 Release a message by `feedback.release`, which also learns from it.
 """
 
 import asyncio
 import logging
+from email.message import EmailMessage
+from email.policy import SMTPUTF8
+from email.utils import formatdate, make_msgid
 
 from spamguard.db.connection import Connection, Unavailable
 from spamguard.errors import UserError
@@ -38,6 +41,16 @@ class Courier:
         with passes.issued(self._connection, message, SENDING_SECONDS) as text:
             return asyncio.run(self._send(origin, sender, recipients, text))
 
+    def tell(self, address: str, message: EmailMessage) -> str:
+        """For `automatic_mail`. Returns the server's refusal, if any."""
+        # RFC 3834 section 3.3: with no sender and NOTIFY=NEVER, nothing answers or bounces it.
+        text = message.as_bytes()
+        sender = Path("", {} if text.isascii() else {"SMTPUTF8": ""})
+        [reply] = self.send({}, sender, [Path(address, {"NOTIFY": "=NEVER"})], text)
+        if reply == HOP_FAILED:
+            raise UserError(f"the mail server {self.server} is not available")
+        return "" if reply.ok else f"{self.server} answered {reply}"
+
     async def _send(self, origin: Origin, sender: Path, recipients: list[Path], text: bytes) -> list[Reply]:
         transaction = Transaction(self._hop, origin, sender)
         try:
@@ -46,6 +59,21 @@ class Courier:
             return [HOP_FAILED] * len(recipients)
         finally:
             transaction.release()
+
+
+def automatic_mail(author: str, address: str, subject: str, text: str) -> EmailMessage:
+    domain = address.rpartition("@")[2]
+    # Only an address needs UTF-8 in the header. A subject can be encoded.
+    message = EmailMessage(SMTPUTF8.clone(utf8=not address.isascii()))
+    message["From"] = f"{author} <postmaster@{domain}>"
+    message["To"] = address
+    message["Subject"] = subject
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=domain)
+    message["Auto-Submitted"] = "auto-generated"
+    message["X-Auto-Response-Suppress"] = "All"  # What Exchange goes by.
+    message.set_content(text, cte="quoted-printable")
+    return message
 
 
 def send_on(

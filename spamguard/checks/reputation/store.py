@@ -37,6 +37,9 @@ class RecordState(IntEnum):
     TRUSTED_SITE = 8  # On the word of the postmaster, or of the good training examples.
     SUSPECT_HOST = 9  # A host that spam links to.
     LISTED_HOST = 10
+    SENT_MESSAGE = 11  # Of one of our users, by which its bounce is known.
+    NEW_SENDER = 12  # One of our users or domains, whose mail passes through us.
+    KNOWN_SENDER = 13  # For so long that no earlier message can still bounce.
 
 
 # A bound for each, so that a flood of strangers pushes out nobody who is known.
@@ -51,11 +54,20 @@ MAX_RECORDS = {
     RecordState.GOOD_SITE: 100_000,
     RecordState.SUSPECT_HOST: 50_000,
     RecordState.LISTED_HOST: 10_000,
+    RecordState.SENT_MESSAGE: 300_000,
+    RecordState.NEW_SENDER: 50_000,
+    RecordState.KNOWN_SENDER: 50_000,
 }
 MAX_RECENT = 4096  # A worker copies these at each change. Beyond it, it reads all afresh.
 NEVER = 2**40
 
-_FAVOURED = (RecordState.GOOD_CORRESPONDENT, RecordState.AWAITED_REPLY, RecordState.GOOD_DOMAIN)
+_FAVOURED = (
+    RecordState.GOOD_CORRESPONDENT,
+    RecordState.AWAITED_REPLY,
+    RecordState.GOOD_DOMAIN,
+    RecordState.SENT_MESSAGE,
+    RecordState.KNOWN_SENDER,
+)
 _ADDED, _REMOVED, _LISTED = "reputation added", "reputation removed", "link_hosts"
 _ROWS_PER_STATEMENT = 100  # Python gives up the GIL for each statement.
 

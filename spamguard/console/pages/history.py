@@ -13,7 +13,7 @@ from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry
 from spamguard.history.search import HistoryQuery, by_id, search
 from spamguard.verdict import Action
 
-_FILTERS = ("subject", "sender", "recipient", "id", "action", "since", "until")
+_FILTERS = ("subject", "sender", "recipient", "login", "id", "action", "since", "until")
 
 
 def listing(request: PageRequest) -> Response:
@@ -60,6 +60,7 @@ def _query(request: PageRequest, typed: dict[str, str]) -> HistoryQuery:
         subject=typed["subject"],
         queue_id="" if is_message_id else typed["id"],
         message_id=typed["id"] if is_message_id else "",
+        login=typed["login"] if request.is_postmaster else "",
         action=next((one for one in Action if one == typed["action"]), None),
         since=since,
         until=until,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from spamguard import reports
+from spamguard.checks.outgoing.store import stops
 from spamguard.classifier import live_models as models
 from spamguard.console import charts
 from spamguard.console.language import finding_title, phrase
@@ -55,6 +56,7 @@ def show(request: PageRequest) -> Response:
         threshold=threshold,
         segments=charts.bar,
         title_of=partial(finding_title, request.language),
+        stops=stops(request.connection),
         model=about,
         model_age=_age(request, now - about.trained_at) if about else "",
         refit=models.last_attempt(request.connection),

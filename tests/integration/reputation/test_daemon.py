@@ -39,8 +39,8 @@ def test_only_hashes_are_kept_and_erasing_the_user_removes_them(home):
         ann_writes(port)
         stored = b"".join(path.read_bytes() for path in home.folder.glob(f"{home.database.name}*"))
         assert not [text for text in (ANN, PAT, SENT_ID.strip("<>")) if text.encode() in stored]
-        assert '"hashes": 1' in spamguard.run("user", "export", ANN, home=home).stdout
-        assert "correspondents: 1" in spamguard.run("user", "erase", ANN, home=home).stdout
+        assert '"hashes": 3' in spamguard.run("user", "export", ANN, home=home).stdout
+        assert "correspondents: 3" in spamguard.run("user", "erase", ANN, home=home).stdout
         wait_until(lambda: not is_reply(port, reply()))
 
 

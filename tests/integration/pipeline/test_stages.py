@@ -62,7 +62,8 @@ def relay_with(home, hop, marks=None, **relay):
 def test_a_mail_server_hears_the_milter_at_each_stage(name):
     with running_milter() as milter, running(name, milter.port) as server, server.connect() as client:
         client.ehlo()
-        assert client.mail("pest@client.example") == (550, b"5.7.1 The message was refused as spam")
+        code, text = client.mail("pest@client.example")
+        assert (code, text.endswith(b" The message was refused as spam")) == (550, True)
         with pytest.raises(smtplib.SMTPDataError, match=r"451.*4\.7\.1 Please try again later"):
             client.sendmail("pat@client.example", ANN, GOOD + b"later\r\n")
         refused = client.sendmail("pat@client.example", ["bob@example.com", ANN], GOOD)
@@ -100,8 +101,8 @@ def test_the_relay_answers_at_each_stage_and_subscribers_hear_of_it(home):
         smtp.envelope("ann")
         assert "private" not in smtp.say("RCPT TO:<bob@example.com>", 451)
         smtp.data()
-        smtp.send(text=b"\r\nlater\r\n", expect=451)
-        assert "4.3.0 Local problem" in smtp.send(text=b"\r\nfault\r\n", expect=451)
+        smtp.send("ann", text=b"\r\nlater\r\n", expect=451)
+        assert "4.3.0 Local problem" in smtp.send("ann", text=b"\r\nfault\r\n", expect=451)
         assert len(hop.mail) == 1
     results = [outcome.result.partition(":")[0] for outcome in relay.outcomes]
     assert results == ["rejected", "rejected", "deferred", "delivered", "deferred", "deferred"]

@@ -32,7 +32,7 @@ COMMANDS = {
     "maintain": ("maintain", "Send digests, expire old data and refit the model."),
     "model": ("model", "Show the site's models, or go back to the previous one."),
     "status": ("status", "Show whether everything is in order."),
-    "held": ("spool", "Manage mail that the relay accepted and could not pass on."),
+    "held": ("spool", "Manage mail that was accepted and could not be passed on."),
     "console": ("console", "Manage the logins of the web console."),
     "backup": ("backup", "Save the database, models, settings and held mail."),
     "restore": ("backup", "Go back to a backup, keeping all mail held since."),

@@ -118,3 +118,18 @@ def test_a_front_server_is_believed_only_under_its_plain_name(name):
     field = "Authentication-Results: {}; dmarc=pass header.from=shop.example\n"
     assert reported_by([US], message(top=field.format(US.upper()))).is_aligned_pass
     assert reported_by([US], message(top=field.format(name) + field.format(US))) is None
+
+
+@pytest.mark.parametrize(
+    ("comment", "protocol", "login"),
+    [
+        ("(Authenticated sender: ann)", "ESMTPSA", "ann"),
+        ("(Authenticated sender: ann)", "ESMTPS", ""),
+        ('(Client CN "(Authenticated sender: ann)", Issuer "x" (not verified))', "ESMTPSA", ""),
+    ],
+)
+def test_the_login_is_read_only_where_postfix_writes_it(comment, protocol, login):
+    raw = (
+        f"Received: from pc (pc [{SHOP}])\r\n\t{comment}\r\n\tby mx.example.com with {protocol} id 1\r\n\r\n"
+    )
+    assert with_direction(Envelope(client_address=SHOP, via=Via.FRONT_SERVER), raw.encode()).login == login

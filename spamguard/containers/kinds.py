@@ -82,8 +82,11 @@ def _by_name(extensions: list[str], kinds: dict[str, Kind]) -> Kind | None:
 
 
 def _by_content(head: bytes, extensions: list[str]) -> Kind | None:
+    """A file can begin like one kind and open as another."""
     if _by_name(extensions, _AFTER_ANYTHING) is Kind.DISK:
         return Kind.DISK
+    if "pdf" in extensions and _SIGNATURES[Kind.PDF].match(head):
+        return Kind.PDF
     if is_image(head):
         return Kind.IMAGE
     if head.startswith(ZIP_SIGNATURE):

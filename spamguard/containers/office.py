@@ -10,11 +10,19 @@ from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, encl
 from spamguard.message.mime import Contents
 from spamguard.message.record import Unread
 
-MAX_XML_BYTES, MAX_MEMBER_BYTES = 3 * 2**20, 2**20  # Unpacked. The text of some fifty pages is in the second.
+# Unpacked. A megabyte holds the text of some fifty pages.
+MAX_XML_BYTES, MAX_MEMBER_BYTES = 2**21, 2**20
+MAX_MEMBERS = 1000
 
 _MACROS = re.compile(r"vbaproject\.bin\Z|\Axl/macrosheets/|\Abasic/.*/")
 _MACRO_TYPE = re.compile(r"vbaProject|macrosheet", re.IGNORECASE)  # The members can have any name.
-_NEVER_SHOWN = re.compile(r"docprops/|customxml/|theme|style|layout|master|notes|glossary/|settings|meta")
+# A member can have any name, so it is known by how it begins.
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<|\xff\xfe<|\xfe\xff\0<")
+_NEVER_SHOWN = re.compile(
+    rb"(?:<\?xml[^>]*>)?\s*<(?:\w+:)?(?:styles|styleSheet|theme|sldLayout|sldMaster|notes|notesMaster"
+    rb"|handoutMaster|glossaryDocument|calcChain|document-styles|document-settings|document-meta|xml|svg)[\s>]"
+)
+_HEAD_BYTES = 200
 _EMBEDDED = re.compile(r"\.(?:x?html?|mht|rtf|pdf|exe)\Z")
 _TEXT, _FORMULAS = ("t", "text:p", "text:h"), ("instrText", "f")
 _BREAKS = {"p": "\n", "h": "\n", "si": "\n", "is": "\n", "br": "\n", "line-break": "\n", "tab": " ", "s": " "}
@@ -23,24 +31,25 @@ _FORMULA_LINK = re.compile(r'HYPERLINK[\s(]+"([^"]+)', re.IGNORECASE)
 
 def contents(file: bytes, name: str) -> Contents:
     package, found, left = zipfile.ZipFile(io.BytesIO(file)), Contents(), MAX_XML_BYTES
-    for member in sorted(package.infolist(), key=_turn):
+    for member in sorted(package.infolist(), key=_turn)[:MAX_MEMBERS]:
         path = member.filename.lower()
         found.has_macros |= bool(_MACROS.search(path))
-        is_xml = path.endswith(".rels") or (path.endswith(".xml") and not _NEVER_SHOWN.search(path))
-        if not (is_xml or (_EMBEDDED.search(path) and len(found.parts) < MAX_FILES)):
-            continue
-        if member.file_size > (most := min(left, MAX_MEMBER_BYTES)):
-            found.unread = Unread.LONG_FILE
         try:
+            head, is_embedded = package.open(member).read(_HEAD_BYTES), _EMBEDDED.search(path)
+            is_xml = not is_embedded and _XML.match(head) and not _NEVER_SHOWN.match(head)
+            if not (is_xml or (is_embedded and len(found.parts) < MAX_FILES)):
+                continue
+            if member.file_size > (most := min(left, MAX_MEMBER_BYTES)):
+                found.unread = Unread.LONG_FILE
             data = package.open(member).read(most) if most else b""
             left -= len(data)
             if is_xml:
                 _XmlReader(found).read(data)
             else:
                 found.parts.append(enclosed(data, name=member.filename))
-        except (expat.ExpatError, zipfile.BadZipFile, zlib.error, NotImplementedError):
+        except (expat.ExpatError, zipfile.BadZipFile, zlib.error, RuntimeError):
             found.unread = Unread.DAMAGED
-    if len(found.text) > MAX_TEXT_CHARACTERS:
+    if len(found.text) > MAX_TEXT_CHARACTERS or len(package.infolist()) > MAX_MEMBERS:
         found.unread = Unread.LONG_FILE
     found.text, found.links = found.text[:MAX_TEXT_CHARACTERS], list(dict.fromkeys(found.links))[:MAX_LINKS]
     return found

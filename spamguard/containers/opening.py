@@ -1,5 +1,6 @@
 """Opening the containers of one message, and those inside them, within its limits."""
 
+import re
 import time
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -19,12 +20,13 @@ MAX_SEARCHED_FOR_CODES = 12  # Pictures and documents, the smallest first.
 MIN_CODE_BYTES = 120  # Spacers and tracking pixels are smaller.
 MAX_TEXT_BYTES = 2**20  # Of all the pages and invitations together.
 # Of the child's processor time, so that a busy machine reads as much as an idle one.
-MAX_FILE_SECONDS, MAX_SECONDS, MIN_SECONDS = 0.6, 1.0, 0.05
+MAX_FILE_SECONDS, MAX_SECONDS, MIN_SECONDS = 0.5, 0.8, 0.05
 MAX_WAIT_SECONDS = 10.0  # On the clock, with the wait for other messages' files.
 
 _ON_THE_SPOT = (Kind.MESSAGE, Kind.PAGE, Kind.CALENDAR)
 _CODE_READERS = {Kind.IMAGE: Kind.IMAGE.value, Kind.PDF: "codes:in_pdf", Kind.OFFICE: "codes:in_office"}
 _ANSWER: Any = Contents | None  # None if it is no such container after all, or holds no code.
+_INLINE_PICTURE = re.compile(rb"data:image/(?!svg)\w{1,9};base64,([\w+/\s]{%d,}+=*)" % MIN_CODE_BYTES)
 _ORDER = {kind: place for place, kind in enumerate(Kind)}
 
 
@@ -33,6 +35,7 @@ class _Closed(NamedTuple):
     part: Part
     name: str
     depth: int
+    page: Part | None = None  # That has this picture in a `data:` link.
 
 
 class Opener:
@@ -48,6 +51,7 @@ class Opener:
             MAX_TEXT_BYTES,
             MAX_SECONDS,
         )
+        self._pages_left = MAX_TEXT_BYTES  # To search for pictures.
         self._deadline = time.monotonic() + MAX_WAIT_SECONDS
         self._look_into(root, 0)
 
@@ -70,6 +74,8 @@ class Opener:
 
     def _look_into(self, root: Part, depth: int) -> None:
         for part in list(root.leaves()):
+            if part.content_type == "text/html":
+                self._take_pictures_of(part, depth)
             if part.is_shown and not part.filename:
                 continue
             if self._containers_left < 0:
@@ -88,6 +94,13 @@ class Opener:
                 self._open_here(closed)
             else:
                 self.waiting.append(closed)
+
+    def _take_pictures_of(self, page: Part, depth: int) -> None:
+        if page.size <= self._pages_left:
+            self._pages_left -= page.size
+            for picture in _INLINE_PICTURE.findall(page.content())[: MAX_SEARCHED_FOR_CODES + 1]:
+                part = Part({}, "", {}, "base64", picture, 0, len(picture))
+                self.waiting.append(_Closed(Kind.IMAGE, part, "", depth, page))
 
     def _open_here(self, closed: _Closed) -> None:
         file = self._splitter.decoder.content(closed.part)
@@ -126,6 +139,7 @@ class Opener:
         except ChildError:
             return False
         if codes:
+            part = closed.page or part
             part.contents = part.contents or Contents()
             part.contents.text, self.has_opened = f"{codes.text}\n{part.contents.text}", True
         return True

@@ -12,7 +12,8 @@ from spamguard.message.mime import Contents
 from spamguard.message.record import Unread
 
 MAX_PAGES = 10
-_HYPHEN = dict.fromkeys([0x02, 0xFFFE])  # How PDFium marks a word that was broken at the end of a line.
+# Glyphs that stand for no character, and PDFium's marks in a word that was broken at the end of a line.
+_NO_TEXT = dict.fromkeys({*range(0x20), 0xFFFE} - {0x09, 0x0A})
 
 
 def contents(file: bytes, name: str) -> Contents:
@@ -32,9 +33,7 @@ def contents(file: bytes, name: str) -> Contents:
                 continue
             found.links += _links_on(page, document)
             if len(found.text) <= MAX_TEXT_CHARACTERS:
-                found.text += (
-                    page.get_textpage().get_text_bounded().translate(_HYPHEN).replace("\r", "") + "\n"
-                )
+                found.text += page.get_textpage().get_text_bounded().translate(_NO_TEXT) + "\n"
             page.close()
         if len(document) > MAX_PAGES or len(found.text) > MAX_TEXT_CHARACTERS:
             found.unread = Unread.LONG_FILE

@@ -3,7 +3,7 @@
 from spamguard.message import mime
 from spamguard.message.edit import SUBJECT
 from spamguard.message.parse import message_of, unwrapped
-from spamguard.message.record import Message, digest
+from spamguard.message.record import Message
 from spamguard.settings import Settings
 
 
@@ -17,7 +17,7 @@ class PendingMessage:
         tag = settings.marks.subject_tag.strip() if is_example else ""
         if tag and tag in self._unopened.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
             self._unopened.subject = self._unopened.subject.replace(tag, "")  # Each subject gets the tag.
-        if self._unopened.files or "part text/calendar" in self._unopened.traits:
+        if _may_have_containers(self._unopened):
             from spamguard.containers.opening import Opener
 
             self._opener = Opener(self._root)
@@ -33,13 +33,19 @@ class PendingMessage:
         message = self._unopened
         if self._opener.has_opened:
             message = self._message(is_opened=True)
-            message.subject, message.unopened_digest = self._unopened.subject, digest(self._unopened)
+            message.subject, message.unopened = self._unopened.subject, self._unopened
         message.unread = list(dict.fromkeys(map(str, message.unread + self._opener.unread)))
         return message
 
     def _message(self, is_opened: bool) -> Message:
         tag, max_bytes = self._settings.marks.subject_tag, self._settings.scan.max_bytes
         return message_of(self._root, self._met_limit, tag, max_bytes, is_opened)
+
+
+def _may_have_containers(message: Message) -> bool:
+    if message.files or "part text/calendar" in message.traits:
+        return True
+    return bool(message.links) and "\ndata:image/" in "\n".join(["", *message.links])
 
 
 def read(raw: bytes, settings: Settings) -> Message:

@@ -84,9 +84,9 @@ class Part(Struct):
 
     @property
     def is_shown(self) -> bool:
-        """Whether a mail program displays it as it stands, whatever else it may be."""
+        """Whether it is displayed as it stands, whatever else it may be."""
         is_attached = self.fields.get("content-disposition", "").lower().startswith("attachment")
-        return self.content_type in ("text/plain", "text/html") and not is_attached
+        return self.content_type == "text/html" or (self.content_type == "text/plain" and not is_attached)
 
     @property
     def charset(self) -> str:

@@ -59,7 +59,7 @@ class Message(Struct, dict=True):
     written_links: list[str] | None = None
     surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
-    unopened_digest: bytes = b""  # The digest, if the contents of containers have been added since.
+    unopened: "Message | None" = None  # As it reads without what its containers hold. It is not stored.
 
     @cached_property
     def plain(self) -> str:
@@ -88,8 +88,8 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
-    if message.surplus_links:
-        message = msgspec.structs.replace(message, surplus_links=[])
+    if message.surplus_links or message.unopened:
+        message = msgspec.structs.replace(message, surplus_links=[], unopened=None)
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 
@@ -106,8 +106,7 @@ def digest(message: Message) -> bytes:
 
     What containers hold is left out, since one reading may have time for more of them than another.
     """
-    if message.unopened_digest:
-        return message.unopened_digest
+    message = message.unopened or message
     sender_chose = [message.headers.get(name, "") for name in ("from", "date", "message-id")]
     subject, text = message.subject.replace(" ", ""), message.text.replace("\n", "")
     links = message.links if message.written_links is None else message.written_links

@@ -78,7 +78,7 @@ class Comparison:
         ]
         if len({example.is_spam for example in examples}) < 2:
             raise UserError("All the earlier spam is also listed as good mail: check the index")
-        reference = ((message, ExampleGroup.REFERENCE) for message in reference_mail())
+        reference = ((one.message(), ExampleGroup.REFERENCE) for one in reference_mail(is_spam=False))
         return cls(
             Dataset.of(Features(bayes.VIEW_NAMES, Segmenter()), grouped),
             Dataset.of(Features(linear.VIEW_NAMES, Segmenter()), [*grouped, *reference]),

@@ -13,7 +13,7 @@ from spamguard.checks.lists import ListCheck
 from spamguard.checks.near_copies import CampaignCheck
 from spamguard.checks.outgoing import OutgoingCheck
 from spamguard.checks.passes import PassCheck
-from spamguard.checks.phishing import PhishingCheck
+from spamguard.checks.phishing import PhishingCheck, SenderCheck
 from spamguard.checks.preferences import PreferenceCheck
 from spamguard.checks.rate_limits import RateLimitCheck
 from spamguard.checks.reputation import ReputationCheck
@@ -33,6 +33,7 @@ CHECKS: list[type[Check]] = [
     BackscatterCheck,  # After what the postmaster forbids, which no bounce may overrule.
     KeywordCheck,
     ClassifierCheck,
+    SenderCheck,
     PhishingCheck,
     CampaignCheck,
     PreferenceCheck,

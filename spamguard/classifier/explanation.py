@@ -31,12 +31,16 @@ def _shares(model: Model, message: Message) -> list[Contribution]:
     features = model.features
     buckets = features.placed([view.hashes([message], features.segmenter) for view in features.views])
     _, position, repeats = np.unique(buckets, return_inverse=True, return_counts=True)
-    _, (divisors,) = model.fractions(features.of([message]))
-    # A feature counts once however often it occurs, so its occurrences share its weight.
-    shares = iter((model.table[buckets, 0] / repeats[position]).tolist())
     points: dict[tuple[str, str], float] = defaultdict(float)
-    for view, divisor in zip(features.views, divisors.tolist(), strict=True):
-        worth = model.about.scale.points_per_margin / divisor
-        for label in view.labels(message, features.segmenter):
-            points[view.name, label] += worth * next(shares)
+    labels = [view.labels(message, features.segmenter) for view in features.views]
+    worth = np.zeros(len(buckets))
+    for opinion, share in model.opinions:
+        (weights,), (divisors,) = opinion.fractions(features.of([message]))
+        by_view = share * (weights != 0) / divisors  # A view that may only speak against it can be silent.
+        worth += opinion.table[buckets, 0] * by_view.repeat(list(map(len, labels)))
+    # A feature counts once however often it occurs, so its occurrences share its weight.
+    shares = iter((model.about.scale.points_per_margin * worth / repeats[position]).tolist())
+    for view, labelled in zip(features.views, labels, strict=True):
+        for label in labelled:
+            points[view.name, label] += next(shares)
     return [Contribution(view, label, total) for (view, label), total in points.items()]

@@ -1,9 +1,10 @@
 """The one scorer, which every kind of model is exported to."""
 
-import re
 import struct
 from collections.abc import Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Literal
 from zlib import crc32
 
 import msgspec
@@ -18,27 +19,27 @@ from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.files import replace_whole
 from spamguard.message.record import Message
+from spamguard.settings.classifier import ClassifierSettings
 
 LINE_POINTS = 5.0  # SpamAssassin's line, which existing Sieve rules expect.
 POINTS_PER_DECADE = 5.0
 
-_FIELDS = ("to", "cc", "sender", "list-post")
-_FIELD_CHARACTERS = 500
-_ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]+@[\w.-]+")
 
 # A half would be the cosine. A little more keeps long mail from outscoring short mail by length alone.
 MASS_POWER = 2 / 3
-# When training met none of those that a message is written to, this share of a spam-like margin is held
-# back, up to a limit that leaves plain spam well past the line.
-_STRANGERS_DOUBT, _MOST_DOUBT = 0.64, 0.33
 
 Floats = NDArray[np.float64]
 
-FORMAT_VERSION = 1
+STARTER = "starter"  # The kind of model that ships.
+
+FORMAT_VERSION = 2
 
 _MAGIC = b"spamguard model\n"
 _PREAMBLE = struct.Struct("<16sIIII")  # Magic, format version, features version, JSON length, CRC-32.
 _ALIGNMENT = 16
+_SHIPPED = Path(__file__).with_name("starter.model")
+# For a linear model of format 1, which was calibrated alone: the starter's share, and its line.
+_FIRST_SHARE, _FIRST_STARTER_LINE = 0.4, 0.57
 
 
 class Scale(Struct, frozen=True):
@@ -58,6 +59,7 @@ class Scale(Struct, frozen=True):
 class ViewTerms(Struct, frozen=True):
     name: str
     base_mass: float
+    only_against: bool = False  # It can speak against a message, but never for it.
 
 
 class Checked(Struct, frozen=True):
@@ -74,7 +76,10 @@ class About(Struct, frozen=True, kw_only=True):
     views: tuple[ViewTerms, ...]
     segmenter: Segmenter
     bias: float
-    addressees: frozenset[int] | None = None  # Those that training met. None treats all mail alike.
+    starter: str = ""  # The version of the starter model that it was fitted and calibrated with.
+    starter_share: float = 0.0  # Of the margin.
+    facts: dict[str, float] = {}  # A starter's: the margin that each fact about a sender adds.
+    precision: Literal["<f4", "<f2"] = "<f4"  # Of the table in its file.
     scale: Scale = Scale()
     expects_chinese: bool = False
     ham: int = 0
@@ -84,32 +89,26 @@ class About(Struct, frozen=True, kw_only=True):
     version: str = ""  # The same examples and settings give the same version.
 
 
-def addressees(message: Message) -> set[int]:
-    """As checksums, so that a model file is no list of addresses."""
-    field = message.headers.get
-    named = _ADDRESS.findall(
-        " ".join([field(name, "")[:_FIELD_CHARACTERS] for name in _FIELDS]).lower().encode()
-    )
-    if list_id := field("list-id"):
-        named.append(list_id.encode())
-    return set(map(crc32, named))
-
-
 class Model:
     """Each bucket has a weight and a mass. In each view a message's weights are summed, and divided by a
     power of its summed masses. The views and the bias add up to its margin, which the scale turns to points.
 
     A bucket that training never saw has mass but no weight, so unfamiliar mail stays near zero.
     Naive Bayes is the case of no masses: its margin is the log-odds of spam.
+    A site's model shares the margin with the starter, which reads the same buckets.
     """
 
-    def __init__(self, about: About, table: NDArray[np.float32]) -> None:
-        self.about = about
+    def __init__(self, about: About, table: NDArray[np.float32], starter: "Model | None" = None) -> None:
+        self.about, self.starter = about, starter
         self.table = table  # A row for each bucket: weight, mass.
         self.features = Features([view.name for view in about.views], about.segmenter)
         # NumPy gathers and adds a complex number several times faster than a row of two.
         self._rows = table.view(np.complex64).ravel()
         self._base_masses = np.array([view.base_mass for view in about.views])
+        self._least_weights = np.array([0 if view.only_against else -np.inf for view in about.views])
+        self.opinions = [(self, 1 - about.starter_share)]  # Each model that has a say, and its share.
+        if starter and about.starter_share:
+            self.opinions.append((starter, about.starter_share))
 
     @classmethod
     def load(cls, path: Path) -> "Model | None":
@@ -122,6 +121,26 @@ class Model:
     def save(self, path: Path) -> None:
         write(path, self.about, self.table)
 
+    @property
+    def is_starter(self) -> bool:
+        return self.about.kind == STARTER
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it was made to go with another starter than it has."""
+        is_textbook = len(self.about.views) == 1
+        wanted = self.starter.about.version if self.starter else ""
+        return not (self.is_starter or is_textbook) and self.about.starter != wanted
+
+    @cached_property
+    def fact_points(self) -> dict[str, float]:
+        """What each fact about a sender, and each sign, is worth beside this model's points."""
+        model, share = self.opinions[-1]
+        worth = share * self.about.scale.points_per_margin
+        if self.starter and not model.is_starter:  # Naive Bayes has margins of another kind.
+            model, worth = self.starter, self.starter.about.scale.points_per_margin
+        return {name: worth * margin for name, margin in model.about.facts.items()}
+
     def warm_up(self) -> None:
         """Load now what scoring will need, so that workers share it and no message waits for it."""
         if self.about.expects_chinese:
@@ -132,16 +151,12 @@ class Model:
 
     def points_of(self, messages: Sequence[Message]) -> list[float]:
         """A message gets the same, whichever others it is scored with."""
-        scale = self.about.scale
-        return [
-            scale.points(margin - self.doubt(margin, addressees(message)) if margin > 0 else margin)
-            for message, margin in self.readings(messages)
-        ]
+        return [self.about.scale.points(margin) for _, margin in self.readings(messages)]
 
     def readings(self, messages: Sequence[Message]) -> list[tuple[Message, float]]:
         """Each message as it is judged, whole or cut down to a passage, and its margin."""
         bias, line = self.about.bias, self.about.scale.line
-        by_view = np.divide(*self.fractions(self.features.of(messages))).tolist()
+        by_view = self.by_view(self.features.of(messages)).tolist()
         readings = []
         for message, margins in zip(messages, by_view, strict=True):
             margin = bias + sum(margins)
@@ -156,22 +171,18 @@ class Model:
             return None
         cut = replace(message, text=passage)
         margin = float(self.margins(self.features.of([cut]))[0]) - allowance(self.about.ham)
-        is_spam = margin - self.doubt(margin, addressees(message)) >= self.about.scale.line
-        return (cut, margin) if is_spam else None
-
-    def doubt(self, margin: float, written_to: set[int]) -> float:
-        """How much of a margin to hold back."""
-        known = self.about.addressees
-        if margin > 0 and known is not None and known.isdisjoint(written_to):
-            return min(_STRANGERS_DOUBT * margin, _MOST_DOUBT)
-        return 0.0
+        return (cut, margin) if margin >= self.about.scale.line else None
 
     def margin(self, message: Message) -> float:
         return self.readings([message])[0][1]
 
     def margins(self, found: FeatureSets) -> Floats:
-        weights, divisors = self.fractions(found)
-        return np.asarray(self.about.bias + np.add.reduce(weights / divisors, 1))
+        return np.asarray(self.about.bias + np.add.reduce(self.by_view(found), 1))
+
+    def by_view(self, found: FeatureSets) -> Floats:
+        """For each message, each view's part of its margin."""
+        own, *others = (share * np.divide(*model.fractions(found)) for model, share in self.opinions)
+        return np.asarray(sum(others, own))
 
     def fractions(self, found: FeatureSets) -> tuple[Floats, Floats]:
         """For each message and view, the summed weight and what divides it."""
@@ -181,13 +192,36 @@ class Model:
         self._rows.take(buckets, out=rows[:-1], mode="wrap")
         sums = np.add.reduceat(rows, edges.ravel()).reshape(edges.shape)[:, :-1]
         weights = np.where(edges[:, 1:] > edges[:, :-1], sums.real, 0.0)
-        return weights, (sums.imag + self._base_masses) ** MASS_POWER
+        return np.maximum(weights, self._least_weights), (sums.imag + self._base_masses) ** MASS_POWER
+
+
+def in_service(model: Model | None, settings: ClassifierSettings) -> Model | None:
+    """The site's model with the starter beneath it, or whichever of the two there is."""
+    starter = starter_of(settings)
+    return Model(model.about, model.table, starter) if model and not model.is_starter else starter
+
+
+def starter_of(settings: ClassifierSettings) -> Model | None:
+    if not settings.starter:
+        return None
+    return _starter_in(_SHIPPED if settings.starter is True else Path(settings.starter).expanduser())
+
+
+@cache
+def _starter_in(path: Path) -> Model:
+    try:
+        model = Model(*read(path))
+    except (OSError, UserError):
+        model = None
+    if not (model and model.is_starter):
+        raise UserError(f"{path} is no starter model that this release can read: check classifier.starter")
+    return model
 
 
 def write(path: Path, about: About, table: NDArray[np.float32]) -> None:
     described = msgspec.json.encode(about, order="deterministic")
     described += b" " * (-len(described) % _ALIGNMENT)
-    weights = table.astype("<f4", copy=False).data
+    weights = table.astype(about.precision, copy=False).data
     checksum = crc32(weights, crc32(described))
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, FEATURES_VERSION, len(described), checksum)
     replace_whole(path, (preamble, described, weights))
@@ -199,7 +233,7 @@ def read(path: Path) -> tuple[About, NDArray[np.float32]]:
     if len(content) < _PREAMBLE.size or content[: len(_MAGIC)] != _MAGIC:
         raise _unusable(path, "is damaged or is not a spamguard model")
     _, format_version, features_version, length, checksum = _PREAMBLE.unpack_from(content)
-    if (format_version, features_version) != (FORMAT_VERSION, FEATURES_VERSION):
+    if not 1 <= format_version <= FORMAT_VERSION or features_version != FEATURES_VERSION:
         raise _unusable(path, "was made by another release of spamguard")
     rest = content[_PREAMBLE.size :]
     if crc32(rest) != checksum:
@@ -207,9 +241,13 @@ def read(path: Path) -> tuple[About, NDArray[np.float32]]:
     try:
         about = msgspec.json.decode(rest[:length], type=About)
         buckets = sum(1 << VIEWS[view.name].bits for view in about.views)
-        return about, np.frombuffer(rest[length:], "<f4").reshape(buckets, 2)
+        table = np.frombuffer(rest[length:], about.precision).reshape(buckets, 2)
     except (ValueError, KeyError) as error:
         raise _unusable(path, "is damaged") from error
+    if format_version == 1 and len(about.views) > 1:
+        line = (1 - _FIRST_SHARE) * about.scale.line + _FIRST_SHARE * _FIRST_STARTER_LINE
+        about = replace(about, starter_share=_FIRST_SHARE, scale=Scale(line, about.scale.decade))
+    return about, table.astype(np.float32, copy=False)
 
 
 def _unusable(path: Path, cause: str) -> UserError:

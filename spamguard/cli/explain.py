@@ -74,10 +74,8 @@ def _show_classifier(model: Model, message: Message, top: int, home: Home) -> No
     start = model.about.scale.points(model.about.bias)
     views = [(by_view[view.name], view.name) for view in model.about.views]
     rows = [(start, "with no evidence"), *views]
-    held_back = model.points(message) - sum(points for points, _ in rows)
-    if held_back <= -_LEAST_SHOWN:
-        rows.append((held_back, "held back: no example was written to any of its recipients"))
-    _section(f"Classifier ({model.about.kind} {model.about.version})", rows)
+    names = " and ".join(f"{one.about.kind} {one.about.version}" for one, _ in model.opinions)
+    _section(f"Classifier ({names})", rows)
     for_spam = [item for item in items[:top] if item.points >= _LEAST_SHOWN]
     for_ham = [item for item in reversed(items[-top:]) if item.points <= -_LEAST_SHOWN]
     counts = _word_counts(home, [item.label for item in for_spam + for_ham if item.view == "words"])

@@ -52,7 +52,8 @@ def jobs() -> dict[str, Job]:
 @click.option(
     "--nightly", is_flag=True, help="Do nothing if another machine of the site has had tonight's turn."
 )
-def maintain(nightly: bool) -> None:
+@click.option("--model", "only_model", is_flag=True, help="Only refit the model.")
+def maintain(nightly: bool, only_model: bool) -> None:
     """Send digests, expire old data and refit the model.
 
     `serve` runs this every night. Exits with 1 if a part failed.
@@ -65,6 +66,8 @@ def maintain(nightly: bool) -> None:
                 return
     has_failed = False
     for title, job in jobs().items():
+        if only_model and title != "Model":
+            continue
         try:
             # Runs that overlapped would both send the same digests.
             with connect(home) as connection, connection.lock("upkeep"):

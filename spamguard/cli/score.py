@@ -21,7 +21,7 @@ def score(paths: tuple[str, ...], as_json: bool, online: bool, user: str | None)
     """Judge messages, changing nothing.
 
     PATH is a file, folder, mbox, Maildir or imaps:// URL, or "-" for standard input.
-    The exit status is 0 only if all were scored. With no model, lists and rules still judge.
+    The exit status is 0 only if all were scored. Until `train` has run, the starter model judges.
     """
     home, settings = site()
     line_for = _json_line if as_json else _text_line

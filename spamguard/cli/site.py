@@ -71,13 +71,15 @@ if TYPE_CHECKING:  # A command that judges no mail must not pay for the pipeline
 def open_pipeline(
     home: Home, settings: Settings, online: bool = False, only_for: str | None = None
 ) -> "Pipeline":
-    from spamguard.classifier.model import Model
+    from spamguard.classifier.model import Model, in_service
     from spamguard.pipeline import Pipeline
     from spamguard.pipeline.local_copies import fetch_for_command, with_list_copy
 
     is_there = fetch_for_command(home)
     pipeline = (
-        Pipeline.open(home, settings, only_for) if is_there else Pipeline(settings, Model.load(home.model))
+        Pipeline.open(home, settings, only_for)
+        if is_there
+        else Pipeline(settings, in_service(Model.load(home.model), settings.classifier))
     )
     pipeline = with_list_copy(home, pipeline)
     return pipeline.online() if online else pipeline

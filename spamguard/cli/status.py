@@ -20,7 +20,7 @@ from spamguard.checks.virus import VIRUS_SCANNING, Clamd
 from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Examples
 from spamguard.classifier.live_models import last_attempt
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Model, in_service
 from spamguard.cli.options import named_config
 from spamguard.cli.serve import server_kinds
 from spamguard.cli.terminal import printable, when
@@ -77,7 +77,7 @@ def status() -> None:
     )
     serving = _Daemons(home)
     report.section("Database", store.database())
-    report.section("Model", store.shared_model(), _model(home), store.last_refit())
+    report.section("Model", store.shared_model(), _model(home, settings), store.last_refit())
     report.section("Examples", store.examples())
     report.section("Daemon", serving.find(settings))
     for relay in dict.fromkeys(serving.relays or [settings.relay]):
@@ -133,12 +133,17 @@ def _folder(home: Home) -> Iterator[Line]:
             yield problem(f"its disk has only {free >> 20} MiB free; make room, or lower history.keep_days")
 
 
-def _model(home: Home) -> Iterator[Line]:
+def _model(home: Home, settings: Settings) -> Iterator[Line]:
 
-    if not (found := Model.load(home.model)):
+    if not (found := in_service(Model.load(home.model), settings.classifier)):
         yield problem("there is no model, so mail goes UNSCANNED; run `spamguard train`")
         return
     about = found.about
+    if found.is_starter:
+        yield Line(f"the starter, {about.version}; `spamguard train` on your own mail will improve it")
+        return
+    if found.is_outdated:
+        yield Line("it was made for another starter model; the daemon or `spamguard maintain` rebuilds it")
     yield Line(f"{about.kind}, trained {when(about.trained_at)} on {about.ham:,} ham and {about.spam:,} spam")
 
 

@@ -22,20 +22,27 @@ class Nightly:
     def __init__(self, home: Home, named_settings: Path | None, now: datetime) -> None:
         self._home, self._last_look = home, now
         # -P: no module in the working directory may stand in for one of ours.
-        self._command = [sys.executable, "-P", "-m", "spamguard", "maintain", "--nightly"]
+        self._command = [sys.executable, "-P", "-m", "spamguard", "maintain"]
         if named_settings:
             self._command += ["--config", str(named_settings)]
         self._run: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._rebuilt: set[str] = set()
 
-    def look(self, settings: UpkeepSettings, now: datetime) -> None:
-        """Start a run if the local clock has passed the hour since the last look, so never at start-up."""
+    def look(self, settings: UpkeepSettings, now: datetime, outdated_model: str = "") -> None:
+        """Start a run if the local clock has passed the hour since the last look, so never at start-up.
+
+        A model that an upgrade has outdated, named by its version, is rebuilt without waiting for that.
+        """
         has_struck = self._last_look < datetime.combine(now, time(settings.hour)) <= now
         self._last_look = now
         if self._run and self._run[0].poll() is not None:
             self._finish()
         try:
             if has_struck and settings.nightly and not self._run and self._claim(now.date()):
-                self._start()
+                self._start("--nightly")
+            elif outdated_model and outdated_model not in self._rebuilt and not self._run:
+                self._rebuilt.add(outdated_model)
+                self._start("--model")
         except OSError as error:
             log.error("upkeep could not start: %s", error)
 
@@ -55,10 +62,10 @@ class Nightly:
             stamp.truncate()
             return True
 
-    def _start(self) -> None:
+    def _start(self, option: str) -> None:
         output = tempfile.TemporaryFile(dir=self._home.folder)  # noqa: SIM115 - it lasts as long as the run.
         process = subprocess.Popen(
-            self._command,
+            [*self._command, option],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

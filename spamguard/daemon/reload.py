@@ -16,7 +16,7 @@ from typing import BinaryIO
 import msgspec
 
 from spamguard.checks.images import IMAGES, check_tesseract
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Model, in_service
 from spamguard.daemon.listeners import Overrides, ServerKind, fixed_at_start, open_servers, overridden
 from spamguard.daemon.log import follow_log_settings
 from spamguard.errors import UserError
@@ -69,7 +69,7 @@ class Reloader:
         follow_log_settings(settings.log)
         _check_servers(self._kinds, settings)
         model = self._read_model(lambda *_: None) if self._model_file.has_existed else None
-        self.pipeline = Pipeline(settings, model)
+        self.pipeline = pipeline_of(settings, model)
         self._look_for_tesseract()
 
     def refresh(self, publish: Publish, forced: bool) -> None:
@@ -93,7 +93,7 @@ class Reloader:
         bound = fixed_at_start(self._kinds, self.pipeline.settings)
         settings = overridden(wanted, bound)
         _check_servers(self._kinds, settings)
-        pipeline = Pipeline(settings, self.pipeline.model)
+        pipeline = pipeline_of(settings, self.pipeline.model)
         with of_settings(settings) as copy:
             publish(SETTINGS, copy)
         self.pipeline = pipeline
@@ -114,7 +114,7 @@ class Reloader:
             log.warning("%s", error)
 
     def _reload_model(self, publish: Publish) -> None:
-        self.pipeline = Pipeline(self.pipeline.settings, self._read_model(publish))
+        self.pipeline = pipeline_of(self.pipeline.settings, self._read_model(publish))
         log.info("loaded the model in %s", self._home.model)
 
     def _read_model(self, publish: Publish) -> Model | None:
@@ -125,6 +125,10 @@ class Reloader:
             model = model_in(copy.fileno(), path)
             publish(MODEL, copy)
         return model
+
+
+def pipeline_of(settings: Settings, model: Model | None) -> Pipeline:
+    return Pipeline(settings, in_service(model, settings.classifier))
 
 
 def _check_servers(kinds: Sequence[ServerKind], settings: Settings) -> None:

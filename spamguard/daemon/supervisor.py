@@ -89,7 +89,9 @@ class Supervisor:
                     self._manager.reloading()
                 self._reloader.refresh(self._pool.publish, forced=signal.SIGHUP in received)
                 self._pool.fill()
-                self._nightly.look(self._reloader.pipeline.settings.upkeep, datetime.now())
+                settings, model = self._reloader.pipeline.settings, self._reloader.pipeline.model
+                outdated = model.about.version if model and model.is_outdated else ""
+                self._nightly.look(settings.upkeep, datetime.now(), outdated)
                 health_file.update(self._current_health())
                 counters.own[PROBLEMS] = len(self._reloader.problems)
                 # Mail does not wait for the console.

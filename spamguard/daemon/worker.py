@@ -130,7 +130,7 @@ class Worker:
                 settings = reload.settings_in(descriptor)
             else:
                 model = reload.model_in(descriptor, self._home.model)
-            self._loaded = Pipeline(settings, model).online(self._loaded).live(self._home)
+            self._loaded = reload.pipeline_of(settings, model).online(self._loaded).live(self._home)
         except Exception:
             log.exception("worker %d could not reload, and makes way for one that has", os.getpid())
             self._loop.call_soon_threadsafe(self._stopping.set)

@@ -12,7 +12,7 @@ from msgspec import structs
 from spamguard import reports
 from spamguard.classifier import live_models as models
 from spamguard.classifier.examples import Examples
-from spamguard.classifier.model import About, Model
+from spamguard.classifier.model import About, Model, in_service
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
@@ -133,7 +133,7 @@ class Replay:
 
     def _refit(self, home: Home, connection: Connection, pipeline: Pipeline, learning: Learning) -> Pipeline:
         self.trial.announce(f"Refit: {upkeep.refit(home, pipeline.settings, connection)}")
-        model = Model.load(home.model)
+        model = in_service(Model.load(home.model), pipeline.settings.classifier)
         assert model and pipeline.model
         learning.new_models += model.about.version != pipeline.model.about.version
         return Pipeline(pipeline.settings, model, pipeline.stored)

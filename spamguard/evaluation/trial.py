@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from spamguard.batches import in_batches
+from spamguard.checks.phishing import points_with_facts
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.classifier.examples import Example
 from spamguard.classifier.live_models import origin_of
@@ -69,7 +70,9 @@ class Trial:
         outcomes = []
         for batch in in_batches(self.counted(later, "Messages scored")):
             messages = [example.message() for example in batch]
-            for example, message, points in zip(batch, messages, model.points_of(messages), strict=True):
+            for example, message, points in zip(
+                batch, messages, points_with_facts(model, messages), strict=True
+            ):
                 outcomes.append(Scored.of(message, example.source, points, example.is_spam, learned=False))
         return model.about, outcomes
 

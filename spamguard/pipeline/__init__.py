@@ -23,7 +23,7 @@ from spamguard.checks.outgoing.settings import OUTGOING
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.checks.registry import CHECKS
 from spamguard.checks.reputation import authenticated_author
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Model, in_service
 from spamguard.containers.reading import PendingMessage, read
 from spamguard.db.database import Database, has_database
 from spamguard.db.revisions import Snapshot, Snapshots
@@ -85,7 +85,8 @@ class Pipeline:
 
         `only_for` is the one recipient that it will be asked about, which saves reading others' profiles.
         """
-        model, stored, database = Model.load(home.model), UNREAD, site.database(home)
+        model = in_service(Model.load(home.model), settings.classifier)
+        stored, database = UNREAD, site.database(home)
         user = None if only_for is None else Users(settings.aliases).of(only_for)
         if has_database(home):
             try:

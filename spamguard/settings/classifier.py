@@ -8,6 +8,13 @@ from msgspec import Meta, Struct
 class ClassifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """How `spamguard train` builds the model. A change takes effect at the next training."""
 
+    starter: Annotated[
+        bool | str,
+        Meta(
+            description="Whether to use the [starter model](starter.md), or the path of one of your own. "
+            "This takes effect at once."
+        ),
+    ] = True
     segmenter: Annotated[
         Literal["auto", "characters", "rjieba", "jieba"],
         Meta(description="What [splits Chinese](classifier.md#chinese) into words."),

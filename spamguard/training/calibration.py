@@ -20,26 +20,32 @@ _MOST_WRONG_LABELS = 0.05  # Past this share, the model is more likely at fault 
 _USUAL_BUDGET = 0.001
 # A tenfold fall in a bell curve's tail, as a share of the way from its median to its 99th percentile.
 _DECADE_IN_SPREADS = 0.3
-# Few examples make much worse models when some are held out, so their tail is carried on less far.
-_EXTRAPOLATION = 2 / 3
-_SLACK = 2  # Messages.
-_LEAST_MARGIN = 0.105  # Mail unlike any example scores around zero, however well the examples separate.
-_CAUTION, _CAUTION_WITH_FEW = 0.14, 3.0
+_LEAST_DECADE = 0.15
+_ODD_EXAMPLES = 6  # Beyond the budget, so many held-out good messages may pass the line.
+_SPAM_GIVEN_UP = 0.02  # For safety, where the classes lie far apart,
+_MOST_OF_GAP = 0.6  # up to this share of the way from zero to plain spam.
+_MOST_OF_PLAIN = 0.8  # Nor may the two together reach the site's plain spam, if the starter does not know it.
+_FEW_EXAMPLES = 120  # Good ones. Their ratio to the site's is the least share of that way.
+_PLAIN = 0.25  # Plain spam is that which only this share falls short of.
+_LINE_WITHOUT_STARTER = 0.22
+_BORDERLINE = -0.1  # Good mail over this margin is of a kind that could be taken for spam.
+_ENOUGH_BORDERLINE = 10  # Messages, to halve the caution for unknown mail.
 _CAUTION_WITH_REPORTS = 0.8  # Decades, if all the spam were reported.
 
 
 @dataclass(frozen=True)
 class HeldOut:
     rows: Rows
-    margins: Floats  # As in service: held back for strangers.
-    full_margins: Floats
+    margins: Floats  # With the starter's share, and the facts about the sender.
+    own_margins: Floats  # By the site's model alone.
     is_spam: Labels
 
     @classmethod
     def of(cls, data: Dataset, model: Model, rows: Rows) -> "HeldOut":
-        full = np.array([margin for some in in_runs(rows) for margin in model.margins(data.found(some))])
-        doubts = [model.doubt(margin, data.addressees[row]) for margin, row in zip(full, rows, strict=True)]
-        return cls(rows, full - doubts, full, data.is_spam[rows])
+        margins = np.array([margin for some in in_runs(rows) for margin in model.margins(data.found(some))])
+        share = data.starter_share
+        margins += share * data.by_facts[rows]
+        return cls(rows, margins, (margins - share * data.by_starter[rows]) / (1 - share), data.is_spam[rows])
 
     def __add__(self, other: "HeldOut") -> "HeldOut":
         return HeldOut(*map(np.append, astuple(self), astuple(other)))
@@ -57,15 +63,15 @@ class HeldOut:
 
         Half of such spam scores above the median spam, so it is about twice the good mail found there.
         """
-        full = self.full_margins[~self.is_spam]
-        above = int((full > max(np.median(self.full_margins[self.is_spam]), 0)).sum())
+        ham = np.sort(self.ham)
+        above = int((ham > max(np.median(self.spam), 0)).sum())
         # Where there are several, allow for chance too: one that is left in would set the line.
-        wrong = min(2 * above + 2 * math.isqrt(2 * max(above - 1, 0)), int(_MOST_WRONG_LABELS * len(full)))
-        return self.ham[np.argsort(full)[: len(full) - wrong]]
+        wrong = min(2 * above + 2 * math.isqrt(2 * max(above - 1, 0)), int(_MOST_WRONG_LABELS * len(ham)))
+        return ham[: len(ham) - wrong]
 
     def plain_spam(self) -> float:
         """The margin that three quarters of the spam reach."""
-        return float(np.quantile(self.full_margins[self.is_spam], 0.25))
+        return float(np.quantile(self.spam, _PLAIN))
 
     def misranked(self) -> float:
         """1 - AUC: the share of pairs of good mail and spam in the wrong order."""
@@ -75,7 +81,7 @@ class HeldOut:
 
     def suspects(self) -> Rows:
         """Examples that look like typical members of the other class, the most doubtful first."""
-        plain_ham, margins = np.quantile(self.ham, 0.75), self.full_margins
+        plain_ham, margins = np.quantile(self.ham, 0.75), self.margins
         past_typical = np.where(self.is_spam, plain_ham - margins, margins - self.plain_spam())
         on_wrong_side = self.is_spam != (self.margins > 0)
         order = np.argsort(-past_typical, kind="stable")
@@ -96,17 +102,19 @@ def score_earliest_mail(data: Dataset, fit: Fit) -> HeldOut:
 
 
 def calibrate(
-    held_out: HeldOut, fitted_ham: int, settings: ClassifierSettings, doubt_labels: bool = True
+    held_out: HeldOut, fitted_ham: int, settings: ClassifierSettings, model: Model, doubt_labels: bool = True
 ) -> Scale:
-    """The strictest of three lines. `fitted_ham` is how many good examples the final model has."""
+    """The strictest of several lines. `model` is the final one, with `fitted_ham` good examples."""
     ham = held_out.believable_ham() if doubt_labels else held_out.ham
     median, rare = np.quantile(ham, [0.5, 0.99], method="higher").tolist()
-    seen_decade = _DECADE_IN_SPREADS * (rare - median)
-    drift = _line_for_drift(held_out.plain_spam(), fitted_ham)
-    decade = max(seen_decade, drift)  # Good mail that drifts has a longer tail than the examples show.
+    least = _line_for_unknown_mail(ham, model)
+    in_gap = least + (1 - model.about.starter_share) * _line_in_gap(held_out, fitted_ham)
+    caution = max(least, min(in_gap, _MOST_OF_PLAIN * held_out.plain_spam()))
+    # Good mail that drifts has a longer tail than the examples show.
+    decade = max(_DECADE_IN_SPREADS * (rare - median), caution, _LEAST_DECADE)
     line = max(
-        _line_for_budget(ham, settings.ham_budget, seen_decade),
-        drift + decade * math.log10(_USUAL_BUDGET / settings.ham_budget),
+        _line_for_budget(ham, settings.ham_budget),
+        caution + decade * math.log10(_USUAL_BUDGET / settings.ham_budget),
         _line_for_loss(ham, held_out.spam, settings.false_positive_cost),
     )
     return Scale(line, decade)
@@ -121,26 +129,35 @@ def allowing_for_reports(scale: Scale, reported_share: float) -> Scale:
     return Scale(scale.line + _CAUTION_WITH_REPORTS * reported_share * scale.decade, scale.decade)
 
 
-def _line_for_budget(ham: Floats, budget: float, decade: float) -> float:
-    """Past the highest good mail, by as far as there is too little of it to show so rare an event.
+def _line_for_budget(ham: Floats, budget: float) -> float:
+    """Past all good mail but the budget's and a few more, so that no odd example sets it.
 
-    With enough, a message or two beyond the budget may pass: the models that gave these margins had
-    fewer examples than the final one, and the very highest are often wrong labels.
+    The models that gave these margins had fewer examples than the final one, which has learned that mail.
     """
-    expected = budget * len(ham)
-    allowed = int(expected + min(expected, _SLACK))
-    decades_unseen = max(0.0, -math.log10(budget * (len(ham) + 1)))
-    return (
-        math.nextafter(float(np.sort(ham)[-1 - allowed]), math.inf) + _EXTRAPOLATION * decade * decades_unseen
-    )
+    allowed = min(int(budget * len(ham)) + _ODD_EXAMPLES, len(ham) // 4)
+    return math.nextafter(float(np.sort(ham)[-1 - allowed]), math.inf)
 
 
-def _line_for_drift(plain_spam: float, fitted_ham: int) -> float:
-    """Held-out mail shows nothing of the good mail that is still to come, and the fewer examples there
-    are, the more of it will be new. So the line keeps part of the way from zero to plain spam.
+def _line_for_unknown_mail(ham: Floats, model: Model) -> float:
+    """Where the site's model has no opinion, the starter's line holds.
+
+    A site whose good mail never comes near spam has not shown how its model takes a newsletter. One that
+    has much borderline good mail has, so there its own evidence takes over.
     """
-    share = _CAUTION + _CAUTION_WITH_FEW / math.sqrt(fitted_ham)
-    return max(_LEAST_MARGIN, share * plain_spam)
+    starter = model.starter
+    line = model.about.starter_share * starter.about.scale.line if starter else _LINE_WITHOUT_STARTER
+    borderline = int((ham > _BORDERLINE).sum())
+    return line * _ENOUGH_BORDERLINE / (_ENOUGH_BORDERLINE + borderline)
+
+
+def _line_in_gap(held_out: HeldOut, fitted_ham: int) -> float:
+    """Held-out mail shows nothing of the good mail that is still to come, so the line rises as far as
+    costs next to no spam. The fewer examples there are, the more of that mail will be new.
+    """
+    spam = held_out.own_margins[held_out.is_spam]
+    faintest, plain = np.quantile(spam, [_SPAM_GIVEN_UP, _PLAIN]).tolist()
+    for_few = min(_FEW_EXAMPLES / fitted_ham, _MOST_OF_GAP) * plain
+    return float(max(0.0, min(faintest, _MOST_OF_GAP * plain), for_few))
 
 
 def _line_for_loss(ham: Floats, spam: Floats, false_positive_cost: float) -> float:

@@ -11,9 +11,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamguard.batches import in_batches
+from spamguard.checks.phishing import weight_of_facts
 from spamguard.classifier.examples import Example
 from spamguard.classifier.features import Features, FeatureSets
-from spamguard.classifier.model import addressees
+from spamguard.classifier.model import Model
 from spamguard.message.disguises import has_chinese
 from spamguard.message.record import Message
 
@@ -36,24 +37,30 @@ _LEFT_OUT = -1
 class FeatureRow(Struct, gc=False):
     places: NDArray[np.uint16]  # Of its buckets, in order, each within its page.
     edges: NDArray[np.int32]  # Where each page's places start, and where the last's end.
-    addressees: set[int]
+    by_starter: float  # Its margin for the text and the making of the message,
+    by_facts: float  # and for the facts about the sender.
     has_chinese: bool
 
 
-def read(features: Features, messages: Iterable[Message]) -> Iterator[FeatureRow]:
+def read(
+    features: Features, messages: Iterable[Message], starter: Model | None = None
+) -> Iterator[FeatureRow]:
     pages = np.arange(0, features.edges[-1] + 1, PAGE, dtype=np.uint32)
     for batch in in_batches(messages):
         found = features.of(batch)
-        for message, buckets in zip(batch, np.split(found.buckets, found.edges[1:, 0]), strict=True):
+        margins = starter.margins(found).tolist() if starter else [0.0] * len(batch)
+        each = zip(batch, np.split(found.buckets, found.edges[1:, 0]), margins, strict=True)
+        for message, buckets, margin in each:
             edges = buckets.searchsorted(pages).astype(np.int32)
-            yield FeatureRow(buckets.astype(np.uint16), edges, addressees(message), has_chinese(message.text))
+            by_facts = weight_of_facts(message, starter.about.facts) if starter else 0.0
+            yield FeatureRow(buckets.astype(np.uint16), edges, margin, by_facts, has_chinese(message.text))
 
 
-def read_examples(features: Features, examples: Sequence[Example]) -> list[FeatureRow]:
+def read_examples(features: Features, examples: Sequence[Example], starter: Model | None) -> list[FeatureRow]:
     """Each keeps its reading, since a refit makes up to six models of nearly the same examples."""
-    manner = (*[view.name for view in features.views], features.segmenter)
+    manner = (*[view.name for view in features.views], features.segmenter, starter)
     unread = [example for example in examples if manner not in example.derived]
-    for example, reading in zip(unread, read(features, map(Example.message, unread)), strict=True):
+    for example, reading in zip(unread, read(features, map(Example.message, unread), starter), strict=True):
         example.derived[manner] = reading
     return [example.derived[manner] for example in examples]
 
@@ -69,13 +76,19 @@ class Dataset:
     """The site's examples, oldest first, then any reported mail, then any reference mail."""
 
     def __init__(
-        self, features: Features, readings: Sequence[FeatureRow], groups: Sequence[ExampleGroup]
+        self,
+        features: Features,
+        readings: Sequence[FeatureRow],
+        groups: Sequence[ExampleGroup],
+        starter: Model | None = None,
     ) -> None:
-        self.features = features
+        self.features, self.starter = features, starter
+        self.starter_share = 0.0
         self.groups = np.array(groups, np.int8)
-        self.addressees = [reading.addressees for reading in readings]
+        self.by_facts = np.array([reading.by_facts for reading in readings])
+        self.by_starter = np.array([reading.by_starter for reading in readings]) + self.by_facts
         self.has_chinese = [reading.has_chinese for reading in readings]
-        self.reported: Rows = np.empty(0, np.intp)
+        self.reported: Rows = np.empty(0, np.intp)  # These lie in no stretch of the site's history.
         self.whole = slice(0, int(features.edges[-1]))  # The span of all views.
         self._places = [reading.places for reading in readings]
         self._edges = np.array([reading.edges for reading in readings])
@@ -88,12 +101,6 @@ class Dataset:
     @cached_property
     def is_spam(self) -> Labels:
         return np.asarray(self.groups == ExampleGroup.SPAM)
-
-    def set_apart(self, reported: Rows) -> None:
-        """These rows are users' reports, which lie in no stretch of the site's history."""
-        self.reported = reported
-        for row in reported[self.is_spam[reported]]:
-            self.addressees[row] = set()  # Somebody's spam says nothing of what their good mail is like.
 
     def members(self, group: ExampleGroup) -> Rows:
         return np.flatnonzero(self.groups == group)

@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 
 from spamguard.classifier.examples import Example
 from spamguard.classifier.features import Features
-from spamguard.classifier.model import Checked, Model
+from spamguard.classifier.model import Checked, Model, starter_of
 from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.message.disguises import has_chinese
@@ -28,7 +28,7 @@ from spamguard.training.calibration import (
     score_earliest_mail,
     score_later_mail,
 )
-from spamguard.training.dataset import Dataset, ExampleGroup, Rows, read, read_examples
+from spamguard.training.dataset import Dataset, ExampleGroup, Rows, read_examples
 from spamguard.training.reference import reference_mail
 from spamguard.training.selection import Selection
 
@@ -41,6 +41,8 @@ MIN_EXAMPLES = 3  # Of each class: some to fit and some to check.
 
 _SPAM_OUTLIERS = 0.05  # This share of the spam may be dated before the time that it covers.
 _MOST_LEFT_OUT = 0.1  # Of the spam, as mislabelled.
+# The starter has less of the say, the more examples the smaller class has.
+_STARTER_SHARES, _SHARE_AT_SIZES = (0.4, 0.2), (400, 3000)
 _MIN_ERA = 20  # Good examples. Fewer cannot be split in time as a group of their own.
 _CHINESE_SHARE = 0.005  # With this much Chinese among the examples, more is sure to come.
 
@@ -126,7 +128,7 @@ def train(
     model = fit(np.setdiff1d(data.between(0, 1), left_out))
     reported_ham, reported_spam = class_sizes(reported)
     # Naive Bayes is sure of itself on any long message, so its outliers say little about the labels.
-    scale = calibrate(held_out, ham, recipe.settings, doubt_labels=best in linear.LEARNERS)
+    scale = calibrate(held_out, ham, recipe.settings, model, doubt_labels=best in linear.LEARNERS)
     scale = allowing_for_reports(scale, reported_spam / (spam + reported_spam))
     flagged, missed = int((held_out.ham >= scale.line).sum()), int((held_out.spam < scale.line).sum())
     about = msgspec.structs.replace(
@@ -141,7 +143,8 @@ def train(
     version.update(model.table.data)
     about = msgspec.structs.replace(about, version=version.hexdigest(), trained_at=time.time())
     trials = {kind: trial.misranked() for kind, trial in latest.items()}
-    return Training(Model(about, model.table), trials, held_out, [examples[row] for row in suspects])
+    model = Model(about, model.table, starter_of(recipe.settings))
+    return Training(model, trials, held_out, [examples[row] for row in suspects])
 
 
 def fit_once(examples: Sequence[Example], reported: Sequence[Example], recipe: Recipe) -> Model:
@@ -166,11 +169,15 @@ def _fit(kinds: Sequence[str], data: Dataset, recipe: Recipe, rows: Rows) -> dic
 def _dataset(examples: Sequence[Example], reported: Sequence[Example], recipe: Recipe) -> Dataset:
     family = bayes if recipe.kind in bayes.LEARNERS else linear
     features = Features(family.VIEW_NAMES, recipe.segmenter(examples))
-    reference = reference_mail() if family is linear else []
-    readings = [*read_examples(features, [*examples, *reported]), *read(features, reference)]
+    starter = starter_of(recipe.settings) if family is linear else None
+    reference = read_examples(features, reference_mail(is_spam=False) if family is linear else [], None)
+    readings = [*read_examples(features, [*examples, *reported], starter), *reference]
     groups = _groups(examples) + [ExampleGroup.SPAM if one.is_spam else ExampleGroup.HAM for one in reported]
-    data = Dataset(features, readings, groups + [ExampleGroup.REFERENCE] * len(reference))
-    data.set_apart(len(examples) + np.arange(len(reported)))
+    data = Dataset(features, readings, groups + [ExampleGroup.REFERENCE] * len(reference), starter)
+    data.reported = len(examples) + np.arange(len(reported))
+    if starter:
+        smaller_class = math.log(min(class_sizes(examples)))
+        data.starter_share = float(np.interp(smaller_class, np.log(_SHARE_AT_SIZES), _STARTER_SHARES))
     return data
 
 

@@ -5,7 +5,6 @@ when that view drifts. Fitted apart, each must do the whole job, and their mista
 """
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -43,7 +42,7 @@ _TRIAL_SHARE = 0.3
 Learner = Callable[["csr_array", Labels, Floats], Floats]
 
 _RARITY_POWER = 1.25
-_FULL_STRENGTH_AT = 600  # Examples of each class.
+_MOST_STRENGTH, _FULL_STRENGTH_AT = 0.35, 600  # Examples of each class.
 _MIN_RECENT_HAM = 10  # Fewer say too little about what is common now.
 
 if TYPE_CHECKING:
@@ -96,15 +95,15 @@ def fit(kinds: Sequence[str], data: Dataset, rows: Rows, selection: Selection | 
             )
             for kind, weights in _learn(kinds, vectors, with_reference, _importance(counted)).items():
                 tables[kind][span][buckets] = np.column_stack([share * vectors.bucket_weights(weights), mass])
-    met = Counter(addressee for row in rows for addressee in data.addressees[row])
     about = partial(
         About,
         views=tuple(ViewTerms(name, base_mass) for name in VIEW_NAMES),
         segmenter=data.features.segmenter,
         bias=0.0,
-        addressees=frozenset(addressee for addressee, count in met.items() if count > 1),
+        starter=data.starter.about.version if data.starter else "",
+        starter_share=data.starter_share,
     )
-    return {kind: Model(about(kind=kind), table) for kind, table in tables.items()}
+    return {kind: Model(about(kind=kind), table, data.starter) for kind, table in tables.items()}
 
 
 def _learn(kinds: Sequence[str], vectors: "Vectors", rows: Rows, importance: Floats) -> dict[str, Floats]:
@@ -151,9 +150,9 @@ def _importance(counted: FeatureCounts) -> Floats:
 
 
 def reference_strength(counted: FeatureCounts) -> float:
-    """From 0 to 1. Reference mail would drown the examples of a small site, so there it counts for less."""
+    """Under 1, so that a site's own spam prevails. It would drown a small site, so there it is less."""
     ham = counted.sizes[ExampleGroup.HAM] + counted.sizes[ExampleGroup.OLDER_HAM]
-    return min(1.0, min(ham, counted.sizes[ExampleGroup.SPAM]) / _FULL_STRENGTH_AT)
+    return min(_MOST_STRENGTH, min(ham, counted.sizes[ExampleGroup.SPAM]) / _FULL_STRENGTH_AT)
 
 
 def masses(counted: FeatureCounts) -> Floats:
@@ -197,7 +196,11 @@ class Vectors:
         return vstack(list(self._in_runs(rows)), format="csr")
 
     def margins_needed(self, rows: Rows) -> Floats:
-        return np.where(self.columns.data.groups[rows] == ExampleGroup.REFERENCE, self.reference_margin, 1.0)
+        """More than one where the starter is wrong, so that the site's own mail overrules it."""
+        data = self.columns.data
+        wrong_by = np.maximum(0, np.where(data.is_spam[rows], -1, 1) * data.by_starter[rows])
+        needed = 1 + wrong_by * data.starter_share / (1 - data.starter_share)
+        return np.where(data.groups[rows] == ExampleGroup.REFERENCE, self.reference_margin, needed)
 
     def margins(self, rows: Rows, weights: Floats) -> Floats:
         short_weights = weights.astype(np.float32)

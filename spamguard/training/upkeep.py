@@ -3,18 +3,20 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import blake2b
 from itertools import chain, starmap
 
 from msgspec import structs
 
 from spamguard.batches import in_batches
+from spamguard.checks.phishing import points_with_facts
 from spamguard.classifier import examples as old_examples
 from spamguard.classifier import live_models as models
 from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Example, Examples
 from spamguard.classifier.live_models import Attempt, Origin
-from spamguard.classifier.model import LINE_POINTS, Model
+from spamguard.classifier.model import LINE_POINTS, Model, in_service
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
@@ -46,7 +48,9 @@ class Mistakes:
 
     @classmethod
     def of(cls, model: Model, mail: Mail) -> "Mistakes":
-        points = chain.from_iterable(map(model.points_of, in_batches(map(Example.message, mail.values()))))
+        points = chain.from_iterable(
+            map(partial(points_with_facts, model), in_batches(map(Example.message, mail.values())))
+        )
         scored = zip(mail.values(), points, strict=True)
         wrong = [one.is_spam for one, score in scored if (score >= LINE_POINTS) != one.is_spam]
         return cls(wrong.count(False), wrong.count(True))
@@ -116,7 +120,7 @@ def _stand_in(model: Model, training_set: TrainingSet, recipe: Recipe) -> Model:
     """The model itself if too little is left of its mail, which can only favour it."""
     if not (fitted := training_set.fit_once(replace(recipe, kind=model.about.kind))):
         return model
-    return Model(structs.replace(fitted.about, scale=model.about.scale), fitted.table)
+    return Model(structs.replace(fitted.about, scale=model.about.scale), fitted.table, fitted.starter)
 
 
 @dataclass(frozen=True)
@@ -158,17 +162,23 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
     """Replace the live model if there is news, and the model made with it does no worse. Says what it did."""
     with models.turn(home, connection):
         shared_models.fetch(home, connection)  # It raises if we are not the release to replace that model.
-        live, last = Model.load(home.model), models.last_attempt(connection)
-        if not (live and last and (origin := models.origin_of(connection, live.about.version))):
+        live = in_service(Model.load(home.model), settings.classifier)
+        last, store = models.last_attempt(connection), Examples(connection)
+        origin = models.origin_of(connection, live.about.version) if live else None
+        is_outdated = live and live.is_outdated and min(store.counts()) >= fitting.MIN_EXAMPLES
+        if not (live and (is_outdated or (last and origin))):
             return "not refitted, since `spamguard train` has not made the model here"
-        if time.time() < last.paused_until:
+        if last and time.time() < last.paused_until:
             return "not refitted within a day of a rollback"
-        store, heard = Examples(connection), HeardReports.of(connection, settings)
-        if _checksum(starmap(key_for, store.labels()), heard) == last.inputs:
+        heard = HeardReports.of(connection, settings)
+        if last and not is_outdated and _checksum(starmap(key_for, store.labels()), heard) == last.inputs:
             return "nothing new to learn"
-        selection = Selection(origin.measure, origin.features) if origin.measure and origin.features else None
-        candidate = NewModel.of(store.all(), heard, Recipe(origin.kind, selection, settings.classifier))
-        is_better, outcome = _judge(candidate, live, origin)
+        candidate = NewModel.of(store.all(), heard, _recipe_of(origin, settings))
+        if origin and not is_outdated:
+            is_better, outcome = _judge(candidate, live, origin)
+        else:
+            is_better = True
+            outcome = f"{candidate.trained.model.about.version} is live, rebuilt for another starter model"
         with writing(connection):
             if is_better:
                 candidate.install(home, connection, "maintain", outcome)
@@ -187,6 +197,13 @@ def expire_examples(home: Home, settings: Settings, connection: Connection) -> i
             with writing(connection):
                 store.set_word_counts(word_counts)
     return expired
+
+
+def _recipe_of(origin: Origin | None, settings: Settings) -> Recipe:
+    if origin is None:
+        return Recipe(settings=settings.classifier)
+    selection = Selection(origin.measure, origin.features) if origin.measure and origin.features else None
+    return Recipe(origin.kind, selection, settings.classifier)
 
 
 def _judge(candidate: NewModel, live: Model, origin: Origin) -> tuple[bool, str]:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import msgspec
 
+from spamguard.checks.phishing.mail import ShownMail
 from spamguard.checks.phishing.search import signs_in
+from spamguard.checks.phishing.sender import facts_about
 from spamguard.envelope import Envelope
 from spamguard.home import Home
 from spamguard.images import images_in
@@ -111,7 +113,14 @@ def parser(data):
     """Line ends change nothing, and nothing fails that reads the raw message again."""
     lines = data.replace(b"\r", b"")
     assert parse(lines) == parse(lines.replace(b"\n", b"\r\n"))
-    msgspec.json.encode([message := parse(data), message.plain, signs_in(message, data, ["a@example.com"])])
+    msgspec.json.encode(
+        [
+            message := parse(data),
+            message.plain,
+            signs_in(mail := ShownMail(message, data, frozenset(["example.com"]))),
+            facts_about(mail),
+        ]
+    )
     assert all(images_in(data))
 
 

@@ -1,18 +1,30 @@
-"""Signs of phishing: marks of deceit that can be read off a message, with no network and no model."""
+"""Who a message claims to be from and where it leads: facts about the sender, and signs of deceit.
 
-from collections.abc import Iterable, Sequence
+Both are read off the message, with no network. The starter model says what each is worth.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
+from spamguard.checks.phishing import known, sender
+from spamguard.checks.phishing.mail import ShownMail
+from spamguard.checks.phishing.names import POSING
+from spamguard.checks.phishing.search import FAMILIES, signs_in
+from spamguard.checks.reputation import has_good_record
 from spamguard.classifier.model import Model
-from spamguard.settings import Settings, table
-from spamguard.verdict import Finding, Reach
+from spamguard.db.revisions import Snapshots
+from spamguard.message.record import Message, once_per_message
+from spamguard.message.sites import site_of
+from spamguard.settings import table
+from spamguard.verdict import Finding, Reach, Tier
 
 
 class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """[Signs of phishing](phishing.md), which need no model and no network."""
+    """[Signs of phishing](phishing.md), which need no network."""
 
     max_points: Annotated[
         float,
@@ -21,10 +33,36 @@ class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
             le=100,
             description="The most that they add to a score. They never take one to `reject_at`. 0 is off.",
         ),
-    ] = 8.0
+    ] = 15.0
 
 
 SETTINGS = table("signs", SignSettings)
+
+
+class SenderCheck(Check):
+    tier = Tier.CLASSIFIER
+    titles = (
+        Title("SENDER_CONSISTENT", "The sender is signed, and hangs together", "发件人已签名且前后一致"),
+        Title("SENDER_DOUBTFUL", "The sender does not hang together", "发件人信息前后不一致"),
+    )
+
+    def is_needed(self, stored: Snapshots) -> bool:
+        """Not beside naive Bayes, which stays the textbook's filter."""
+        return bool(self.model and self.model.opinions[-1][0].is_starter)
+
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
+        assert self.model
+        mail, worth, found = _shown(scan), self.model.fact_points, []
+        facts = [name for name in sender.facts_about(mail) if worth.get(name)]
+        if good := [name for name in facts if name in sender.FOR_SENDER]:
+            points = sum(worth[name] for name in good)
+            found.append(Finding("SENDER_CONSISTENT", points, sender.reason_for(mail, good)))
+        if bad := [name for name in facts if name in sender.AGAINST_SENDER]:
+            points = sum(worth[name] for name in bad)
+            found.append(
+                Finding("SENDER_DOUBTFUL", points, sender.reason_against(mail, bad), reach=Reach.TAG)
+            )
+        return [found] * len(judgements) if found else ()
 
 
 class PhishingCheck(Check):
@@ -70,17 +108,56 @@ class PhishingCheck(Check):
         Title("PROMISED_FORTUNE", "Promises a fortune", "许诺巨额财富"),
     )
 
-    def __init__(self, settings: Settings, model: Model | None) -> None:
-        super().__init__(settings, model)
-        self.borderline_points = self._max_points = SETTINGS.of(settings).max_points
+    def is_needed(self, stored: Snapshots) -> bool:
+        return bool(self.model and self.model.fact_points and SETTINGS.of(self.settings).max_points)
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        from spamguard.checks.phishing.search import (
-            signs_in,  # Most runs of `spamguard filter` never need it.
-        )
+        """All signs are sought where they could tag. Who is posed as is worth saying of any spam."""
+        assert self.model
+        most, worth = self._max_points, self.model.fact_points
+        gaps = [one.policy.tag_at - one.score for one in judgements]
+        if min(gaps) > most:
+            return ()
+        is_borderline = any(0 < gap <= most for gap in gaps)
+        signs = signs_in(_shown(scan), FAMILIES if is_borderline else [POSING])
+        found = [Finding(name, worth.get(name, 0.0), reason) for name, reason in signs.items()]
+        found.sort(key=lambda finding: -finding.points)
+        return [_within(most, found)] * len(judgements) if found else ()
 
-        found = signs_in(scan.message, scan.raw, scan.envelope.recipients)
-        return [_within(self._max_points, found)] * len(judgements) if found else ()
+    @cached_property
+    def _max_points(self) -> float:
+        return SETTINGS.of(self.settings).max_points
+
+
+def weight_of_facts(message: Message, weights: Mapping[str, float]) -> float:
+    """Of the facts and signs that a stored example shows."""
+    mail = ShownMail(message)
+    return sum(weights.get(name, 0.0) for name in (*sender.facts_about(mail), *signs_in(mail)))
+
+
+def points_with_facts(model: Model, messages: Sequence[Message]) -> list[float]:
+    """What stored examples would score, as far as they show it."""
+    weights = model.fact_points if model.opinions[-1][0].is_starter else {}
+    scored = zip(model.points_of(messages), messages, strict=True)
+    return [points + weight_of_facts(message, weights) for points, message in scored]
+
+
+def _shown(scan: Scan) -> ShownMail:
+    results, proven = scan.authentication, None
+    # If the author's own name servers did not answer, nothing was found out either way.
+    if results and not (results.dmarc and results.dmarc.result == "temperror"):
+        proven = results.author_domain if results.is_aligned_pass else ""
+    own_sites = _sites_of(tuple(scan.envelope.recipients))
+    return _shown_mail(scan.message, scan.raw, own_sites, proven, bool(proven) and has_good_record(scan))
+
+
+_shown_mail = once_per_message(ShownMail)
+
+
+@lru_cache(1024)
+def _sites_of(recipients: tuple[str, ...]) -> frozenset[str]:
+    domains = {address.rpartition("@")[2].lower() for address in recipients if "@" in address}
+    return frozenset(map(site_of, domains)) - known.FREE_MAIL
 
 
 def _within(most: float, findings: Iterable[Finding]) -> list[Finding]:

@@ -80,7 +80,7 @@ def random_author(mail: ShownMail) -> str | None:
 
 @THROWAWAY.sign(2.0)
 def deep_author(mail: ShownMail) -> str | None:
-    if mail.author.domain.count(".") >= MAX_HONEST_LABELS and not mail.is_bounce:
+    if mail.author.domain.count(".") >= MAX_HONEST_LABELS:
         return "the sender's domain is a long chain of subdomains"
     return None
 
@@ -135,10 +135,9 @@ def styled_letters(mail: ShownMail) -> str | None:
 
 def _diverts_replies(mail: ShownMail) -> bool:
     reply_to = mail.reply_to
-    is_list = "list-id" in mail.message.headers or "precedence" in mail.message.headers
     is_other = bool(reply_to.domain) and reply_to.address != mail.author.address
     is_ours = not mail.own_sites.isdisjoint((reply_to.site, mail.author.site))  # Such as a contact form.
-    return is_other and not (is_list or is_ours or mail.is_conversation)
+    return is_other and not (is_ours or mail.is_conversation)
 
 
 @DIVERSION.sign(2.5)
@@ -147,7 +146,6 @@ def reply_to_free_mail(mail: ShownMail) -> str | None:
     if (
         mail.reply_to.site in known.FREE_MAIL
         and _diverts_replies(mail)
-        and "list-unsubscribe" not in mail.message.headers
         and (not mail.targets or mail.leads_away)
     ):
         return f"replies go to another mailbox, at {mail.reply_to.site}"
@@ -182,13 +180,13 @@ def reply_to_elsewhere(mail: ShownMail) -> str | None:
 
 @PRETENCE.sign(1.5)
 def false_thread(mail: ShownMail) -> str | None:
-    if mail.is_threaded and mail.is_html and not mail.is_conversation and mail.leads_away:
+    if mail.is_threaded and mail.is_html and not mail.answers and mail.leads_away:
         return "its header claims a place in a conversation, but it answers and quotes nothing"
     return None
 
 
 @PRETENCE.sign(1.5)
 def false_reply(mail: ShownMail) -> str | None:
-    if _REPLY.match(mail.subject) and mail.is_html and not mail.is_conversation and mail.leads_away:
+    if _REPLY.match(mail.subject) and mail.is_html and not mail.answers and mail.leads_away:
         return "the subject claims a reply, but it answers and quotes nothing"
     return None

@@ -1,5 +1,8 @@
 """What is common knowledge about the web: whose names are borrowed, and who lends space to anybody."""
 
+from functools import cache
+from pathlib import Path
+
 # Those that phishing most often poses as. A name that is also a common word or surname is left out, or has
 # the word that settles it. After the colon are the brand's domains that do not hold its name.
 _BRANDS = """
@@ -18,6 +21,11 @@ BRANDS = {
     for name, _, others in (entry.partition(":") for entry in _BRANDS.split(","))
 }
 
+_SPELLINGS = {
+    name.lower(): name
+    for name in "AliExpress DHL DocuSign DPD eBay FedEx GLS HSBC iCloud IKEA LinkedIn McAfee MetaMask "
+    "OneDrive OpenSea PayPal PostNL SharePoint UPS USPS WeTransfer WhatsApp".split()
+}
 BRAND_LABELS = frozenset(labels[0] for labels in BRANDS.values())
 
 # What a sender adds to a borrowed name. With any other word it is another name: Apple Valley Dental.
@@ -29,10 +37,18 @@ OFFICE_WORDS = frozenset(
     "update verification wallet".split()
 )
 
+# And the mailboxes that internet providers give their customers.
 FREE_MAIL = frozenset(
-    "126.com 163.com aol.com gmail.com gmx.com gmx.de gmx.net googlemail.com hotmail.com hotmail.co.uk "
-    "hotmail.fr icloud.com live.com mail.com mail.ru me.com msn.com outlook.com proton.me protonmail.com "
-    "qq.com web.de yahoo.com yahoo.co.jp yahoo.co.uk yahoo.fr yandex.com yandex.ru zohomail.com".split()
+    "126.com 139.com 163.com 189.cn 21cn.com aliyun.com aol.com att.net bigpond.com bk.ru bol.com.br "
+    "btinternet.com comcast.net cox.net daum.net earthlink.net fastmail.com foxmail.com free.fr freenet.de "
+    "gmail.com gmx.at gmx.com gmx.de gmx.net googlemail.com hanmail.net hotmail.com hotmail.co.uk hotmail.de "
+    "hotmail.es hotmail.fr hotmail.it icloud.com inbox.ru interia.pl laposte.net libero.it list.ru live.cn "
+    "live.com mail.com mail.ru me.com msn.com naver.com o2.pl onet.pl orange.fr outlook.com outlook.de "
+    "outlook.es outlook.fr outlook.jp proton.me protonmail.com qq.com rambler.ru rediffmail.com seznam.cz "
+    "sfr.fr sina.cn sina.com sohu.com t-online.de terra.com.br tom.com tutanota.com ukr.net uol.com.br "
+    "verizon.net virgilio.it wanadoo.fr web.de wp.pl yahoo.com yahoo.co.in yahoo.co.jp yahoo.co.uk "
+    "yahoo.com.br yahoo.com.hk yahoo.com.tw yahoo.de yahoo.es yahoo.fr yahoo.it yandex.com yandex.ru "
+    "yeah.net ymail.com zoho.com zohomail.com".split()
 )
 
 # Bulk-mail services and mail gateways, which put their own address in place of every link.
@@ -63,3 +79,15 @@ PICTURE_DUMPS = frozenset(
     "goopics.net ibb.co imghippo.com imgbox.com imgur.com postimg.cc servimg.com twimg.com "
     "zupimages.net".split()
 )
+
+
+def as_written(brand: str) -> str:
+    return _SPELLINGS.get(brand, brand.title())
+
+
+@cache
+def well_known_sites() -> frozenset[str]:
+    """Less those that send mail for any customer under their own name."""
+    _credit, *sites = Path(__file__).with_name("well-known.txt").read_text(encoding="utf-8").splitlines()
+    lent = {"onmicrosoft.com", "amazonses.com", *CLICK_COUNTERS, *(host[1:] for host in OPEN_HOSTING)}
+    return frozenset(sites) - lent

@@ -17,11 +17,12 @@ from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 
 MAX_FIELD_CHARACTERS = 400  # Of a name, an address or a subject: more than any mail program shows.
+MAX_SIGNERS = 10
 MAX_WORDING_CHARACTERS = 3000  # A lure comes early.
 
 _IN_BRACKETS = re.compile(r"<[^<>@]*+@[^<>]*+>")
 _ADDRESS = re.compile(r'(?<![^\s<>(),;"])[^\s<>(),;"@]++@[^\s<>(),;"]+')
-_BOUNCER = re.compile(r"mail(?:er)?.?daemon|postmaster", re.IGNORECASE)
+_SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]{1,255})", re.MULTILINE)  # RFC 6376 section 3.5.
 _ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through)\b")
 _PREFIX = re.compile(r"(?:\[[^]]*\] *)?\w{1,4} ?[:：]")  # "Re:", in any language.
 _QUOTATION = re.compile(r"\n[ \t]*+(?:>|From: |-{2,9} ?(?:Original|Forwarded))")
@@ -44,7 +45,18 @@ class Mailbox(NamedTuple):
 
 
 class ShownMail:
-    def __init__(self, message: Message, raw: bytes, own_sites: frozenset[str] = frozenset()) -> None:
+    """`raw` is empty for a stored example. `proven` is the domain that authentication found behind the
+    message, or empty for none. Where nobody verified, it is None, and the signatures are taken at their word.
+    """
+
+    def __init__(
+        self,
+        message: Message,
+        raw: bytes = b"",
+        own_sites: frozenset[str] = frozenset(),
+        proven: str | None = None,
+        has_record: bool = False,
+    ) -> None:
         self.message, self.raw, self.own_sites = message, raw, own_sites
         fields = message.headers
         self.subject = message.subject[:MAX_FIELD_CHARACTERS]
@@ -52,19 +64,27 @@ class ShownMail:
         self.reply_to = Mailbox.shown_by(fields.get("reply-to", ""))
         self.hosts = sorted(hosts_of(message.links))  # Of links and pictures.
         self.is_threaded = "in-reply-to" in fields or "references" in fields
-        # A discussion list rewrites From and Reply-To, and its members quote links of every kind.
-        self.is_discussion = "list-post" in fields
-        self.is_bounce = bool(_BOUNCER.match(self.author.address)) or (
-            "part message/delivery-status" in message.traits
-        )
+        signers = _SIGNER.findall(fields.get("dkim-signature", "").lower()) if proven is None else [proven]
+        site, self.is_verified = self.author.site, proven is not None
+        self.is_free_mail = site in known.FREE_MAIL
+        # A provider does not vouch for the person behind one of its mailboxes.
+        self.is_signed = bool(site) and not self.is_free_mail and site in map(site_of, signers[:MAX_SIGNERS])
+        self.has_record = self.is_signed and has_record
+        # Only such a sender is believed to be passing on what others wrote.
+        self.is_trusted = self.has_record or (self.is_signed and bool(proven) and site in own_sites)
         self.is_html = "part text/html" in message.traits
 
     @cached_property
     def claim(self) -> str:
-        """The display name, unless the mail owns up to speaking for another, as lists and relays do."""
+        """The display name, unless a trusted sender owns up to speaking for another."""
         name = undisguise(self.author.name).lower()
-        is_passed_on = self.is_discussion or self.is_bounce or "_at_" in self.author.address
-        return "" if is_passed_on or not self.author.domain or _ON_BEHALF.search(name) else name
+        is_passed_on = self.is_trusted and (self.is_conversation or _ON_BEHALF.search(name))
+        return "" if is_passed_on or not self.author.domain else name
+
+    @property
+    def recipient(self) -> str:
+        """The last address in To, which unlike the envelope is there in a stored example too."""
+        return Mailbox.shown_by(self.message.headers.get("to", "")[-MAX_FIELD_CHARACTERS:]).address
 
     @cached_property
     def _tree(self) -> mime.Part:
@@ -92,10 +112,15 @@ class ShownMail:
         """The subject and the opening of the text, undisguised and in lower case."""
         return " ".join(self._lower_case.split())[:MAX_WORDING_CHARACTERS]
 
-    @cached_property
+    @property
     def is_conversation(self) -> bool:
-        """Whether it may be passing on what others wrote, which says nothing of its own author."""
-        if self.is_discussion or self.is_bounce or (self.is_threaded and _PREFIX.match(self.subject)):
+        """Whether it passes on what others wrote, which says nothing of its own author."""
+        return self.is_trusted and (self.answers or "list-post" in self.message.headers)
+
+    @cached_property
+    def answers(self) -> bool:
+        """Whether it has the form of a reply or a forward."""
+        if self.is_threaded and _PREFIX.match(self.subject):
             return True
         opening = "\n" + self.message.text[:MAX_WORDING_CHARACTERS]
         return "wrote:" in opening or bool(_QUOTATION.search(opening))
@@ -103,7 +128,7 @@ class ShownMail:
     @cached_property
     def targets(self) -> list[str]:
         """The hosts that a click leads to."""
-        if not (self.is_html and self.hosts):
+        if not (self.is_html and self.hosts and self.raw):
             return self.hosts
         return sorted({host_of(anchor.target) for anchor in self.markup.anchors} - {""})
 
@@ -135,17 +160,17 @@ Test = Callable[[ShownMail], str | None]
 
 class Sign(NamedTuple):
     name: str
-    points: float
+    strength: float  # Beside the others, as first guessed. The starter model learns what each is worth.
     reason_in: Test
 
 
 class Family(list[Sign]):
     """Signs that tend to come together, in honest mail too, so only the strongest of them counts."""
 
-    def sign(self, points: float) -> Callable[[Test], Test]:
+    def sign(self, strength: float) -> Callable[[Test], Test]:
         def add(test: Test) -> Test:
-            self.append(Sign(test.__name__.upper(), points, test))
-            self.sort(key=lambda sign: -sign.points)
+            self.append(Sign(test.__name__.upper(), strength, test))
+            self.sort(key=lambda sign: -sign.strength)
             return test
 
         return add

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from spamguard.checks.phishing import known
 from spamguard.checks.phishing.mail import Family, ShownMail, are_related
+from spamguard.checks.phishing.sender import is_well_known
 from spamguard.message.disguises import undisguise
 from spamguard.message.sites import MAX_REMEMBERED_HOSTS, site_of
 
@@ -81,7 +82,14 @@ _OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
 def _foreign(mail: ShownMail, domains: list[str]) -> list[str]:
     # Some forwarders keep the old address in the new one: ann=example.com@relay.example.
     sites = [site for site in map(site_of, domains) if not are_related(site, mail.author.site)]
-    return [site for site in sites if site.partition(".")[0] not in mail.author.address]
+    # A calendar or a file service names the person for whom it writes, and sends the replies to them.
+    is_service = is_well_known(mail) or (
+        not mail.is_verified and mail.author.site in known.well_known_sites()
+    )
+    sender_for = mail.reply_to.site if is_service else ""
+    return [
+        site for site in sites if site != sender_for and site.partition(".")[0] not in mail.author.address
+    ]
 
 
 @POSING.sign(4.0)
@@ -112,7 +120,8 @@ def name_claims_site(mail: ShownMail) -> str | None:
 def name_claims_brand(mail: ShownMail) -> str | None:
     for brand, others in _borrowed_brands(mail):
         if _OFFICE_WORDS.issuperset(others):
-            return f"the sender's name claims to be {brand}, but the address is not theirs"
+            links = " and links elsewhere" if mail.hosts else ""
+            return f"says it is {known.as_written(brand)}, but is sent from {mail.author.domain}{links}"
     return None
 
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from spamguard.checks.phishing import content, header, known, links, names
-from spamguard.checks.phishing.mail import ShownMail
-from spamguard.message.record import Message
-from spamguard.message.sites import site_of
-from spamguard.verdict import Finding
+from spamguard.checks.phishing import content, header, links, names
+from spamguard.checks.phishing.mail import Family, ShownMail
 
 FAMILIES = (
     names.POSING,
@@ -16,14 +13,12 @@ FAMILIES = (
 )
 
 
-def signs_in(message: Message, raw: bytes, recipients: Sequence[str] = ()) -> list[Finding]:
-    """The strongest sign of each family, the strongest first. The recipients' domains count as ours."""
-    domains = {address.rpartition("@")[2].lower() for address in recipients if "@" in address}
-    mail = ShownMail(message, raw, frozenset(map(site_of, domains)) - known.FREE_MAIL)
-    found = []
-    for family in FAMILIES:
+def signs_in(mail: ShownMail, families: Sequence[Family] = FAMILIES) -> dict[str, str]:
+    """The strongest sign of each family, by name, with its reason."""
+    found = {}
+    for family in families:
         for sign in family:
             if reason := sign.reason_in(mail):
-                found.append(Finding(sign.name, sign.points, reason))
+                found[sign.name] = reason
                 break
-    return sorted(found, key=lambda finding: -finding.points)
+    return found

@@ -58,7 +58,7 @@ def show(request: PageRequest) -> Response:
         title_of=partial(finding_title, request.language),
         stops=stops(request.connection),
         model=about,
-        model_age=_age(request, now - about.trained_at) if about else "",
+        model_age=_age(request, now - about.trained_at) if about and about.trained_at else "",
         refit=models.last_attempt(request.connection),
         reported=reports.counts_since(request.connection, since),
     )

@@ -37,7 +37,7 @@ class EveryStage(Check):
         return await context.wait_for(lambda: BANNED if context.envelope.sender.startswith("pest@") else None)
 
     def rcpt(self, context):
-        return BUSY if context.envelope.recipients == ("bob@example.com",) else None
+        return BUSY if context.envelope.recipients == ("eve@example.com",) else None
 
     def message(self, scan, judgements):
         assert "fault" not in scan.message.text
@@ -66,8 +66,8 @@ def test_a_mail_server_hears_the_milter_at_each_stage(name):
         assert (code, text.endswith(b" The message was refused as spam")) == (550, True)
         with pytest.raises(smtplib.SMTPDataError, match=r"451.*4\.7\.1 Please try again later"):
             client.sendmail("pat@client.example", ANN, GOOD + b"later\r\n")
-        refused = client.sendmail("pat@client.example", ["bob@example.com", ANN], GOOD)
-        assert refused == {"bob@example.com": (451, b"4.2.1 The mailbox is busy")}
+        refused = client.sendmail("pat@client.example", ["eve@example.com", ANN], GOOD)
+        assert refused == {"eve@example.com": (451, b"4.2.1 The mailbox is busy")}
         assert len(server.delivered()) == 1
         assert milter.scanned[-1][0].recipients == (ANN,)
 
@@ -99,7 +99,7 @@ def test_the_relay_answers_at_each_stage_and_subscribers_hear_of_it(home):
         smtp.say("RSET", 250)
         smtp.say("MAIL FROM:<pest@client.example>", 550)
         smtp.envelope("ann")
-        assert "private" not in smtp.say("RCPT TO:<bob@example.com>", 451)
+        assert "private" not in smtp.say("RCPT TO:<eve@example.com>", 451)
         smtp.data()
         smtp.send("ann", text=b"\r\nlater\r\n", expect=451)
         assert "4.3.0 Local problem" in smtp.send("ann", text=b"\r\nfault\r\n", expect=451)
@@ -125,10 +125,10 @@ def test_where_nothing_may_be_refused_an_objection_marks_the_message(home, optio
 
 def test_at_delivery_all_stages_run_at_once(home):
     pipeline = Pipeline(settings_of(), None)
-    verdicts = pipeline.scan(Envelope("pat@client.example", (ANN, "bob@example.com")), GOOD)
+    verdicts = pipeline.scan(Envelope("pat@client.example", (ANN, "eve@example.com")), GOOD)
     assert [verdict.action for verdict in verdicts] == [Action.ACCEPT, Action.DEFER]
     with pytest.raises(UserError, match="deferred"):
-        filtered(Service(home, pipeline), "bob@example.com", GOOD)
+        filtered(Service(home, pipeline), "eve@example.com", GOOD)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from email.message import EmailMessage
 
+from spamguard.checks.phishing.mail import ShownMail
 from spamguard.checks.phishing.search import signs_in
 from spamguard.message.parse import parse
 
@@ -25,5 +26,9 @@ def mail(author="Shop <news@shop.example>", subject="News", to=AWAY, html=TEXT, 
     return header.encode() + body.as_bytes()
 
 
-def signs(raw):
-    return [finding.name for finding in signs_in(parse(raw), raw, ["ann@ourfirm.example"])]
+def shown(raw, **proof):
+    return ShownMail(parse(raw), raw, frozenset(["ourfirm.example"]), **proof)
+
+
+def signs(raw, **proof):
+    return list(signs_in(shown(raw, **proof)))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from spamguard.checks.phishing.search import FAMILIES
-from tests.support.phishing.mail import AWAY, HOME, TEXT, link, mail, signs
+from tests.support.phishing.mail import AWAY, HOME, TEXT, link, mail, shown, signs
 
 COUNTED = "https://u1.ct.sendgrid.net/ls/click?upn=1"
 DECEITFUL = {
@@ -59,19 +59,25 @@ HONEST = {
     "a brand at home": mail("PayPal <service@paypal.co.uk>"),
     "a brand's agency": mail("Walmart <survey@agency.example>", to="https://www.walmart.com/"),
     "a provider's own notice": mail("iCloud <noreply@icloud.com>"),
-    "a brand through a relay": mail("Netflix <info_at_netflix_com_1@relay.example>"),
     "a name with a brand in it": mail("Apple Valley Dental <desk@shop.example>", to=COUNTED),
-    "a shared document": mail('"bob@bank.example (via Docs)" <share@shop.example>'),
-    "a list": mail('"bob@bank.example" <talk@list.example>', List_Post="<mailto:talk@list.example>"),
     "styled letters from a shop": mail(subject="𝐒𝐚𝐥𝐞 today", to=HOME),
     "a trader's receipt": mail(to=HOME, Reply_To="trader@gmail.com"),
     "a contact form": mail("Site <www@ourfirm.example>", to=None, Reply_To="visitor@gmail.com"),
     "a pasted short link": mail(to=None, html=TEXT + link("https://bit.ly/x", "bit.ly/x")),
     "a printer on the network": mail(to="http://192.168.1.20/"),
     "a real warning": mail(subject="Your account is on hold", to=HOME),
-    "a forwarded lure": mail(to="http://93.184.216.34/", html="<p>Bob wrote:</p>" + TEXT),
-    "a bounce": mail("MAILER-DAEMON@hub (Mail Delivery System)"),
+    "a calendar's reply": mail(
+        '"bob@bank.example (Calendar)" <calendar@google.com>',
+        to="https://calendar.google.com/e",
+        Reply_To="bob@bank.example",
+    ),
+    "a bounce": mail("MAILER-DAEMON@hub (Mail Delivery System)", to=None),
     "a report with a script": mail(page="<script>sortTable()</script>"),
+}
+PASSED_ON = {
+    "a shared document": mail('"bob@bank.example (via Docs)" <share@shop.example>'),
+    "a list": mail('"bob@bank.example" <talk@list.example>', List_Post="<mailto:talk@list.example>"),
+    "a forwarded lure": mail(to="http://93.184.216.34/", html="<p>Bob wrote:</p>" + TEXT),
 }
 
 
@@ -85,6 +91,29 @@ def test_honest_mail_shows_none(kind):
     assert signs(HONEST[kind]) == []
 
 
+@pytest.mark.parametrize("kind", PASSED_ON)
+def test_only_a_proven_sender_with_a_record_is_believed_to_pass_mail_on(kind):
+    raw = PASSED_ON[kind]
+    site = shown(raw).author.site
+    assert signs(raw, proven=site, has_record=True) == []
+    assert signs(raw, proven=site) == signs(raw, proven="", has_record=True) == signs(raw) != []
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        b"List-Post: <mailto:a@shop.example>",
+        b"List-Id: <a.shop.example>",
+        b"List-Unsubscribe: <mailto:a@shop.example>",
+        b"Precedence: list",
+        b"Auto-Submitted: auto-replied",
+        b"DKIM-Signature: v=1; d=shop.example",
+    ],
+)
+def test_no_field_that_a_sender_can_add_takes_a_sign_away(field):
+    assert [name for name, raw in DECEITFUL.items() if name not in signs(field + b"\n" + raw)] == []
+
+
 def test_links_are_still_read_in_a_long_page():
     assert signs(mail(to="https://bit.ly/x", html=TEXT * 100)) == ["LINK_SHORTENED"]
 
@@ -93,4 +122,4 @@ def test_every_sign_is_tested_and_documented():
     manual = (Path(__file__).parents[3] / "docs/phishing.md").read_text(encoding="utf-8")
     every = [sign for family in FAMILIES for sign in family]
     assert {sign.name for sign in every} == set(DECEITFUL)
-    assert [sign.name for sign in every if f"| `{sign.name}` | {sign.points:g} |" not in manual] == []
+    assert [sign.name for sign in every if f"| `{sign.name}` |" not in manual] == []

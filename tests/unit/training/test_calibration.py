@@ -7,18 +7,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spamguard.classifier.model import About, Model
+from spamguard.classifier.words import Segmenter
 from spamguard.settings.classifier import ClassifierSettings
 from spamguard.training.calibration import HeldOut, calibrate
 
+MODEL = Model(About(kind="svm", views=(), segmenter=Segmenter(), bias=0.0), np.zeros((0, 2), np.float32))
 MARGINS = st.lists(st.integers(-300, 300).map(lambda margin: margin / 100), min_size=2, max_size=30)
 
 
 def scale(ham, spam, **chosen):
     margins = np.concatenate([ham, spam])
     rows = np.arange(len(margins))
-    return calibrate(
-        HeldOut(rows, margins, margins, rows >= len(ham)), len(ham), ClassifierSettings(**chosen)
-    )
+    held_out = HeldOut(rows, margins, margins, rows >= len(ham))
+    return calibrate(held_out, len(ham), ClassifierSettings(**chosen), MODEL)
 
 
 def bell(mean, count, seed=0):
@@ -65,3 +67,18 @@ def test_a_few_spam_among_the_good_mail_do_not_push_the_line_past_the_spam():
     ham = np.concatenate([bell(-1.5, 2000), bell(1.5, 20, seed=2)])
     spam = bell(1.5, 2000, seed=1)
     assert (spam >= scale(ham, spam).line).mean() > 0.75
+
+
+def test_a_few_odd_good_messages_do_not_set_the_line():
+    ham, spam = np.linspace(-1.5, -0.5, 1000), np.linspace(0.3, 1.5, 1000)
+    with_odd = scale(np.append(ham, [0.6, 0.7, 0.8]), spam)
+    assert with_odd.line == pytest.approx(scale(ham, spam).line, abs=0.02)
+    assert with_odd.line < 0.6
+
+
+def test_good_mail_that_is_really_over_the_budget_does():
+    ham, spam = (
+        np.append(np.linspace(-1.5, -0.5, 1000), np.linspace(0.5, 0.7, 30)),
+        np.linspace(0.3, 1.5, 1000),
+    )
+    assert (ham >= scale(ham, spam).line).sum() <= 7

@@ -6,13 +6,14 @@ import pytest
 
 from spamguard.checks.near_copies import CAMPAIGN_SECONDS
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline, feedback
+from spamguard.pipeline import feedback
 from spamguard.reports import HAM, SITE
 from spamguard.settings import Settings
-from spamguard.site import connect, load_settings
+from spamguard.site import connect
 from spamguard.verdict import Action
 from tests.programs import spamguard
 from tests.support.campaigns.mail import CHINESE, OTHER, copy, report
+from tests.support.classifier.models import open_without_starter
 from tests.support.cli.commands import query
 from tests.support.lists.mail import configure
 
@@ -24,7 +25,7 @@ THREE = ("ann", "bob", "cy")
 @pytest.fixture
 def verdict(home):
     def for_a_bystander(raw=None):
-        engine = Pipeline.open(home, load_settings(home, None))
+        engine = open_without_starter(home)
         return engine.scan(Envelope("", ("zoe@example.com",), ""), raw or copy("Zoe"))[0]
 
     return for_a_bystander

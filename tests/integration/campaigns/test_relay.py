@@ -3,10 +3,12 @@
 from tests.integration.daemon.conftest import site  # noqa: F401
 from tests.programs import wait_until
 from tests.support.campaigns.mail import copy
+from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import run
 
 
 def test_three_reports_protect_a_fourth_user_until_one_is_taken_back(site, home):  # noqa: F811
+    switch_off_starter(home)
     site.start(home=home)
     client = site.connect()
 

@@ -10,6 +10,7 @@ from spamguard.classifier.model import Model
 from spamguard.console.mail import Highlights
 from spamguard.console.pages.trial import MAX_MESSAGE_BYTES
 from spamguard.message.parse import parse
+from tests.support.classifier.models import switch_off_starter
 from tests.support.console.mail import ANN, BOB, PRIZE, add_settings
 from tests.support.console.site import POSTMASTER, html, text
 from tests.support.profiles.mail import CHINESE, grade, message, verdict
@@ -74,6 +75,7 @@ def test_marking_changes_no_text(highlights, written):
 
 
 def test_the_explanation_is_in_chinese_too(console, request):
+    switch_off_starter(console.home)
     client = console.client(ANN, headers={"Accept-Language": "zh"})
     assert "尚无模型" in text(client.submit("/trial", text=RAW.decode()))
     request.getfixturevalue("trained_home")

@@ -16,6 +16,7 @@ from tests.integration.daemon.conftest import fetch
 from tests.integration.daemon.test_service import DAEMON, analyze, values
 from tests.integration.images.test_campaigns import copy, report
 from tests.programs import LOOPBACK, free_port, require, spamguard, wait_until
+from tests.support.classifier.models import switch_off_starter
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="It needs root")
 
@@ -64,6 +65,7 @@ def test_mail_console_reports_reload_and_upkeep(site, account, own_home):
     folder, console = own_home.folder, free_port()
     command = confined(account, folder / "trace")
     own_home.settings.write_text(f'[reports]\nlisten = "{folder}/reports"\nsocket_group = "{account.pw_gid}"')
+    switch_off_starter(own_home)  # So that the reports alone tip the message.
     report(own_home, "abc")
     daemon = site.start("--console", f"{LOOPBACK}:{console}", command=command)
     assert {Path(f"/proc/{pid}").stat().st_uid for pid in site.workers()} == {account.pw_uid}

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from spamguard.console import app
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROKEN_PARSER, fetch, patched
 from tests.programs import CHECKOUT, LOOPBACK, free_port, spamguard, wait_until
+from tests.support.classifier.models import switch_off_starter
 
 SPAM = (CHECKOUT / "demo/mail/invoices-zh.eml").read_bytes().replace(b"\n", b"\r\n")
 PASSED = 'messages_total{door="smtp",outcome="passed"}'
@@ -62,6 +63,7 @@ def test_the_console_is_kept_apart_and_is_replaced(site, start, port):
 
 
 def test_the_console_alone_is_a_daemon_and_gets_reloads(home, sample_home, port):
+    switch_off_starter(home)
     with spamguard.serve("--console", f"{LOOPBACK}:{port}", "--workers", 4, port=port) as daemon:
         assert health(port) == (200, {"status": "degraded", "problems": ["model"]})
         assert metrics(port)["workers"] == 0

@@ -14,6 +14,7 @@ from spamguard.envelope import Envelope
 from spamguard.outcome import Outcome
 from spamguard.verdict import Action, Verdict
 from tests.programs import PATIENCE, spamguard, wait_until
+from tests.support.classifier.models import NO_STARTER, switch_off_starter
 
 SPAM = Verdict(Action.TAG, 7.345, 5.0)
 TEXT = st.text(st.characters() | st.sampled_from("\r\n \"\\='\x1b\udc80"))
@@ -63,7 +64,7 @@ def test_json_is_whole_whatever_a_sender_writes(text, repeats, recipients):
 
 
 def test_a_daemon_logs_json_from_its_first_line_until_a_reload(site, home):
-    home.settings.write_text('[log]\nformat = "json"')
+    home.settings.write_text(NO_STARTER + '[log]\nformat = "json"')
     daemon = site.start()
     site.deliver()
     first, *_, last = map(json.loads, daemon.log.splitlines())
@@ -74,11 +75,12 @@ def test_a_daemon_logs_json_from_its_first_line_until_a_reload(site, home):
     )
     assert (last["event"], last["from"], last["unscanned"]) == ("message", "ann@client.example", "no model")
     assert last["recipients"] == [{"to": "bob@example.com", "action": "accept", "score": 0}]
-    home.settings.write_text("")
+    home.settings.write_text(NO_STARTER)
     wait_until(lambda: site.deliver() and " warning door=smtp " in daemon.log)
 
 
-def test_the_journal_is_told_the_level(site):
+def test_the_journal_is_told_the_level(site, home):
+    switch_off_starter(home)
     script = 'JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/2) exec "$@"'
     site.start(command=("sh", "-c", script, "sh", *spamguard.COMMAND))
     site.wait_for_log("NO MODEL")

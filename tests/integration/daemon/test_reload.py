@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.programs import LOOPBACK, free_port, spamguard, wait_until
+from tests.support.classifier.models import switch_off_starter
 
 
 def replace_worker(site):
@@ -24,6 +25,7 @@ def test_new_settings_reach_an_open_connection(site, home):
 
 
 def test_the_first_model_reaches_an_open_connection(site, home, sample_home):
+    switch_off_starter(home)
     daemon = site.start()
     client = site.connect()
     assert "tests=UNSCANNED" in site.deliver(client)

@@ -8,6 +8,7 @@ from spamguard.site import connect
 from spamguard.spool.store import Spool, SpooledCopy
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROKEN_PARSER, patched
 from tests.programs import LOOPBACK, free_port, spamguard, unbound, wait_until
+from tests.support.classifier.models import switch_off_starter
 
 IMPATIENT = patched("spamguard.cli.status", "PROBE_SECONDS = 0.1")
 
@@ -20,8 +21,10 @@ def problems(**options):
 
 
 def test_before_training(home):
-    assert "run `spamguard train`" in problems()
+    assert "train" not in problems()
     assert not list(home.folder.iterdir())
+    switch_off_starter(home)
+    assert "run `spamguard train`" in problems()
 
 
 def test_the_daemon_and_a_next_hop_given_by_flag(site, trained_home):

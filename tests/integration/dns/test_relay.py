@@ -2,6 +2,7 @@
 
 from tests.integration.dns.conftest import table
 from tests.programs import spamguard, wait_until
+from tests.support.classifier.models import switch_off_starter
 
 
 def deliver(site, address):
@@ -12,6 +13,7 @@ def deliver(site, address):
 
 def test_only_a_listing_costs_points(dns, site, home):
     dns.configure(table("bl", more='codes = ["127.0.0.2"]\npoints = 6'))
+    switch_off_starter(home)
     site.start(home=home)
     unlisted, timeout, servfail, refused = "192.0.2.9", "192.0.2.4", "192.0.2.5", "192.0.2.6"
     for address in (unlisted, timeout, servfail, refused):

@@ -14,6 +14,7 @@ from spamguard.pipeline import Pipeline
 from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
 from tests.support.authentication.signing import sealed, signed
+from tests.support.classifier.models import StubModel
 from tests.support.cli.commands import run
 from tests.support.identity.site import (
     ANN,
@@ -55,8 +56,7 @@ def judge(home, dns, monkeypatch):
             patch.delenv("SPAMGUARD_OFFLINE")
             pipeline = Pipeline.open(home, load_settings(home, None))
             if classifier is not None:
-                model = SimpleNamespace(points_of=lambda _: [classifier], about=SimpleNamespace(version=""))
-                pipeline = Pipeline(pipeline.settings, model, pipeline.stored)
+                pipeline = Pipeline(pipeline.settings, StubModel(classifier), pipeline.stored)
             pipeline = pipeline.online()
         envelope = Envelope(sender, (to,), address, "out.example", via=via)
         [verdict] = pipeline.scan(envelope, raw)

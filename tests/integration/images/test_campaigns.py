@@ -5,10 +5,11 @@ import pytest
 from spamguard.checks import near_copies
 from spamguard.child import ChildError
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline, feedback
+from spamguard.pipeline import feedback
 from spamguard.settings import Settings
 from spamguard.site import connect
 from tests.programs import wait_until
+from tests.support.classifier.models import open_without_starter, switch_off_starter
 from tests.support.images.pictures import mail, poster, saved, shapes, speckled
 
 SPAM, GOOD = 1, 5
@@ -25,11 +26,12 @@ def report(home, users, rating=SPAM):
 
 
 def names(home, raw):
-    (verdict,) = Pipeline.open(home, Settings()).scan(Envelope(recipients=("zoe@example.com",)), raw)
+    (verdict,) = open_without_starter(home).scan(Envelope(recipients=("zoe@example.com",)), raw)
     return [finding.name for finding in verdict.findings]
 
 
 def test_three_reports_reach_the_relay_and_can_be_taken_back(site, home):
+    switch_off_starter(home)
     site.start()
     client = site.connect()
 

@@ -6,10 +6,9 @@ import pytest
 from PIL import ImageFont
 
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline
-from spamguard.site import load_settings
 from spamguard.verdict import Action
 from tests.programs import PATIENCE, require, spamguard, wait_until
+from tests.support.classifier.models import NO_STARTER, open_without_starter
 from tests.support.images.pictures import mail, poster, saved
 
 OFFER = mail(saved(poster(), "GIF"))
@@ -17,7 +16,7 @@ OFFER = mail(saved(poster(), "GIF"))
 
 def configure(home, more="", seconds=PATIENCE):
     (home.folder / "spamguard.toml").write_text(
-        f"[images]\nread_text = true\nmax_seconds = {seconds}\n{more}"
+        f"{NO_STARTER}[images]\nread_text = true\nmax_seconds = {seconds}\n{more}"
     )
 
 
@@ -26,7 +25,7 @@ def keyword(home, phrase="cheap pills", *options):
 
 
 def scan(home, raw, *recipients):
-    return Pipeline.open(home, load_settings(home, None)).scan(Envelope(recipients=recipients), raw)
+    return open_without_starter(home).scan(Envelope(recipients=recipients), raw)
 
 
 def points(verdict):
@@ -46,7 +45,7 @@ def test_keywords_count_in_mail_that_is_judged_together(home):
     require("tesseract")
     configure(home)
     keyword(home)
-    engine = Pipeline.open(home, load_settings(home, None))
+    engine = open_without_starter(home)
     (first,), (second,) = engine.scan_all(Envelope(), [OFFER, OFFER])
     assert first.findings == second.findings == engine.scan(Envelope(), OFFER)[0].findings
     assert first.action is Action.TAG

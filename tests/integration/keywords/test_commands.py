@@ -3,9 +3,8 @@
 import pytest
 
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline
-from spamguard.site import load_settings
 from tests.programs import spamguard
+from tests.support.classifier.models import open_without_starter
 from tests.support.cli.commands import labelled, refusal, run, write_settings
 
 pytestmark = pytest.mark.both_engines
@@ -18,7 +17,7 @@ def mail(subject="Hello", body="Hello"):
 
 
 def scores(home, raw, *recipients):
-    engine = Pipeline.open(home, load_settings(home, None))
+    engine = open_without_starter(home)
     return [verdict.score for verdict in engine.scan(Envelope(recipients=recipients), raw)]
 
 

@@ -6,7 +6,6 @@ import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -18,6 +17,7 @@ from spamguard.servers import Service
 from spamguard.servers.milter import MilterServer
 from spamguard.site import settings_type
 from tests.programs import LOOPBACK, PATIENCE
+from tests.support.classifier.models import StubModel
 
 ANN, BOB, EVE = "ann@example.com", "bob@example.com", "eve@example.com"
 POLICIES = f"""
@@ -31,9 +31,7 @@ GOOD = b"From: sender@client.example\r\nSubject: Lunch,\r\n\tat noon\r\n\r\nShal
 SPAM = GOOD.replace(b"Shall we?", b"You won the lottery")
 
 
-class OneWordModel:
-    about = SimpleNamespace(version="one word")
-
+class OneWordModel(StubModel):
     def points_of(self, messages):
         return [9.0 if "lottery" in message.text else -1.0 for message in messages]
 

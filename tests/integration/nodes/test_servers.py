@@ -4,6 +4,7 @@ from spamguard.home import Home
 from spamguard.pipeline import local_copies as list_copy
 from tests.integration.nodes.conftest import BLOCKED, BLOCKED_DOMAIN, TAG
 from tests.programs import milter, spamguard, wait_until
+from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import write_settings
 from tests.support.smtp.peers import MESSAGE
 
@@ -35,6 +36,7 @@ def test_a_daemon_starts_with_the_sites_model_whatever_its_copy_was(sharing):
 
 def test_a_start_while_the_database_is_away_heeds_the_lists_and_chosen_thresholds(nodes, postgresql_server):
     node, other = nodes
+    switch_off_starter(node.home)
     other.run("block", "add", BLOCKED_DOMAIN)
     node.start()
     other.run("allow", "add", f"eve@{BLOCKED_DOMAIN}", "--user", "zoe@example.com")

@@ -10,6 +10,7 @@ import pytest
 from spamguard.cli.filter import MAX_HELD_BYTES
 from tests.programs import PATIENCE, require
 from tests.programs.spamguard import COMMAND
+from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import verdicts
 from tests.support.pipe.mail import BAD, FILTER, FORGED, GOOD, PADDING, POLICY, SEPARATOR, crlf, filtered, run
 
@@ -46,7 +47,8 @@ def test_reject_only_tags_and_a_second_run_changes_nothing(trained_home):
     assert filtered(result.stdout) == result.stdout
 
 
-def test_without_a_model_mail_is_marked_unscanned():
+def test_without_a_model_mail_is_marked_unscanned(home):
+    switch_off_starter(home)
     assert filtered(FORGED + BAD).endswith(b"\nX-Spam-Unscanned: no model\n" + BAD)
 
 

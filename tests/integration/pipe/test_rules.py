@@ -10,6 +10,7 @@ from spamguard.verdict import Action, Finding, Verdict
 from tests.programs import LOOPBACK, free_port, require
 from tests.programs.dovecot import USER
 from tests.programs.spamguard import COMMAND, serve
+from tests.support.classifier.models import NO_STARTER
 from tests.support.pipe import agents
 from tests.support.pipe.mail import BAD, FORGED, GOOD, PADDING, POLICY, SEPARATOR, crlf, filtered
 from tests.support.policy.marking import edits
@@ -64,7 +65,7 @@ def check_filing(deliver, site):
     assert folder == "INBOX"
     assert b"X-Spamguard-Status: Yes" in stored
 
-    site.settings.write_text(POLICY)
+    site.settings.write_text(NO_STARTER + POLICY)
     site.model.unlink()
     folder, stored = deliver(FORGED + BAD)
     assert folder == "INBOX"

@@ -4,6 +4,7 @@ import sys
 
 from tests.integration.daemon.conftest import site  # noqa: F401 - a fixture.
 from tests.programs import wait_until
+from tests.support.classifier.models import NO_STARTER, switch_off_starter
 
 SALE = b"From: ann@client.example\r\nSubject: Big sale\r\n\r\nToday only.\r\n"
 RULES = """
@@ -21,7 +22,7 @@ runpy.run_module("spamguard", run_name="__main__")
 
 
 def test_each_recipient_gets_what_their_rules_say(site, home):  # noqa: F811
-    home.settings.write_text(RULES)
+    home.settings.write_text(NO_STARTER + RULES)
     site.start()
     client = site.connect()
     client.send("cy", text=SALE, expect=550)
@@ -33,10 +34,11 @@ def test_each_recipient_gets_what_their_rules_say(site, home):  # noqa: F811
 
 
 def test_a_new_rule_reaches_a_running_worker(site, home):  # noqa: F811
+    switch_off_starter(home)
     site.start()
     client = site.connect()
     assert "X-Spam-Flag: YES" not in site.deliver(client)
-    home.settings.write_text('rule.food = { any.subject = ["lunch"], points = 6 }')
+    home.settings.write_text(NO_STARTER + 'rule.food = { any.subject = ["lunch"], points = 6 }')
     wait_until(lambda: "X-Spam-Flag: YES" in site.deliver(client))
 
 
@@ -46,6 +48,7 @@ def test_a_window_opens_in_a_running_worker(site, home, tmp_path):  # noqa: F811
         policy.during.w.tag_at = 2
         rule.food = { any = ["lunch"], points = 3, during = "w" }
     """)
+    switch_off_starter(home)
     clock = tmp_path / "clock"
     clock.write_text("1799")
     site.start(command=(sys.executable, "-c", WITH_CLOCK, clock))

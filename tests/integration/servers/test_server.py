@@ -16,16 +16,16 @@ from spamguard.servers.listener import Client, ProtocolError
 from spamguard.servers.spamd import SpamdServer
 from spamguard.settings import Settings
 from tests.programs import LOOPBACK, PATIENCE
+from tests.support.classifier.models import StubModel
 from tests.support.servers.clients import answers_ping, connect, process_request, read_to_end
 from tests.support.smtp.peers import MESSAGE
 
 LONG_REPLY = bytes(2**24)  # More than the system buffers for a connection.
 
 
-class CountingModel:
-    about = SimpleNamespace(version="counting")
-
+class CountingModel(StubModel):
     def __init__(self):
+        super().__init__()
         self.batches = []
 
     def points_of(self, messages):

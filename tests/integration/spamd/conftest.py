@@ -39,5 +39,5 @@ shadow_daemon = _shared("[marks]\nshadow = true\n")
 
 @pytest.fixture(scope="package")
 def untrained_daemon(tmp_path_factory):
-    with spamd(Home(tmp_path_factory.mktemp("untrained"))) as daemon:
+    with spamd(Home(tmp_path_factory.mktemp("untrained")), "[classifier]\nstarter = false\n") as daemon:
         yield daemon

@@ -26,7 +26,8 @@ def ask(daemon, request):
 
 @pytest.mark.parametrize(("message", "status"), [(HAM, 0), (SPAM, 1)], ids=["ham", "spam"])
 def test_each_mode(daemon, sample_home, message, status):
-    score = json.loads(spamguard.run("score", "--json", "-", stdin=message, home=sample_home).stdout)["score"]
+    verdict = json.loads(spamguard.run("score", "--json", "-", stdin=message, home=sample_home).stdout)
+    score, points = verdict["score"], {finding["name"]: finding["points"] for finding in verdict["findings"]}
     numbers = f"{score:.1f}/5.0\n".encode()
 
     def run(*options):
@@ -34,11 +35,11 @@ def test_each_mode(daemon, sample_home, message, status):
         return result.returncode, result.stdout
 
     assert run("-c") == (status, numbers)
-    assert run("-y") == (0, b"CLASSIFIER")
+    assert run("-y") == (0, ",".join(points).encode())
     code, report = run("-R")
     assert code == 0
     assert report.startswith(numbers)
-    assert f"{score:+.1f} CLASSIFIER: ".encode() in report
+    assert f"{points['CLASSIFIER']:+.1f} CLASSIFIER: ".encode() in report
     assert run("-r") == (0, report if status else b"")
     code, marked = run()
     ours = OURS.match(marked)

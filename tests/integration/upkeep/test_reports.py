@@ -38,7 +38,7 @@ def test_reports_are_never_held_out_and_reported_spam_raises_the_line():
     examples = examples_of(letters(EXAMPLES, False), letters(EXAMPLES, True))
     trained = fitting.train(examples, Recipe("svm"), reported=examples_of([], loans(EXAMPLES)))
     assert trained.held_out.rows.max() < len(examples)
-    measured = calibrate(trained.held_out, EXAMPLES, ClassifierSettings())
+    measured = calibrate(trained.held_out, EXAMPLES, ClassifierSettings(), trained.model)
     assert measured.points(trained.model.about.scale.line) == pytest.approx(7)
 
 

@@ -28,7 +28,7 @@ HOSTILE = message(
 
 def scoring(**points):
     """Settings under which a subject with one of these words gets its points, with no model."""
-    return "".join(
+    return "[classifier]\nstarter = false\n" + "".join(
         f'[rule.{word}]\nany.subject = ["{word}"]\npoints = {each}\n' for word, each in points.items()
     )
 

@@ -4,6 +4,7 @@ import re
 
 from tests.programs import spamguard
 from tests.support.authentication.signing import key_pair
+from tests.support.classifier.models import NO_STARTER
 
 US, ANN = "mx.example.com", "ann@example.com"
 SHOP, STRANGER = "192.0.2.1", "198.51.100.1"
@@ -29,9 +30,8 @@ def records():
 
 
 def settings(dns, authentication="", seconds=10):
-    return (
-        f'{dns.settings}max_seconds = {seconds}\n[authentication]\nauthserv_id = "{US}"\n{authentication}\n'
-    )
+    ours = f'[authentication]\nauthserv_id = "{US}"\n{authentication}\n'
+    return f"{NO_STARTER}{dns.settings}max_seconds = {seconds}\n{ours}"
 
 
 def message(domain="shop.example", top=""):

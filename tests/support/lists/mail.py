@@ -1,11 +1,7 @@
 """Judging a small message with the lists that the state folder holds."""
 
-from msgspec.structs import replace
-
-from spamguard.checks.phishing import SignSettings
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline
-from spamguard.site import load_settings
+from tests.support.classifier.models import open_without_starter
 from tests.support.cli.commands import current_home, write_settings
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -17,8 +13,7 @@ def message(author="pat@else.example", link=""):
 
 
 def verdict(to=ANN, sender="", client="", **parts):
-    home = current_home()
-    engine = Pipeline.open(home, replace(load_settings(home, None), signs=SignSettings(max_points=0)))
+    engine = open_without_starter(current_home())
     return engine.scan(Envelope(sender, (to,), client), message(**parts))[0]
 
 

@@ -3,9 +3,10 @@
 import random
 
 from spamguard.envelope import Envelope
-from spamguard.pipeline import Pipeline, feedback
+from spamguard.pipeline import feedback
 from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
+from tests.support.classifier.models import open_without_starter
 from tests.support.cli.commands import current_home
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -55,7 +56,7 @@ def rate(user, rating, *messages):
 
 
 def verdict(raw, user=ANN):
-    return Pipeline.open(current_home(), _settings()).scan(Envelope(recipients=(user,)), raw)[0]
+    return open_without_starter(current_home()).scan(Envelope(recipients=(user,)), raw)[0]
 
 
 def grade(raw, user=ANN):

@@ -5,13 +5,14 @@ import time
 from email.utils import formatdate
 
 from spamguard.classifier import live_models as models
-from spamguard.classifier.model import Model
+from spamguard.classifier.model import Model, in_service
 from spamguard.db.database import writing
 from spamguard.envelope import Envelope
 from spamguard.history import HistoryWriter
 from spamguard.outcome import Outcome
 from spamguard.pipeline import Pipeline, feedback
 from spamguard.settings import Settings
+from spamguard.settings.classifier import ClassifierSettings
 from spamguard.site import connect
 from tests.support.cli.commands import labelled, run
 from tests.support.mailboxes.samples import NEW_YEAR
@@ -68,7 +69,7 @@ class Site:
 
     @property
     def model(self):
-        return Model.load(self.home.model)
+        return in_service(Model.load(self.home.model), ClassifierSettings())
 
     @property
     def version(self):

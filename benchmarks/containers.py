@@ -1,8 +1,8 @@
 """Whether spam stays caught, and good mail unflagged, when its text and link are moved into a container.
 
-A model learns from the start of the corpus. Each later message keeps its header, and gets a new body: its
-text as plain text, "See the attachment." with the text in a container, or both the text and a container
-with that of a good message. Spam counts only if it is caught as plain text.
+A model learns from the start of the corpus, unless --starter is given. Each later message keeps its header,
+and gets a new body: its text as plain text, "See the attachment." with the text in a container, or both the
+text and a container with that of a good message. Spam counts only if it is caught as plain text.
 """
 
 import re
@@ -46,10 +46,13 @@ class Letter:
 def main() -> None:
     parser = arguments(__doc__)
     add_split(parser, train=1000, most=400)
+    parser.add_argument("--starter", action="store_true", help="judge by the starter model alone")
     options = parser.parse_args()
     first, later = split(options.index, options.train, options.most)
     with scratch() as work:
-        Spamguard((home := Home(work / "home")).folder).train(Lesson.of(labelled(first), work))
+        home = Home(work / "home")
+        if not options.starter:
+            Spamguard(home.folder).train(Lesson.of(labelled(first), work))
         pipeline = Pipeline.open(home, Settings())
 
     def flagged(mail: Iterable[bytes]) -> int:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from functools import cache, cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 from zlib import crc32
@@ -162,6 +163,8 @@ class Model:
             margin = bias + sum(margins)
             passage = margin < line and may_be_padded(message, margins) and self._spam_in(message)
             readings.append(passage or (message, margin))
+            if message.unopened and message.unopened.text:  # A harmless attachment excuses no spam.
+                readings[-1] = max(readings[-1], *self.readings([message.unopened]), key=itemgetter(1))
         return readings
 
     def _spam_in(self, message: Message) -> tuple[Message, float] | None:

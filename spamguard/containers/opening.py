@@ -55,6 +55,10 @@ class Opener:
         self._deadline = time.monotonic() + MAX_WAIT_SECONDS
         self._look_into(root, 0)
 
+    def shorten_by(self, seconds: float) -> None:
+        """A message that is costly in itself leaves the child less time, but always some."""
+        self._seconds_left = max(self._seconds_left - seconds, MAX_FILE_SECONDS / 2)
+
     def finish(self) -> None:
         """Blocks. QR codes come last, since they cost the most and are the least often there."""
         pictured = []

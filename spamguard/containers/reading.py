@@ -1,45 +1,52 @@
 """Reading a message with what its containers hold. Scans, reports and training all read mail here."""
 
+import time
+
 from spamguard.message import mime
 from spamguard.message.edit import SUBJECT
 from spamguard.message.parse import message_of, unwrapped
 from spamguard.message.record import Message
 from spamguard.settings import Settings
 
+_NEVER_COSTLY_BYTES = 2**16
+
 
 class PendingMessage:
-    """In two steps, so that the one that waits for the child process can be left to a thread."""
+    """Read in two steps, so that the one that waits for the child process can be left to a thread."""
 
     def __init__(self, raw: bytes, settings: Settings, is_example: bool = False) -> None:
+        began = time.thread_time() if len(raw) > _NEVER_COSTLY_BYTES else None
         root, self._met_limit = mime.split(raw)
-        self._root, self._settings = unwrapped(root) if is_example else root, settings
-        self._unopened, self._opener = self._message(is_opened=False), None
-        tag = settings.marks.subject_tag.strip() if is_example else ""
-        if tag and tag in self._unopened.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
-            self._unopened.subject = self._unopened.subject.replace(tag, "")  # Each subject gets the tag.
-        if _may_have_containers(self._unopened):
+        self._root = unwrapped(root) if is_example else root
+        self._tag, self._max_bytes = settings.marks.subject_tag, settings.scan.max_bytes
+        self._is_example, self._is_long = is_example, len(raw) > self._max_bytes
+        self._unopened = message = message_of(self._root, self._met_limit, self._tag, self._max_bytes)
+        tag = self._tag.strip() if is_example else ""
+        if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
+            message.subject = message.subject.replace(tag, "")  # Each of several subjects gets the tag.
+        self._opener = None
+        if _may_have_containers(message):
             from spamguard.containers.opening import Opener
 
             self._opener = Opener(self._root)
+            if began is not None:
+                self._opener.shorten_by(2 * (time.thread_time() - began))  # It will all be read again.
 
     @property
     def needs_child(self) -> bool:
         return bool(self._opener and self._opener.waiting)
 
     def finished(self) -> Message:
-        if not self._opener:
-            return self._unopened
-        self._opener.finish()
         message = self._unopened
-        if self._opener.has_opened:
-            message = self._message(is_opened=True)
-            message.subject, message.unopened = self._unopened.subject, self._unopened
-        message.unread = list(dict.fromkeys(map(str, message.unread + self._opener.unread)))
+        if opener := self._opener:
+            opener.finish()
+            if opener.has_opened:
+                message = message_of(self._root, self._met_limit, self._tag, self._max_bytes, is_opened=True)
+                message.subject, message.unopened = self._unopened.subject, self._unopened
+            message.unread = list(dict.fromkeys(map(str, message.unread + opener.unread)))
+        if (self._is_long or message.unopened) and not self._is_example:  # Training holds thousands.
+            message.tree = self._root
         return message
-
-    def _message(self, is_opened: bool) -> Message:
-        tag, max_bytes = self._settings.marks.subject_tag, self._settings.scan.max_bytes
-        return message_of(self._root, self._met_limit, tag, max_bytes, is_opened)
 
 
 def _may_have_containers(message: Message) -> bool:

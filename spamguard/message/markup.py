@@ -14,6 +14,7 @@ from spamguard.message.links import shortened_link
 from spamguard.message.redirects import destination
 
 MAX_PAGES = 10
+MAX_BYTES = 2**20  # Of all pages together.
 MAX_ANCHORS = 300
 MAX_ANCHOR_NODES = 12
 MAX_ANCHOR_CHARACTERS = 2000  # Of a link, and of its text.
@@ -44,8 +45,10 @@ class Markup(Struct):
 
 
 def markup_of(root: mime.Part) -> Markup:
-    markup, slicer = Markup(), Slicer()
-    for part, is_attached in list(_pages_in(root))[:MAX_PAGES]:
+    markup, slicer, left = Markup(), Slicer(), MAX_BYTES
+    for part, is_attached in islice(_pages_in(root), MAX_PAGES):
+        part = part.without_middle(left) if part.size > left else part
+        left -= part.size
         source = charsets.decode_page(part.content(), part.charset[: charsets.MAX_LABEL_CHARACTERS].lower())
         for tree in map(LexborHTMLParser, slicer.slices(source)):
             links = tree.css(_LINKS)[: MAX_ANCHORS - len(markup.anchors)]
@@ -58,13 +61,12 @@ def markup_of(root: mime.Part) -> Markup:
     return markup
 
 
-def _pages_in(part: mime.Part) -> Iterator[tuple[mime.Part, bool]]:
+def _pages_in(root: mime.Part) -> Iterator[tuple[mime.Part, bool]]:
     """Each with whether it is an attachment, which opens in a browser, where scripts run."""
-    for child in part.children:
-        yield from _pages_in(child)
-    name = headers.readable(part.filename, "")
-    if not part.children and (part.content_type == "text/html" or _PAGE_NAME.search(name)):
-        yield part, bool(name)
+    for part in root.leaves():
+        name = headers.readable(part.filename, "")
+        if part.content_type == "text/html" or _PAGE_NAME.search(name):
+            yield part, bool(name)
 
 
 def _anchor(node: LexborNode) -> Anchor:

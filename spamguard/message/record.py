@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
+from spamguard.message.mime import Part
 from spamguard.message.transfer import without_armour
 
 Result = TypeVar("Result")
@@ -60,6 +61,7 @@ class Message(Struct, dict=True):
     surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
     unopened: "Message | None" = None  # As it reads without what its containers hold. It is not stored.
+    tree: Part | None = None  # Only if its start does not hold all its parts. Nor is this stored.
 
     @cached_property
     def plain(self) -> str:
@@ -88,8 +90,8 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
-    if message.surplus_links or message.unopened:
-        message = msgspec.structs.replace(message, surplus_links=[], unopened=None)
+    if message.surplus_links or message.unopened or message.tree:
+        message = msgspec.structs.replace(message, surplus_links=[], unopened=None, tree=None)
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 

@@ -88,7 +88,7 @@ class ShownMail:
 
     @cached_property
     def _tree(self) -> mime.Part:
-        return mime.split(self.raw)[0]
+        return self.message.tree or mime.split(self.raw)[0]
 
     @cached_property
     def written_from(self) -> str:

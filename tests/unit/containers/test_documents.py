@@ -13,11 +13,15 @@ from PIL import Image
 
 from benchmarks import documents
 from benchmarks.documents import CONTAINERS, qr_code
+from spamguard.checks.phishing.mail import ShownMail
+from spamguard.checks.phishing.search import signs_in
+from spamguard.classifier.model import Model
 from spamguard.containers import opening
 from spamguard.containers.reading import PendingMessage, read, read_example
 from spamguard.message.parse import parse
 from spamguard.message.record import Unread, digest, packed, unpacked
 from spamguard.settings import Settings
+from tests.programs.spamguard import HAM, SPAM
 from tests.support.attachments.samples import NOISE, PROGRAM, carrying, mail, part, policy_hit, verdicts
 from tests.support.containers import files
 from tests.support.containers.files import LINK, TEXT, opened
@@ -46,7 +50,7 @@ def test_text_and_links_are_read_whatever_the_file_is_called(name):
 def test_learning_sees_the_same_and_knows_it_by_its_old_digest(name):
     raw = carrying(CONTAINERS[name].part(TEXT, LINK))
     message = read_example(raw, Settings())
-    assert message == read(raw, Settings()) and LINK in message.links
+    assert packed(message) == packed(read(raw, Settings())) and LINK in message.links
     assert digest(message) == digest(parse(raw))
     assert unpacked(packed(message)).text == message.text
 
@@ -84,6 +88,22 @@ def test_hidden_runs_in_word_do_not_count():
 def test_names_do_not_hide_a_document():
     assert "bonus" in opened("a.docx", documents.office("word/styles.bin", "<p><t>bonus</t></p>")).text
     assert LINK in opened("a.pdf", b"GIF89a" + documents.pdf(TEXT, LINK)).links
+
+
+def test_a_harmless_document_excuses_no_spam(trained_home):
+    model, letter = (
+        Model.load(trained_home.model),
+        "\n".join(parse(one.read_bytes()).text for one in sorted(HAM.iterdir())[:9]),
+    )
+    raw = multipart(entity(parse(min(SPAM.iterdir()).read_bytes()).text), part(documents.pdf(letter, "")))
+    message = read(raw, Settings())
+    assert model.points(message) == model.points(parse(raw)) > model.points(unpacked(packed(message)))
+
+
+def test_signs_see_a_page_after_a_large_photograph():
+    form = part(b"<form><input type=password></form>", "filename=a.html")
+    raw = carrying(part(bytes(2**21)), form)
+    assert "PASSWORD_FORM" in signs_in(ShownMail(read(raw, Settings()), raw[: 2**20]))
 
 
 def test_winmail_with_rich_text():

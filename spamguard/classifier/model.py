@@ -107,9 +107,6 @@ class Model:
         self._rows = table.view(np.complex64).ravel()
         self._base_masses = np.array([view.base_mass for view in about.views])
         self._least_weights = np.array([0 if view.only_against else -np.inf for view in about.views])
-        self.opinions = [(self, 1 - about.starter_share)]  # Each model that has a say, and its share.
-        if starter and about.starter_share:
-            self.opinions.append((starter, about.starter_share))
 
     @classmethod
     def load(cls, path: Path) -> "Model | None":
@@ -121,6 +118,12 @@ class Model:
 
     def save(self, path: Path) -> None:
         write(path, self.about, self.table)
+
+    @property
+    def opinions(self) -> "list[tuple[Model, float]]":
+        """Each model that has a say, and its share. Not kept: the cycle would hold a replaced model."""
+        share = self.about.starter_share
+        return [(self, 1 - share), (self.starter, share)] if self.starter and share else [(self, 1 - share)]
 
     @property
     def is_starter(self) -> bool:

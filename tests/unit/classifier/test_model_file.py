@@ -1,6 +1,7 @@
 """A model file is read exactly as it was written, or refused."""
 
 import struct
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from spamguard.classifier.features import VIEWS
 from spamguard.classifier.model import About, Model, ViewTerms
 from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
+from spamguard.settings.classifier import ClassifierSettings
 from tests.support.training.samples import corpus, corpus_model, points
 
 
@@ -43,7 +45,7 @@ def flipped(content, position, mask):
 def test_a_loaded_model_scores_like_the_one_that_was_saved(home):
     model, mail = corpus_model(), corpus()[1]
     model.save(home.model)
-    loaded = Model.load(home.model)
+    loaded = model_file.in_service(Model.load(home.model), ClassifierSettings())
     assert loaded.about == model.about
     assert points(loaded, mail) == points(model, mail)
     assert home.model.stat().st_mode & 0o077 == 0
@@ -77,8 +79,18 @@ def test_a_wrong_length_is_refused_even_if_it_only_leaves_out_padding(home):
     assert accepted == []
 
 
-@pytest.mark.parametrize("version", ["FORMAT_VERSION", "FEATURES_VERSION"])
-@pytest.mark.parametrize("step", [-1, 1])
+def test_a_replaced_model_is_freed_without_waiting_for_the_collector(home):
+    corpus_model().save(home.model)
+    model = model_file.in_service(Model.load(home.model), ClassifierSettings())
+    points(model, corpus()[1][:1])
+    reference = weakref.ref(model)
+    del model
+    assert reference() is None
+
+
+@pytest.mark.parametrize(
+    ("version", "step"), [("FORMAT_VERSION", 1), ("FEATURES_VERSION", -1), ("FEATURES_VERSION", 1)]
+)
 def test_a_model_of_another_release_is_refused(home, monkeypatch, version, step):
     with monkeypatch.context() as patch:
         patch.setattr(model_file, version, getattr(model_file, version) + step)

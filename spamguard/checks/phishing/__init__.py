@@ -10,6 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
+from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.phishing import known, sender
 from spamguard.checks.phishing.mail import ShownMail
 from spamguard.checks.phishing.names import POSING
@@ -52,6 +53,8 @@ class SenderCheck(Check):
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         assert self.model
+        if not _is_classified(judgements):
+            return ()
         mail, worth, found = _shown(scan), self.model.fact_points, []
         facts = [name for name in sender.facts_about(mail) if worth.get(name)]
         if good := [name for name in facts if name in sender.FOR_SENDER]:
@@ -116,7 +119,7 @@ class PhishingCheck(Check):
         assert self.model
         most, worth = self._max_points, self.model.fact_points
         gaps = [one.policy.tag_at - one.score for one in judgements]
-        if min(gaps) > most:
+        if min(gaps) > most or not _is_classified(judgements):
             return ()
         is_borderline = any(0 < gap <= most for gap in gaps)
         signs = signs_in(_shown(scan), FAMILIES if is_borderline else [POSING])
@@ -140,6 +143,11 @@ def points_with_facts(model: Model, messages: Sequence[Message]) -> list[float]:
     weights = model.fact_points if model.opinions[-1][0].is_starter else {}
     scored = zip(model.points_of(messages), messages, strict=True)
     return [points + weight_of_facts(message, weights) for points, message in scored]
+
+
+def _is_classified(judgements: Sequence[Judgement]) -> bool:
+    """Facts and signs were weighed beside the classifier's points. If it failed, they would overstate."""
+    return any(finding.name == CLASSIFIER for finding in judgements[0].findings)
 
 
 def _shown(scan: Scan) -> ShownMail:

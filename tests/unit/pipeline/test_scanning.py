@@ -15,6 +15,8 @@ from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
 from spamguard.site import settings_type
 from spamguard.verdict import Action
+from tests.support.campaigns.mail import copy, report
+from tests.support.cli.commands import current_home
 from tests.support.training.samples import corpus, corpus_model
 
 SPAM = corpus()[1][0]
@@ -118,9 +120,17 @@ def test_a_fault_is_logged_and_the_mail_is_accepted_unscanned(monkeypatch, caplo
     assert "planted" in caplog.text
 
 
-def test_a_failing_classifier_leaves_the_later_checks_on(monkeypatch):
+def test_a_failing_classifier_takes_the_signs_with_it_but_not_the_rules(monkeypatch):
     monkeypatch.setattr("spamguard.classifier.model.Model.points_of", None)
     forged = b'From: "PayPal Service" <service@x.example>\nSubject: Hello\n\nHello.\n'
-    (verdict,) = pipeline(policy={"tag_at": 3}).scan(Envelope(), forged)
+    (verdict,) = pipeline(rule={"hello": {"any": ["hello"], "points": 6}}).scan(Envelope(), forged)
     assert (verdict.action, verdict.unscanned) == (Action.TAG, "scanning failed")
-    assert [finding.name for finding in verdict.findings] == ["NAME_CLAIMS_BRAND"]
+    assert [finding.name for finding in verdict.findings] == ["RULE_POINTS"]
+
+
+def test_a_failing_classifier_leaves_the_later_checks_on(monkeypatch):
+    monkeypatch.setattr("spamguard.classifier.model.Model.points_of", None)
+    report("ann", "bob", "cy")
+    (verdict,) = Pipeline.open(current_home(), Settings()).scan(Envelope(), copy("Zoe"))
+    assert (verdict.action, verdict.unscanned) == (Action.TAG, "scanning failed")
+    assert [finding.name for finding in verdict.findings] == ["CAMPAIGN"]

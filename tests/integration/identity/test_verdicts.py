@@ -162,11 +162,9 @@ def test_the_client_behind_a_backup_mx_is_judged(judge, via):
 
 def test_without_a_model_a_failure_and_signs_of_deceit_do_not_add_up_to_a_flag(judge):
     raw = message().replace(b"Sales <", b'"help@bank.example" <')
-    signs = sum(judge(raw, SHOP).points.values())
-    assert signs > 0
-    verdict = judge(raw, STRANGER, more=f'on_dmarc_reject = "points"\n[policy]\ntag_at = {signs + 1}')
+    verdict = judge(raw, STRANGER, more='on_dmarc_reject = "points"\n[policy]\ntag_at = 1')
     assert verdict.action is Action.ACCEPT
-    assert verdict.points["DMARC_REJECT"] == pytest.approx(0.9)
+    assert verdict.points == {"DMARC_REJECT": pytest.approx(0.9)}
 
 
 def test_only_a_trusted_seal_excuses_a_failure(judge):

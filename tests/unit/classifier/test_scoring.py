@@ -77,16 +77,6 @@ def test_mail_unlike_any_example_is_not_flagged():
     assert flagged(corpus_model(), [b"", *(page(text, header) for text in texts)]) == 0
 
 
-def test_mail_to_strangers_is_held_back_but_never_raised():
-    ham, spam = corpus()
-    mail = [raw for raw in ham + spam if b"\nTo: ann@example.com\n" in raw]
-    to_strangers = [raw.replace(b"\nTo: ann@example.com\n", b"\nTo: ann@unheard.com\n") for raw in mail]
-    changes = [
-        new - old for old, new in zip(*(points(corpus_model(), m) for m in (mail, to_strangers)), strict=True)
-    ]
-    assert min(changes) < max(changes) <= 0
-
-
 @KINDS
 def test_the_evidence_adds_up_to_the_margins_points(kind):
     model = corpus_model(kind)

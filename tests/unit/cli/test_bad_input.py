@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.programs import spamguard
+from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import labelled, query, refusal, run, verdicts
 from tests.support.training.samples import letters
 
@@ -129,6 +130,7 @@ def test_a_damaged_example(trained_home):
 
 
 def test_the_real_command_prints_one_line_and_no_traceback(home):
+    switch_off_starter(home)
     result = spamguard.run("score", MESSAGE, home=home, check=False)
     assert result.returncode == 1
     assert len(result.stderr.splitlines()) == 1

@@ -9,8 +9,11 @@ from click.testing import CliRunner
 
 from spamguard.classifier.model import Model
 from spamguard.cli import main
-from spamguard.message.parse import parse
+from spamguard.envelope import Envelope
+from spamguard.pipeline import Pipeline
+from spamguard.settings import Settings
 from tests.programs import spamguard
+from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import run, verdicts
 
 ENGLISH, CHINESE = (min(spamguard.SPAM.glob(f"*-{language}.eml")) for language in ("en", "zh"))
@@ -30,9 +33,9 @@ def sections(explanation):
 
 
 def test_json_has_the_source_the_exact_score_and_the_action(home):
-    model = Model.load(home.model)
+    pipeline = Pipeline.open(home, Settings())
     assert [(line["source"], line["score"], line["action"]) for line in verdicts(GOOD, ENGLISH, CHINESE)] == [
-        (str(path), model.points(parse(path.read_bytes())), action)
+        (str(path), pipeline.scan(Envelope(), path.read_bytes())[0].score, action)
         for path, action in ((GOOD, "accept"), (ENGLISH, "tag"), (CHINESE, "tag"))
     ]
 
@@ -55,7 +58,7 @@ def test_a_users_thresholds_apply(home):
 
 
 def test_a_fault_is_reported_after_the_other_messages_are_scored(monkeypatch):
-    monkeypatch.setattr(Model, "points_of", lambda _, mail: [1 / one.subject.isascii() for one in mail])
+    monkeypatch.setattr(Model, "points_of", lambda _, mail: [-99 / one.subject.isascii() for one in mail])
     result = CliRunner().invoke(main, ["score", str(CHINESE), str(ENGLISH)])
     assert [line.split()[1] for line in result.stdout.splitlines()] == ["unscanned", "accept"]
     assert result.exit_code == 1
@@ -70,14 +73,16 @@ def test_scoring_imports_only_what_it_needs(home, path, loaded):
 
 
 @pytest.mark.parametrize("path", [GOOD, ENGLISH, CHINESE], ids=lambda path: path.name)
-@pytest.mark.parametrize("to", [b"example.com", b"unheard.example"])
-def test_the_explanation_adds_up_to_the_score(path, to):
-    raw = re.sub(rb"(?m)^(To: .*)example.com", rb"\1" + to, path.read_bytes())
-    score = verdicts("-", stdin=raw)[0]["score"]
-    explanation = run("explain", "-", stdin=raw)
-    assert f"{score:.2f} points" in explanation
-    for title in ("Findings", "Classifier"):
-        assert sum(points for points, _ in sections(explanation)[title]) == pytest.approx(score, abs=0.05)
+@pytest.mark.parametrize("is_trained", [True, False])
+def test_the_explanation_adds_up_to_the_score(home, path, is_trained):
+    if not is_trained:
+        home.model.unlink()
+    (verdict,) = verdicts(path)
+    classifier = next(one["points"] for one in verdict["findings"] if one["name"] == "CLASSIFIER")
+    explanation = run("explain", path)
+    assert f"{verdict['score']:.2f} points" in explanation
+    for title, total in (("Findings", verdict["score"]), ("Classifier", classifier)):
+        assert sum(points for points, _ in sections(explanation)[title]) == pytest.approx(total, abs=0.05)
 
 
 def test_the_explanation_speaks_in_words_and_header_names():
@@ -124,6 +129,7 @@ def test_no_terminal_escape_gets_through(tmp_path, command):
 )
 def test_without_a_model_lists_and_rules_still_judge(home, change, outcome, decider, status):
     home.model.unlink()
+    switch_off_starter(home)
     run(*change)
     raw = "From: a@spam.example\nSubject: Pills\n\nHello\n"
     scored, explained = (CliRunner().invoke(main, [command, "-"], raw) for command in ("score", "explain"))

@@ -12,6 +12,7 @@ from spamguard.cli import main
 from spamguard.evaluation.index import read_index
 from spamguard.site import connect
 from tests.programs.spamguard import HAM, SPAM
+from tests.support.classifier.models import switch_off_starter
 
 GOOD, JUNK = sorted(HAM.iterdir()), sorted(SPAM.iterdir())
 BOTH = ("--ham", HAM, "--spam", SPAM)
@@ -166,6 +167,7 @@ def test_a_bad_index_line_is_named(index, line):
         (("--live", HAM, *QUICK), "--model"),
     ],
 )
-def test_bad_input_gets_one_line(index, monkeypatch, arguments, words):
+def test_bad_input_gets_one_line(index, home, monkeypatch, arguments, words):
+    switch_off_starter(home)
     monkeypatch.chdir(index.parent)
     assert words in refusal(*arguments)

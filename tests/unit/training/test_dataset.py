@@ -39,10 +39,14 @@ def test_a_matrix_says_which_of_the_chosen_buckets_each_example_has(view, step):
 
 def test_an_example_is_read_once_for_each_way_of_reading():
     examples = examples_of(letters(2, False), letters(2, True))
-    first = read_examples(FEATURES, examples[1:])
-    assert read_examples(Features(linear.VIEW_NAMES, Segmenter()), examples)[1] is first[0]
-    assert read_examples(Features(linear.VIEW_NAMES, Segmenter("characters")), examples)[1] is not first[0]
-    assert len(read_examples(Features(["words"], Segmenter()), examples)[1].places) < len(first[0].places)
+    first = read_examples(FEATURES, examples[1:], None)
+    assert read_examples(Features(linear.VIEW_NAMES, Segmenter()), examples, None)[1] is first[0]
+    assert (
+        read_examples(Features(linear.VIEW_NAMES, Segmenter("characters")), examples, None)[1] is not first[0]
+    )
+    assert len(read_examples(Features(["words"], Segmenter()), examples, None)[1].places) < len(
+        first[0].places
+    )
 
 
 @pytest.mark.parametrize("room", [10**6, 3000])

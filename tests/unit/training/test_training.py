@@ -5,6 +5,7 @@ import pytest
 
 from spamguard.errors import UserError
 from spamguard.message.parse import parse
+from spamguard.settings.classifier import ClassifierSettings
 from spamguard.training import fitting, linear
 from spamguard.training.calibration import score_later_mail
 from spamguard.training.dataset import Dataset, ExampleGroup
@@ -69,7 +70,8 @@ def test_an_svm_on_too_many_examples_to_fit_at_once(monkeypatch):
 
 def test_a_rival_that_ranks_later_mail_far_better_is_kept(monkeypatch):
     monkeypatch.setitem(linear.LEARNERS, "svm", lambda vectors, *_: np.zeros(vectors.shape[1]))
-    trained = trained_on(letters(40, False), letters(40, True), "auto")
+    alone = ClassifierSettings(starter=False)  # The starter would rank this mail well for any of them.
+    trained = trained_on(letters(40, False), letters(40, True), "auto", settings=alone)
     assert trained.trials[trained.model.about.kind] < trained.trials["svm"]
 
 

@@ -21,7 +21,7 @@ def patched(module, assignment):
     )
 
 
-WITH_A_BROKEN_PARSER = patched("spamguard.pipeline", "read = lambda *_: 1 / 0")
+WITH_A_BROKEN_PARSER = patched("spamguard.pipeline", "PendingMessage.finished = lambda *_: 1 / 0")
 QUICK_TO_CALL_A_STALL = patched("spamguard.daemon.counters", "STALLED_SECONDS = 1")
 
 

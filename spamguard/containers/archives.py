@@ -49,10 +49,9 @@ rarfile.rar3_decompress = lambda *_: b""
 
 def rar(file: bytes, name: str) -> Contents:
     archive = rarfile.RarFile(io.BytesIO(file), crc_check=False, part_only=True)
-    members = [member.filename for member in archive.infolist()[: MAX_MEMBERS + 1]]
-    return Contents(
-        members=members, unread=Unread.ENCRYPTED if archive.needs_password() and not members else ""
-    )
+    if members := [member.filename for member in archive.infolist()[: MAX_MEMBERS + 1]]:
+        return Contents(members=members)
+    return Contents(unread=Unread.ENCRYPTED if archive.needs_password() else Unread.DAMAGED)
 
 
 def seven_zip(file: bytes, name: str) -> Contents:
@@ -113,6 +112,8 @@ def tar(file: bytes, name: str) -> Contents:
                 found.unread = Unread.LONG_FILE
                 break
             found.members.append(member.name)
+    if not found.members:
+        found.unread = found.unread or Unread.DAMAGED
     return found
 
 

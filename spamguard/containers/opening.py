@@ -1,7 +1,6 @@
 """Opening the containers of one message, and those inside them, within its limits."""
 
 import re
-import time
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -16,12 +15,11 @@ from spamguard.message.record import Unread
 
 MAX_DEPTH = 4  # A document in a winmail.dat in a signed message in a saved one.
 MAX_CONTAINERS = 100
-MAX_SEARCHED_FOR_CODES = 12  # Pictures and documents, the smallest first.
+MAX_SEARCHED_FOR_CODES = 40  # Pictures and documents, the smallest first.
 MIN_CODE_BYTES = 120  # Spacers and tracking pixels are smaller.
 MAX_TEXT_BYTES = 2**20  # Of all the pages and invitations together.
 # Of the child's processor time, so that a busy machine reads as much as an idle one.
 MAX_FILE_SECONDS, MAX_SECONDS, MIN_SECONDS = 0.5, 0.8, 0.05
-MAX_WAIT_SECONDS = 10.0  # On the clock, with the wait for other messages' files.
 
 _ON_THE_SPOT = (Kind.MESSAGE, Kind.PAGE, Kind.CALENDAR)
 _CODE_READERS = {Kind.IMAGE: Kind.IMAGE.value, Kind.PDF: "codes:in_pdf", Kind.OFFICE: "codes:in_office"}
@@ -42,37 +40,35 @@ class Opener:
     """Gives parts their `contents`: at once where that is quick and safe, and the rest in `finish`."""
 
     def __init__(self, root: Part) -> None:
-        self.waiting: list[_Closed] = []
         self.unread: list[str] = []
         self.has_opened = False
+        self._closed: list[_Closed] = []
+        self._pictured: list[_Closed] = []  # To be searched for QR codes.
         self._splitter = mime.Splitter()
-        self._containers_left, self._text_left, self._seconds_left = (
-            MAX_CONTAINERS,
-            MAX_TEXT_BYTES,
-            MAX_SECONDS,
-        )
-        self._pages_left = MAX_TEXT_BYTES  # To search for pictures.
-        self._deadline = time.monotonic() + MAX_WAIT_SECONDS
+        self._containers_left, self._seconds_left = MAX_CONTAINERS, MAX_SECONDS
+        self._text_left = self._pages_left = MAX_TEXT_BYTES  # To open, and to search for pictures.
+        self._deadline = 0.0
         self._look_into(root, 0)
+
+    @property
+    def needs_child(self) -> bool:
+        return bool(self._closed or self._pictured)
 
     def shorten_by(self, seconds: float) -> None:
         """A message that is costly in itself leaves the child less time, but always some."""
         self._seconds_left = max(self._seconds_left - seconds, MAX_FILE_SECONDS / 2)
 
-    def finish(self) -> None:
+    def finish(self, deadline: float) -> None:
         """Blocks. QR codes come last, since they cost the most and are the least often there."""
-        pictured = []
-        while self.waiting:
-            self.waiting.sort(key=lambda one: (_ORDER[one.kind], one.part.size), reverse=True)
-            closed = self.waiting.pop()
-            if closed.kind is not Kind.IMAGE:
-                self._open_in_child(closed)
-            if closed.kind is Kind.IMAGE or (closed.kind in _CODE_READERS and closed.part.contents):
-                pictured.append(closed)
+        self._deadline = deadline
+        while self._closed:
+            self._closed.sort(key=lambda one: (_ORDER[one.kind], one.part.size), reverse=True)
+            self._open_in_child(closed := self._closed.pop())
+            if closed.kind in _CODE_READERS and closed.part.contents:
+                self._pictured.append(closed)
         if self._splitter.met_limit or self._splitter.decoder.met_limit:
             self.unread.append(Unread.TOO_MANY_PARTS)
-        pictured.sort(key=lambda one: one.part.size)
-        for place, closed in enumerate(pictured):
+        for place, closed in enumerate(sorted(self._pictured, key=lambda one: one.part.size)):
             if place >= MAX_SEARCHED_FOR_CODES or not self._add_codes(closed):
                 self.unread.append(Unread.CODES)
 
@@ -97,14 +93,14 @@ class Opener:
             elif kind in _ON_THE_SPOT:
                 self._open_here(closed)
             else:
-                self.waiting.append(closed)
+                (self._pictured if kind is Kind.IMAGE else self._closed).append(closed)
 
     def _take_pictures_of(self, page: Part, depth: int) -> None:
         if page.size <= self._pages_left:
             self._pages_left -= page.size
             for picture in _INLINE_PICTURE.findall(page.content())[: MAX_SEARCHED_FOR_CODES + 1]:
                 part = Part({}, "", {}, "base64", picture, 0, len(picture))
-                self.waiting.append(_Closed(Kind.IMAGE, part, "", depth, page))
+                self._pictured.append(_Closed(Kind.IMAGE, part, "", depth, page))
 
     def _open_here(self, closed: _Closed) -> None:
         file = self._splitter.decoder.content(closed.part)

@@ -8,6 +8,7 @@ from spamguard.message.parse import message_of, unwrapped
 from spamguard.message.record import Message
 from spamguard.settings import Settings
 
+MAX_WAIT_SECONDS = 10.0  # For the child process, which other messages' files may keep busy.
 _NEVER_COSTLY_BYTES = 2**16
 
 
@@ -34,12 +35,13 @@ class PendingMessage:
 
     @property
     def needs_child(self) -> bool:
-        return bool(self._opener and self._opener.waiting)
+        return bool(self._opener and self._opener.needs_child)
 
-    def finished(self) -> Message:
+    def finished(self, waited: float = 0.0) -> Message:
+        """`waited` is the time that it has already spent in a queue."""
         message = self._unopened
         if opener := self._opener:
-            opener.finish()
+            opener.finish(time.monotonic() + MAX_WAIT_SECONDS - waited)
             if opener.has_opened:
                 message = message_of(self._root, self._met_limit, self._tag, self._max_bytes, is_opened=True)
                 message.subject, message.unopened = self._unopened.subject, self._unopened

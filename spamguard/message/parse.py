@@ -121,7 +121,10 @@ class _Reader:
         self.links.find_in(contents.text)
         if contents.unread:
             self.unread.append(contents.unread)
-        return "\n".join([contents.text, *map(self.read, contents.parts), ""])
+        traits, self.traits = self.traits, []  # How a file is built inside says nothing of the message.
+        text = "\n".join([contents.text, *map(self.read, contents.parts), ""])
+        self.traits = traits + [trait for trait in self.traits if trait == "hidden text"]
+        return text
 
     def _read_child(self, part: Part) -> Reading:
         outer, self.links = self.links, Links()

@@ -7,6 +7,7 @@ and delivery makes the outcome. Reports come back by feedback.
 import atexit
 import copy
 import logging
+import time
 from collections.abc import Coroutine, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -54,7 +55,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("spamguard")
 
 Result = TypeVar("Result")
-# No message after a fault of ours, and only a reading while it has files for the child process.
+# No message after a fault of ours, and a pending one while it has files for the child process.
 _Read = tuple[Message | PendingMessage | None, Batch]
 READING_THREADS = 2  # They take turns at the child process, so one costly message holds up no other for long.
 _NOT_READ = "A message could not be read, so it is passed on unscanned"
@@ -281,8 +282,8 @@ def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
     messages: list[Message | PendingMessage | None] = []
     for raw in raws:
         try:
-            reading = PendingMessage(raw, settings)
-            messages.append(reading if reading.needs_child else reading.finished())
+            pending = PendingMessage(raw, settings)
+            messages.append(pending if pending.needs_child else pending.finished())
         except Exception:
             log.exception(_NOT_READ)
             messages.append(None)
@@ -290,18 +291,20 @@ def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:
     return [(message, batch) for message in messages]
 
 
-def _finished(reading: PendingMessage) -> Message | None:
+def _finished(pending: PendingMessage, queued_at: float | None = None) -> Message | None:
     try:
-        return reading.finished()
+        return pending.finished(time.monotonic() - queued_at if queued_at else 0.0)
     except Exception:
         log.exception(_NOT_READ)
         return None
 
 
-async def _on_thread(reading: PendingMessage) -> Message | None:
+async def _on_thread(pending: PendingMessage) -> Message | None:
     import asyncio
 
-    return await asyncio.get_running_loop().run_in_executor(_reading_threads(), _finished, reading)
+    return await asyncio.get_running_loop().run_in_executor(
+        _reading_threads(), _finished, pending, time.monotonic()
+    )
 
 
 @cache

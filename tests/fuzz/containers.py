@@ -1,6 +1,7 @@
 """The readers of containers."""
 
 import contextlib
+import signal
 import struct
 from pkgutil import resolve_name
 
@@ -9,6 +10,7 @@ import msgspec
 from benchmarks.documents import CONTAINERS, qr_code, winmail
 from spamguard.containers import MAX_TEXT_CHARACTERS, enclosed
 from spamguard.containers.kinds import Kind, kind_of
+from spamguard.containers.opening import MAX_FILE_SECONDS
 from spamguard.message.files import SNIFFED_BYTES
 from spamguard.message.mime import Contents
 from spamguard.message.record import Unread, packed, unpacked
@@ -37,12 +39,28 @@ WORDS = (
 )
 
 
+@contextlib.contextmanager
+def _as_long_as_the_child_would():
+    """olefile follows a circle of sectors for as long as a stream claims to be."""
+
+    def give_up(*_):
+        raise RuntimeError("out of time")
+
+    before = signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, MAX_FILE_SECONDS, MAX_FILE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
 @target(FILES, WORDS)
 def container_reader(data):
-    """In this process, where coverage shows. A reader may refuse a file, but not crash, hang or swell."""
+    """In this process, where coverage shows. A reader may refuse a file, but not crash or swell."""
     kind = kind_of(enclosed(data), data[:SNIFFED_BYTES], []) or Kind.DISK
     contents = None
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(Exception), _as_long_as_the_child_would():
         contents = resolve_name(f"spamguard.containers.{kind.value}")(data, "")
     if contents:
         assert len(contents.text) <= max(MAX_TEXT_CHARACTERS, len(data))

@@ -13,6 +13,7 @@ DISKS = {
     "ISO 9660": ["genisoimage -J -input-charset utf-8 -o out in"],
     "UDF": ["genisoimage -udf -input-charset utf-8 -o out in"],
     "FAT": ["mkfs.vfat -C out 1440", "mcopy -s -i out in ::"],
+    "NTFS": ["truncate -s 2M out", "mkntfs -Ffq out", "find in -type f -execdir ntfscp ../out {} {} ;"],
 }
 
 
@@ -23,7 +24,7 @@ def made(tmp_path):
         for name, content in files.items():
             (tmp_path / "in" / name).write_bytes(content)
         for program, *words in map(str.split, commands):
-            environment = {"LC_ALL": "C.UTF-8"}
+            environment = {"LC_ALL": "C.UTF-8", "PATH": "/usr/sbin:/usr/bin"}
             subprocess.run(
                 [require(program), *words], cwd=tmp_path, env=environment, check=True, capture_output=True
             )
@@ -58,7 +59,7 @@ def test_a_disk_image_is_a_sign(made, kind):
 
 @pytest.mark.parametrize("kind", DISKS)
 def test_a_program_in_a_disk_image_is_known_by_its_content(made, kind):
-    (verdict,) = verdicts(mail("a.img", made(DISKS[kind], {"a.dat": PROGRAM})))
+    (verdict,) = verdicts(mail("a.img", made(DISKS[kind], {"a.dat": PROGRAM + bytes(2000)})))
     assert verdict.action == "tag" and '"programs"' in verdict.findings[0].reason
 
 

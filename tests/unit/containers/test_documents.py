@@ -16,7 +16,6 @@ from benchmarks.documents import CONTAINERS, qr_code
 from spamguard.checks.phishing.mail import ShownMail
 from spamguard.checks.phishing.search import signs_in
 from spamguard.classifier.model import Model
-from spamguard.containers import opening
 from spamguard.containers.reading import PendingMessage, read, read_example
 from spamguard.message.parse import parse
 from spamguard.message.record import Unread, digest, packed, unpacked
@@ -104,6 +103,16 @@ def test_signs_see_a_page_after_a_large_photograph():
     form = part(b"<form><input type=password></form>", "filename=a.html")
     raw = carrying(part(bytes(2**21)), form)
     assert "PASSWORD_FORM" in signs_in(ShownMail(read(raw, Settings()), raw[: 2**20]))
+
+
+def test_the_deepest_nesting_is_read_and_no_deeper():
+    raw = entity(LINK)
+    for level in range(6):
+        for inner in range(28):
+            raw = multipart(raw, subtype="alternative", boundary=f"{level}.{inner}.")
+        assert (LINK in read(raw, Settings()).links) == (level <= 4)
+        raw = entity(raw, "application/octet-stream; name=a.eml")
+    assert findings(raw) == {"PARTLY_UNREAD": 2}
 
 
 def test_winmail_with_rich_text():
@@ -216,7 +225,7 @@ def test_a_bomb_costs_that_part_alone():
 
 
 def test_a_busy_worker_costs_the_sender_nothing(monkeypatch):
-    monkeypatch.setattr(opening, "MAX_WAIT_SECONDS", 0)
+    monkeypatch.setattr("spamguard.containers.reading.MAX_WAIT_SECONDS", 0)
     assert findings(mail("a.pdf", documents.pdf(TEXT, LINK))) == {"PARTLY_UNREAD": 0}
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spamguard.classifier.features import FEATURES_VERSION, TEXT, VIEWS, Features, FeatureSets
-from spamguard.classifier.passages import allowance, may_be_padded, worst_passage
+from spamguard.classifier.passages import allowance, may_be_padded, passage_weights, worst_passage
 from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.files import replace_whole
@@ -107,6 +107,7 @@ class Model:
         self._rows = table.view(np.complex64).ravel()
         self._base_masses = np.array([view.base_mass for view in about.views])
         self._least_weights = np.array([0 if view.only_against else -np.inf for view in about.views])
+        self._is_textbook = len(about.views) == 1  # Naive Bayes, which reads only words.
 
     @classmethod
     def load(cls, path: Path) -> "Model | None":
@@ -132,9 +133,8 @@ class Model:
     @property
     def is_outdated(self) -> bool:
         """Whether it was made to go with another starter than it has."""
-        is_textbook = len(self.about.views) == 1
         wanted = self.starter.about.version if self.starter else ""
-        return not (self.is_starter or is_textbook) and self.about.starter != wanted
+        return not (self.is_starter or self._is_textbook) and self.about.starter != wanted
 
     @cached_property
     def fact_points(self) -> dict[str, float]:
@@ -147,6 +147,8 @@ class Model:
 
     def warm_up(self) -> None:
         """Load now what scoring will need, so that workers share it and no message waits for it."""
+        if not self._is_textbook:
+            _ = self._passage_weights
         if self.about.expects_chinese:
             self.about.segmenter.load()
 
@@ -164,7 +166,12 @@ class Model:
         readings = []
         for message, margins in zip(messages, by_view, strict=True):
             margin = bias + sum(margins)
-            passage = margin < line and may_be_padded(message, margins) and self._spam_in(message)
+            is_in_doubt = (
+                margin < line
+                and not self._is_textbook
+                and may_be_padded(message, margins, not self.is_starter)
+            )
+            passage = is_in_doubt and self._spam_in(message)
             readings.append(passage or (message, margin))
             if message.unopened and message.unopened.text:  # A harmless attachment excuses no spam.
                 readings[-1] = max(readings[-1], *self.readings([message.unopened]), key=itemgetter(1))
@@ -172,12 +179,17 @@ class Model:
 
     def _spam_in(self, message: Message) -> tuple[Message, float] | None:
         """Its worst passage counts only if it reaches the line, so other mail keeps its score."""
-        start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
-        if not (passage := worst_passage(message, self._rows[start:end])):
+        if not (passage := worst_passage(message, self._passage_weights)):
             return None
         cut = replace(message, text=passage)
         margin = float(self.margins(self.features.of([cut]))[0]) - allowance(self.about.ham)
         return (cut, margin) if margin >= self.about.scale.line else None
+
+    @cached_property
+    def _passage_weights(self) -> NDArray[np.float32]:
+        start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
+        own, *others = (share * model.table[start:end, 0] for model, share in self.opinions)
+        return passage_weights(sum(others, own))
 
     def margin(self, message: Message) -> float:
         return self.readings([message])[0][1]

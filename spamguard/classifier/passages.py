@@ -1,7 +1,7 @@
 """Finding the spam in a text that has been padded with innocent words.
 
-Padding makes the text read as good mail, but leaves the sender and the header as they were. Where the
-two disagree, the passage that is most like spam is scored as if it were the whole text.
+Padding makes the text read as good mail, but leaves the sender and the header as they were. Unless those
+are like the site's good mail, the passage that is most like spam is scored as if it were the whole text.
 """
 
 import math
@@ -11,22 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamguard.classifier.features import ENCODING, TEXT, VIEWS, encoded, runs, scattered
+from spamguard.message.disguises import undisguise
 from spamguard.message.record import Message
 
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
-_SENDER, _HABITS = map(list(VIEWS).index, ("sender", "habits"))  # The views before the sender read the text.
-_LEAST_SUSPICION = 0.04  # Little good mail passes it, so the search costs little on average.
-_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.26, 0.5
+_SENDER = list(VIEWS).index("sender")  # The views before it read the text.
+_FAMILIAR = -0.05  # Most good mail is under this by its sender and header, so the search seldom runs.
+_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.22, 0.5
+_COST_OF_LENGTH = 0.3  # For each byte, in typical weights, so that a passage takes in no neutral text.
 
 
-def may_be_padded(message: Message, margins: Sequence[float]) -> bool:
-    """Given each view's part of its margin. Habits are partly the text's, so alone they are not enough."""
-    return (
-        sum(margins[_SENDER:]) > _LEAST_SUSPICION
-        and sum(margins[_SENDER:_HABITS]) > _LEAST_SUSPICION / 2
-        and sum(margins[:_SENDER]) < 0
-        and len(message.text) > 2 * _LEAST_BYTES
-    )
+def may_be_padded(message: Message, margins: Sequence[float], knows_site: bool) -> bool:
+    """Given each view's part of its margin. The starter knows no good sender, so it needs a bad header."""
+    return sum(margins[_SENDER:]) > _FAMILIAR * knows_site and len(message.text) > _LEAST_BYTES
+
+
+def passage_weights(weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From those of the `text` view."""
+    typical = np.abs(weights).sum() / max(np.count_nonzero(weights), 1)
+    return np.asarray(weights - _COST_OF_LENGTH * typical, np.float32)
 
 
 def allowance(fitted_ham: int) -> float:
@@ -34,13 +37,13 @@ def allowance(fitted_ham: int) -> float:
     return _ALLOWANCE + _ALLOWANCE_WITH_FEW / math.sqrt(fitted_ham + 1)
 
 
-def worst_passage(message: Message, rows: NDArray[np.complex64]) -> str:
-    """The stretch of all its text that weighs the most by the `text` view's rows, if any leans to spam."""
-    text = encoded(message.plain.partition("\n")[2])
+def worst_passage(message: Message, weights: NDArray[np.float32]) -> str:
+    """The stretch of all its text that weighs the most by `passage_weights`, if any leans to spam."""
+    text = encoded(message.plain.partition("\n")[2] + undisguise(message.middle))
     hashes, (count,) = runs([text])
-    if count <= _LEAST_BYTES:
+    if count <= 2 * _LEAST_BYTES:
         return ""
-    totals = rows.take(scattered(hashes, TEXT.bits)).real.cumsum()
+    totals = weights.take(scattered(hashes, TEXT.bits)).cumsum()
     gains = totals[_LEAST_BYTES:] - np.minimum.accumulate(totals[:-_LEAST_BYTES])
     last = int(gains.argmax()) + _LEAST_BYTES
     first = int(totals[: last - _LEAST_BYTES + 1].argmin())

@@ -60,6 +60,7 @@ class Message(Struct, dict=True):
     written_links: list[str] | None = None
     surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
+    middle: str = ""  # What a long text leaves out, where padded spam would hide. Not stored.
     unopened: "Message | None" = None  # As it reads without what its containers hold. It is not stored.
     tree: Part | None = None  # Only if its start does not hold all its parts. Nor is this stored.
 
@@ -90,8 +91,8 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
-    if message.surplus_links or message.unopened or message.tree:
-        message = msgspec.structs.replace(message, surplus_links=[], unopened=None, tree=None)
+    if message.middle or message.surplus_links or message.unopened or message.tree:
+        message = msgspec.structs.replace(message, middle="", surplus_links=[], unopened=None, tree=None)
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 

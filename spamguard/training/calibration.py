@@ -22,14 +22,15 @@ _USUAL_BUDGET = 0.001
 _DECADE_IN_SPREADS = 0.3
 _LEAST_DECADE = 0.15
 _ODD_EXAMPLES = 6  # Beyond the budget, so many held-out good messages may pass the line.
-_SPAM_GIVEN_UP = 0.02  # For safety, where the classes lie far apart,
+_SPAM_GIVEN_UP = 0.025  # For safety, where the classes lie far apart,
 _MOST_OF_GAP = 0.6  # up to this share of the way from zero to plain spam.
 _MOST_OF_PLAIN = 0.8  # Nor may the two together reach the site's plain spam, if the starter does not know it.
 _FEW_EXAMPLES = 120  # Good ones. Their ratio to the site's is the least share of that way.
 _PLAIN = 0.25  # Plain spam is that which only this share falls short of.
 _LINE_WITHOUT_STARTER = 0.22
 _BORDERLINE = -0.1  # Good mail over this margin is of a kind that could be taken for spam.
-_ENOUGH_BORDERLINE = 10  # Messages, to halve the caution for unknown mail.
+_ENOUGH_BORDERLINE = 10  # Messages, to halve the caution for unknown mail,
+_LEAST_CAUTION = 0.2  # of which this share always stays.
 _CAUTION_WITH_REPORTS = 0.8  # Decades, if all the spam were reported.
 
 
@@ -147,7 +148,7 @@ def _line_for_unknown_mail(ham: Floats, model: Model) -> float:
     starter = model.starter
     line = model.about.starter_share * starter.about.scale.line if starter else _LINE_WITHOUT_STARTER
     borderline = int((ham > _BORDERLINE).sum())
-    return line * _ENOUGH_BORDERLINE / (_ENOUGH_BORDERLINE + borderline)
+    return line * max(_LEAST_CAUTION, _ENOUGH_BORDERLINE / (_ENOUGH_BORDERLINE + borderline))
 
 
 def _line_in_gap(held_out: HeldOut, fitted_ham: int) -> float:

@@ -9,6 +9,7 @@ from spamguard.classifier.explanation import contributions
 from spamguard.classifier.model import LINE_POINTS
 from spamguard.classifier.passages import may_be_padded, worst_passage
 from spamguard.message.parse import parse
+from spamguard.message.record import packed, unpacked
 from tests.support.training.samples import corpus, corpus_model
 
 HAM, SPAM = ([parse(raw) for raw in mail] for mail in corpus())
@@ -44,10 +45,19 @@ def test_a_suspect_header_over_innocent_text_is_not_enough():
     assert corpus_model().readings([innocent])[0][0] is innocent
 
 
-def test_habits_alone_raise_no_suspicion():
+def test_a_familiar_sender_gets_no_second_look_and_the_starter_needs_a_bad_header():
     long, of_text = with_text(OFFER, PROSE), [-0.1, -0.1, 0.0]
-    assert may_be_padded(long, [*of_text, 0.05, 0.0, 0.05])
-    assert not may_be_padded(long, [*of_text, 0.0, 0.0, 0.1])
+    assert may_be_padded(long, [*of_text, 0.0, 0.0, 0.0], knows_site=True)
+    assert not may_be_padded(long, [*of_text, -0.1, 0.0, 0.0], knows_site=True)
+    assert not may_be_padded(long, [*of_text, 0.0, 0.0, 0.0], knows_site=False)
+
+
+def test_spam_in_the_middle_of_a_long_text_is_found():
+    body = "\n".join([PROSE] * 4 + [OFFER.text] + [PROSE] * 4)
+    long = parse(f"Content-Type: text/plain; charset=utf-8\n\n{body}".encode())
+    assert OFFER.text[100:200] not in long.text
+    assert corpus_model().points(replace(OFFER, text=long.text, middle=long.middle)) >= LINE_POINTS
+    assert unpacked(packed(long)).middle == ""
 
 
 def test_the_evidence_of_a_passage_adds_up_with_its_allowance():
@@ -58,7 +68,7 @@ def test_the_evidence_of_a_passage_adds_up_with_its_allowance():
     assert [item.points < 0 for item in found if "worst passage" in item.label] == [True]
 
 
-def test_company_changes_nothing():
+def test_the_batch_changes_nothing():
     model, messages = corpus_model(), [HAM[0], with_text(OFFER, PROSE, OFFER.text), SPAM[0]]
     assert model.points_of(messages) == list(map(model.points, messages))
 
@@ -66,5 +76,5 @@ def test_company_changes_nothing():
 @given(st.lists(st.tuples(st.text(max_size=8), st.integers(1, 200)), max_size=6))
 def test_a_passage_is_a_piece_of_any_text(repeats):
     message = with_text(OFFER, *(text * times for text, times in repeats))
-    rows = corpus_model().table.view("complex64").ravel()
+    rows = corpus_model().table[:, 0]
     assert worst_passage(message, rows) in message.plain

@@ -1,7 +1,6 @@
 """The child process. It does the jobs that arrive on standard input, a socket, until that closes."""
 
 import contextlib
-import os
 import resource
 import signal
 import sys
@@ -14,7 +13,6 @@ from msgspec import msgpack
 from spamguard.child import DONE, OUT_OF_MEMORY, REFUSED
 
 MAX_MEMORY_BYTES = 2**29  # The largest image allowed takes about half of this.
-NICENESS = 5  # Ordinary mail has the processor first, but other mail waits for this process.
 
 
 def main() -> None:
@@ -22,7 +20,6 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    os.nice(NICENESS)
     channel = Connection(sys.stdin.fileno())
     while True:
         channel.send_bytes(_answer(channel.recv_bytes(), channel.recv_bytes()))

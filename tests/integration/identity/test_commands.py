@@ -29,6 +29,13 @@ def test_filtering_twice_gives_the_same_bytes(home, dns, marks):
     assert spamguard.run("filter", stdin=once, command=ONLINE).stdout.encode() == once
 
 
+def test_a_signature_is_verified_over_more_than_is_read(home, dns):
+    home.settings.write_text(settings(dns) + "[scan]\nmax_bytes = 4096\n")
+    raw = delivered(signed(message() + b"A line.\r\n" * 30_000, "shop.example"), STRANGER)
+    for copy, result in ((raw, "dkim=pass"), (raw + b"Added.\r\n", "dkim=fail")):
+        assert result in results_in(spamguard.run("filter", stdin=copy, command=ONLINE).stdout.encode())[0]
+
+
 def test_commands_ask_only_when_told_to(trained_home, tmp_path):
     (path := tmp_path / "mail.eml").write_bytes(delivered(message(), SHOP))
     with unbound.serve(records()) as dns:

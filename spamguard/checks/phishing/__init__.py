@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, structs
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.classifier import CLASSIFIER
 from spamguard.checks.phishing import known, sender
-from spamguard.checks.phishing.mail import ShownMail
+from spamguard.checks.phishing.mail import Family, ShownMail
 from spamguard.checks.phishing.names import POSING
 from spamguard.checks.phishing.search import FAMILIES, signs_in
 from spamguard.checks.reputation import has_good_record
@@ -38,6 +38,8 @@ class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 SETTINGS = table("signs", SignSettings)
+
+_WORTH_SAYING = [Family(sign for sign in POSING if sign.name == "NAME_CLAIMS_BRAND")]
 
 
 class SenderCheck(Check):
@@ -115,14 +117,14 @@ class PhishingCheck(Check):
         return bool(self.model and self.model.fact_points and SETTINGS.of(self.settings).max_points)
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        """All signs are sought where they could tag. Who is posed as is worth saying of any spam."""
+        """All signs are sought where they could tag. Of plain spam, only a false brand is named."""
         assert self.model
         most, worth = self._max_points, self.model.fact_points
         gaps = [one.policy.tag_at - one.score for one in judgements]
         if min(gaps) > most or not _is_classified(judgements):
             return ()
         is_borderline = any(0 < gap <= most for gap in gaps)
-        signs = signs_in(_shown(scan), FAMILIES if is_borderline else [POSING])
+        signs = signs_in(_shown(scan), FAMILIES if is_borderline else _WORTH_SAYING)
         found = [Finding(name, worth.get(name, 0.0), reason) for name, reason in signs.items()]
         found.sort(key=lambda finding: -finding.points)
         return [_within(most, found)] * len(judgements) if found else ()

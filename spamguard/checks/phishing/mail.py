@@ -34,14 +34,19 @@ class Mailbox(NamedTuple):
     domain: str
     site: str
 
-    @classmethod
-    def shown_by(cls, field: str) -> "Mailbox":
-        """As a reader takes a decoded field: the last address, and all that comes before it as a name."""
-        found = list(_IN_BRACKETS.finditer(field)) or list(_ADDRESS.finditer(field))
-        name, address = (field[: found[-1].start()], found[-1][0]) if found else (field, "")
-        address = address[-MAX_FIELD_CHARACTERS:].strip("<> \t").lower()
-        domain = address.rpartition("@")[2].rstrip(".") if "@" in address else ""
-        return cls(name[:MAX_FIELD_CHARACTERS].strip(" \t\"'"), address, domain, site_of(domain))
+
+_NOBODY = Mailbox("", "", "", "")
+
+
+def shown_by(field: str) -> Mailbox:
+    """As a reader takes a decoded field: the last address, and all that comes before it as a name."""
+    if not field:
+        return _NOBODY
+    found = list(_IN_BRACKETS.finditer(field)) or list(_ADDRESS.finditer(field))
+    name, address = (field[: found[-1].start()], found[-1][0]) if found else (field, "")
+    address = address[-MAX_FIELD_CHARACTERS:].strip("<> \t").lower()
+    domain = address.rpartition("@")[2].rstrip(".") if "@" in address else ""
+    return Mailbox(name[:MAX_FIELD_CHARACTERS].strip(" \t\"'"), address, domain, site_of(domain))
 
 
 class ShownMail:
@@ -60,8 +65,8 @@ class ShownMail:
         self.message, self.raw, self.own_sites = message, raw, own_sites
         fields = message.headers
         self.subject = message.subject[:MAX_FIELD_CHARACTERS]
-        self.author = Mailbox.shown_by(fields.get("from", ""))
-        self.reply_to = Mailbox.shown_by(fields.get("reply-to", ""))
+        self.author = shown_by(fields.get("from", ""))
+        self.reply_to = shown_by(fields.get("reply-to", ""))
         self.hosts = sorted(hosts_of(message.links))  # Of links and pictures.
         self.is_threaded = "in-reply-to" in fields or "references" in fields
         signers = _SIGNER.findall(fields.get("dkim-signature", "").lower()) if proven is None else [proven]
@@ -84,7 +89,7 @@ class ShownMail:
     @property
     def recipient(self) -> str:
         """The last address in To, which unlike the envelope is there in a stored example too."""
-        return Mailbox.shown_by(self.message.headers.get("to", "")[-MAX_FIELD_CHARACTERS:]).address
+        return shown_by(self.message.headers.get("to", "")[-MAX_FIELD_CHARACTERS:]).address
 
     @cached_property
     def _tree(self) -> mime.Part:

@@ -80,6 +80,8 @@ _OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
 
 
 def _foreign(mail: ShownMail, domains: list[str]) -> list[str]:
+    if not domains:
+        return []
     # Some forwarders keep the old address in the new one: ann=example.com@relay.example.
     sites = [site for site in map(site_of, domains) if not are_related(site, mail.author.site)]
     # A calendar or a file service names the person for whom it writes, and sends the replies to them.
@@ -136,16 +138,22 @@ def name_borrows_brand(mail: ShownMail) -> str | None:
 
 def _borrowed_brands(mail: ShownMail) -> Iterator[tuple[str, list[str]]]:
     """Each brand that the name holds without a right to it, and the name's other words."""
-    words = [skeleton(word) for word in _WORD.findall(mail.claim)]
-    for start in range(len(words)):
-        for end in range(start + 1, min(start + MAX_BRAND_WORDS, len(words)) + 1):
-            brand = _BRANDS.get("".join(words[start:end]))
-            if (
-                brand
-                and not _belongs_to(brand, mail.author.site, mail.author.address)
-                and not (mail.targets and all(_belongs_to(brand, site_of(host)) for host in mail.targets))
-            ):
-                yield brand, words[:start] + words[end:]
+    for brand, others in _brands_in(mail.claim):
+        if not _belongs_to(brand, mail.author.site, mail.author.address) and not (
+            mail.targets and all(_belongs_to(brand, site_of(host)) for host in mail.targets)
+        ):
+            yield brand, others
+
+
+@lru_cache(1024)
+def _brands_in(name: str) -> list[tuple[str, list[str]]]:
+    words = list(map(skeleton, _WORD.findall(name)))
+    return [
+        (brand, words[:start] + words[end:])
+        for start in range(len(words))
+        for end in range(start + 1, min(start + MAX_BRAND_WORDS, len(words)) + 1)
+        if (brand := _BRANDS.get("".join(words[start:end])))
+    ]
 
 
 def _belongs_to(brand: str, site: str, address: str = "") -> bool:

@@ -49,7 +49,7 @@ def facts_about(mail: ShownMail) -> list[str]:
             in_name, in_text = _is_in_name(label, author.name), _is_in_text(label, message.plain)
             linked = any(are_related(site, author.site) for site in sites)
         links_away = mail.is_html and bool(sites) and not linked and sites.isdisjoint(known.CLICK_COUNTERS)
-    recipient = mail.recipient
+    greeting = message.plain[:_GREETING]
     holds = {
         "well known": is_famous,
         "in name": mail.is_signed and in_name,
@@ -63,7 +63,9 @@ def facts_about(mail: ShownMail) -> list[str]:
         # Names of digits alone are common in China, both as domains and as free mailboxes.
         "numbered domain": has_domain and not label.startswith("xn--") and _LETTERS_WITH_DIGITS.search(label),
         "numbered mailbox": has_domain and _THREE_DIGITS.search(author.address.partition("@")[0]),
-        "quotes recipient": recipient and recipient in message.plain[:_GREETING].lower(),
+        "quotes recipient": "@" in greeting
+        and (recipient := mail.recipient)
+        and recipient in greeting.lower(),
     }
     return [name for name, is_so in holds.items() if is_so]
 

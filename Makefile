@@ -14,6 +14,7 @@ console: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from spamguard import site; from spamguard.settings import schema; \
 		print(schema.reference(site.settings_type()), end="")' > docs/settings.md
+	$(BIN)/python scripts/sieve_names.py
 
 unit: $(INSTALLED)
 	$(BIN)/pytest tests/unit

@@ -1,4 +1,4 @@
-# Scan each message with spamguard, and file spam as Junk. dovecot.conf, beside this file, sets it up.
+# Scan each message with spamguard, and file spam as Junk. A dovecot-*.conf beside this file sets it up.
 require ["envelope", "fileinto", "mailbox", "variables", "vnd.dovecot.filter"];
 
 if envelope :matches "to" "*" {

@@ -39,9 +39,9 @@ def read(source: str) -> Iterator[StoredMail]:
 def read_account(source: str) -> Iterator[tuple[StoredMail, bool]]:
     """The mail worth learning from, each with whether it is spam, which is to say filed as Junk."""
     with _open_source(source) as (reader, own_role):
-        choice = _Choice(FolderRole.GOOD, FolderRole.JUNK)
+        choice = _Choice(FolderRole.GOOD, FolderRole.SORTED_SPAM, FolderRole.JUNK)
         for mail, role in choice.read(reader, own_role):
-            yield mail, role is FolderRole.JUNK
+            yield mail, role.is_spam
         if not choice.found_any:
             raise _nothing_in(source, choice.left_out)
 
@@ -54,17 +54,18 @@ def read_labelled(source: str, is_spam: bool) -> Iterator[StoredMail]:
     with _open_source(source) as (reader, own_role):
         named = [FolderRole.OTHER] if own_role is FolderRole.OTHER else []
         top = FolderRole.JUNK if is_spam and own_role is not FolderRole.GOOD else FolderRole.GOOD
-        # Spam is what a source keeps in Junk. Only if it keeps none there is the rest of it meant.
-        for taken in (FolderRole.JUNK, FolderRole.GOOD) if is_spam else (FolderRole.GOOD,):
-            choice = _Choice(taken, *named)
+        choice = _Choice(FolderRole.JUNK if is_spam else FolderRole.GOOD, *named)
+        yield from (mail for mail, _ in choice.read(reader, top))
+        has_junk = is_spam and choice.found_any
+        if is_spam and (not has_junk or FolderRole.SORTED_SPAM in choice.left_out):
+            # Only if a source keeps no mail in Junk are its ordinary folders meant as spam.
+            choice = _Choice(FolderRole.SORTED_SPAM, *([] if has_junk else [FolderRole.GOOD, *named]))
             yield from (mail for mail, _ in choice.read(reader, top))
-            if choice.found_any:
-                break
-        else:
+        if not (has_junk or choice.found_any):
             raise _nothing_in(source, choice.left_out)
-    if taken is FolderRole.GOOD and not is_spam and FolderRole.JUNK in choice.left_out:
+    if not is_spam and any(role.is_spam for role in choice.left_out):
         log.warning("%r also holds Junk, which was not taken as good mail", source)
-    elif taken is FolderRole.JUNK and FolderRole.GOOD in choice.left_out:
+    elif has_junk and FolderRole.GOOD in choice.left_out:
         log.warning("Only the Junk in %r was taken as spam; name any other folder of spam by itself", source)
 
 
@@ -91,6 +92,7 @@ class _Choice:
 def _nothing_in(source: str, left_out: set[FolderRole]) -> UserError:
     kinds = {
         FolderRole.JUNK: "Junk",
+        FolderRole.SORTED_SPAM: "folders of spam",
         FolderRole.OTHER: "Trash, Drafts or Sent",
         FolderRole.DELETED: "deleted or empty messages",
     }

@@ -1,22 +1,24 @@
 """Reading an IMAP account over verified TLS, in batches, without changing so much as a flag."""
 
+import logging
 import os
 import re
 import ssl
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from getpass import getpass
 from urllib.parse import quote, unquote
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientError, LoginError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from msgspec import Struct
 
 from spamguard.errors import UserError
 from spamguard.mailboxes.stored import (
     MAX_MESSAGE_BYTES,
+    SPECIAL_USES,
     FolderRole,
     Found,
     Reader,
@@ -24,6 +26,8 @@ from spamguard.mailboxes.stored import (
     Wanted,
     role_of,
 )
+
+log = logging.getLogger("spamguard")
 
 PASSWORD_VARIABLE = "SPAMGUARD_IMAP_PASSWORD"
 
@@ -40,10 +44,7 @@ BATCH_MESSAGES = 200  # Enough to hide the round trips.
 BATCH_BYTES = 8 << 20  # A batch is held in memory. A longer message is fetched alone.
 SEARCH_MESSAGES = 10_000  # UIDs come on one line, and imaplib refuses a line of over a megabyte.
 
-# RFC 6154 section 2, and RFC 8457. All, Flagged and Important only mirror mail of other folders.
-_SPECIAL_USES = {b"\\junk": FolderRole.JUNK} | dict.fromkeys(
-    (b"\\trash", b"\\drafts", b"\\sent", b"\\all", b"\\flagged", b"\\important"), FolderRole.OTHER
-)
+_SPECIAL_USES = {f"\\{use.lower()}".encode(): role for use, role in SPECIAL_USES.items()}
 _HOLDS_NO_MAIL = {b"\\noselect", b"\\nonexistent"}
 
 
@@ -93,6 +94,9 @@ def open_imap(source: str) -> Iterator[tuple[Reader, FolderRole]]:
         with IMAPClient(url.host, url.port, ssl_context=context, timeout=TIMEOUT_SECONDS) as client:
             client.normalise_times = False  # Local time is ambiguous when the clocks go back.
             log_in(client, url.user, password)
+            # RFC 2971. Without it, 163.com and 126.com open no folder. Other servers may not know it.
+            with suppress(IMAPClientError):
+                client.id_({"name": "spamguard"})
             folders = _list_folders(client)
             own_role = FolderRole.GOOD
             if url.folder:
@@ -115,7 +119,11 @@ def _explain(error: Exception) -> str:
         return f"TLS failed ({error.reason}); the port must speak TLS from the start, as 993 does"
     if isinstance(error, TimeoutError):
         return f"no answer in {TIMEOUT_SECONDS} s; check the host and port, then try again"
-    return f"{' '.join(str(error).split())[:200]!r}; check the host and port, then try again"
+    return f"{_quoted(error)}; check the host and port, then try again"
+
+
+def _quoted(error: Exception) -> str:
+    return repr(" ".join(str(error).split())[:200])
 
 
 def log_in(client: IMAPClient, user: str, password: str) -> None:
@@ -156,9 +164,21 @@ def _find_folder(folders: dict[str, FolderRole], url: ImapUrl) -> str:
 def _read_folders(
     client: IMAPClient, account: str, folders: dict[str, FolderRole], top: FolderRole, wanted: Wanted
 ) -> Iterator[Found]:
+    """A folder that the server refuses is skipped, unless no other gives any mail."""
+    refusals, found = [], None
     for name, own_role in folders.items():
-        if wanted(role := max(own_role, top)):
-            yield from _read_folder(client, name, f"{account}/{quote(name)}", role)
+        try:
+            if wanted(role := max(own_role, top)):
+                for found in _read_folder(client, name, f"{account}/{quote(name)}", role):
+                    yield found
+        except IMAPClientAbortError:  # The connection is lost.
+            raise
+        except IMAPClientError as error:
+            refusals.append(f"folder {name!r} of {account}: the server says {_quoted(error)}")
+    if refusals and found is None:
+        raise UserError(f"Cannot read the {refusals[0]}")
+    for refusal in refusals:
+        log.warning("Skipped what could not be read in the %s", refusal)
 
 
 def _read_folder(client: IMAPClient, name: str, url: str, role: FolderRole) -> Iterator[Found]:

@@ -9,7 +9,7 @@ from typing import IO
 from spamguard.mailboxes.stored import MAX_MESSAGE_BYTES, FolderRole, Found, StoredMail, role_of
 
 _BLOCK_BYTES = 16 << 10  # Searched at a time. Most messages fit in one block.
-_SEPARATOR_BYTES = 2 << 10  # More than _SEPARATOR can match, so that blocks overlap by enough.
+_SEPARATOR_BYTES = 2 << 10  # Blocks overlap by more than _SEPARATOR and _TWO_HEADER_LINES can match.
 _HEADER_BYTES = 64 << 10  # How far into a message the mailbox's own headers are looked for.
 
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
@@ -24,6 +24,7 @@ _SEPARATOR = re.compile(
     rb"|(?:.{0,500}\d\d:\d\d:\d\d.{0,100}|(?:-|MAILER-DAEMON|\S{1,64}@\S{1,255})? ?\r?)\n(?=[\w-]{1,80}:))"
 )
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,100}(?=From )")
+_TWO_HEADER_LINES = re.compile(rb"[\w-]{1,80}:.{0,998}\n(?:[ \t]|[\w-]{1,80}:)")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\n(?i:content-length): *(\d{1,15})\s")
 _QUOTE = re.compile(rb"\n>(?=>*From )")
@@ -116,9 +117,13 @@ def _next_separator(file: IO[bytes], start: int, size: int) -> tuple[int, re.Mat
         block = _read(file, offset, _BLOCK_BYTES + _SEPARATOR_BYTES)
         line = behind - 1
         while line := block.find(b"\nFrom ", line, behind + _BLOCK_BYTES + len(b"From ")) + 1:
-            # Thunderbird does not always leave an empty line before its own "From - ".
-            may_separate = block.endswith((b"\n\n", b"\n\r\n"), 0, line) or block.startswith(b"From - ", line)
-            if may_separate and (separator := _SEPARATOR.match(block, line)):
+            separator = _SEPARATOR.match(block, line)
+            # Not every program leaves an empty line before it. "From - " is Thunderbird's.
+            if separator and (
+                block.endswith((b"\n\n", b"\n\r\n"), 0, line)
+                or block.startswith(b"From - ", line)
+                or _TWO_HEADER_LINES.match(block, separator.end())
+            ):
                 return offset + line, separator
     return size, None
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -91,16 +92,25 @@ def _is_maildir_part(path: Path) -> bool:
 
 
 def _read_files(prefix: str, names: list[str], folder_role: FolderRole, wanted: Wanted) -> Iterator[Found]:
+    skipped = []
     for name in names:
         try:
             found, is_mbox = read_file(prefix + name)
         except NotMailError as error:
-            log.warning("Skipped: %s", error)  # Often the archive that the folder was unpacked from.
+            skipped.append(error.with_traceback(None))  # Its frames hold the file's content.
             continue
         role = role_on_disk(name, folder_role) if is_mbox else folder_role
         if role is not FolderRole.OTHER or wanted(role):
             for mail, marked in found:
                 yield mail, marked if marked > role else role
+    _warn_of(skipped)
+
+
+def _warn_of(skipped: list[NotMailError]) -> None:
+    """One line for each cause, since a folder may hold thousands of such files."""
+    for cause, count in Counter(error.cause for error in skipped).items():
+        first = next(error for error in skipped if error.cause == cause)
+        log.warning("Skipped%s: %s", f", with {count - 1:,} more like it" if count > 1 else "", first)
 
 
 def _read_maildir(parts: Sequence[str]) -> Iterator[Found]:
@@ -109,6 +119,7 @@ def _read_maildir(parts: Sequence[str]) -> Iterator[Found]:
     A mail server may rename or remove their files meanwhile.
     """
     paths = _list_maildir(parts)
+    skipped = []
     for name in sorted(paths):
         for renames in range(_MAX_RENAMES + 1):
             if name not in paths:
@@ -116,10 +127,16 @@ def _read_maildir(parts: Sequence[str]) -> Iterator[Found]:
             try:
                 yield _read_message(name, paths[name])
                 break
+            except NotMailError as error:
+                skipped.append(error.with_traceback(None))  # Its frames hold the file's content.
+                break
             except FileNotFoundError:
                 if renames == _MAX_RENAMES:
                     raise
                 paths = _list_maildir(parts)
+    if skipped and len(skipped) >= len(paths):
+        raise skipped[0]  # It must not pass for an empty folder.
+    _warn_of(skipped)
 
 
 def _list_maildir(parts: Sequence[str]) -> dict[str, str]:

@@ -84,18 +84,29 @@ class Gathered:
 
 
 def gather(labelled: Iterable[tuple[StoredMail, bool]], settings: Settings) -> Gathered:
-    """A message that is given both labels counts as good: that mistake costs less."""
-    gathered = Gathered()
+    return each_once(as_examples(labelled, settings))
+
+
+def as_examples(
+    labelled: Iterable[tuple[StoredMail, bool]], settings: Settings
+) -> Iterator[tuple[bytes, Example]]:
+    """Each with its digest."""
     now = received_at = time.time()
     for mail, is_spam in labelled:
         message = read_example(mail.raw, settings)
-        key = digest(message)
         # A message that tells no time stays next to the one before it.
         received_at = min(_time_in_header(message) or mail.received_at or received_at, now)
+        yield digest(message), Example.of(message, is_spam, mail.source, received_at)
+
+
+def each_once(examples: Iterable[tuple[bytes, Example]]) -> Gathered:
+    """A message that is given both labels counts as good: that mistake costs less."""
+    gathered = Gathered()
+    for key, example in examples:
         earlier = gathered.examples.get(key)
         if earlier is None:
-            gathered.examples[key] = Example.of(message, is_spam, mail.source, received_at)
-        elif earlier.is_spam == is_spam:
+            gathered.examples[key] = example
+        elif earlier.is_spam == example.is_spam:
             gathered.duplicates += 1
         else:
             gathered.disputed += 1

@@ -26,23 +26,12 @@ log_path = {folder}/log
 protocols = imap
 listen = {host}
 ssl = required
-ssl_cert = <{folder}/certificate.pem
-ssl_key = <{folder}/key.pem
 default_login_user = {login_user}
 default_internal_user = {internal_user}
 default_internal_group = {internal_group}
 first_valid_uid = 1
 auth_failure_delay = 0
-mail_location = {mail_location}
 mail_fsync = never
-passdb {{
-  driver = passwd-file
-  args = {folder}/users
-}}
-userdb {{
-  driver = static
-  args = uid={owner.pw_uid} gid={owner.pw_gid} home={folder}/home
-}}
 service anvil {{
   chroot =
   unix_listener anvil-auth-penalty {{
@@ -60,6 +49,40 @@ service imap-login {{
 }}
 {settings}
 """
+BY_VERSION = {
+    "2.3": """
+ssl_cert = <{folder}/certificate.pem
+ssl_key = <{folder}/key.pem
+mail_location = {mail_location}
+passdb {{
+  driver = passwd-file
+  args = {folder}/users
+}}
+userdb {{
+  driver = static
+  args = uid={owner.pw_uid} gid={owner.pw_gid} home={folder}/home
+}}
+""",
+    "2.4": """
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+ssl_server_cert_file = {folder}/certificate.pem
+ssl_server_key_file = {folder}/key.pem
+mail_driver = maildir
+mail_path = ~/Maildir
+passdb passwd-file {{
+  passwd_file_path = {folder}/users
+}}
+userdb static {{
+  fields {{
+    uid = {owner.pw_uid}
+    gid = {owner.pw_gid}
+    home = {folder}/home
+  }}
+}}
+""",
+}
+MAILDIR = "maildir:~/Maildir"
 
 
 @dataclass
@@ -85,13 +108,18 @@ def mail_owner():
     return _accounts()[0]
 
 
+def version():
+    """Such as "2.3". Each has its own way to write settings."""
+    found = subprocess.check_output([require("dovecot"), "--version"], text=True)[:3]
+    return found if found in BY_VERSION else pytest.skip(f"there are no settings for Dovecot {found}")
+
+
 @contextmanager
-def running(mail_location="maildir:~/Maildir", settings="", logins=()):
+def running(mail_location=MAILDIR, settings="", logins=()):
     """`logins` are further names for the same mail."""
     program = require("dovecot")
-    version = subprocess.run([program, "--version"], capture_output=True, text=True, check=True).stdout
-    if not version.startswith("2.3."):
-        pytest.skip(f"these settings are for Dovecot 2.3, not {version.strip()}")
+    if mail_location != MAILDIR and version() != "2.3":
+        pytest.skip("mail_location is a setting of Dovecot 2.3")
     owner, login_user, internal_user = _accounts()
     # Not under pytest's tmp_path, which other accounts cannot enter and which is long for a socket's name.
     with tempfile.TemporaryDirectory(prefix="dovecot-") as name:
@@ -105,7 +133,7 @@ def running(mail_location="maildir:~/Maildir", settings="", logins=()):
             "".join(f"{login}:{{PLAIN}}{PASSWORD}\n" for login in (USER, *logins)), encoding="utf-8"
         )
         (folder / "users").chmod(0o644)
-        config = CONFIG.format(
+        config = (BY_VERSION[version()] + CONFIG).format(
             folder=folder,
             host=LOOPBACK,
             port=server.port,

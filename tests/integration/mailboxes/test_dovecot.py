@@ -3,9 +3,12 @@
 import socket
 import subprocess
 import sys
+from base64 import b64encode
 from datetime import UTC, datetime
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from spamguard.errors import UserError
 from spamguard.mailboxes import imap, read, read_account, read_labelled
@@ -105,6 +108,31 @@ def test_a_message_expunged_meanwhile_is_left_out(server, url, monkeypatch):
     assert rest == ["z"]
 
 
+def test_the_client_names_itself_before_it_opens_a_folder(url, caplog):
+    with caplog.at_level("DEBUG", "imapclient"):
+        next(read(url))
+    before = caplog.text.partition(" EXAMINE ")[0]
+    assert ' ID ("name" "spamguard")' in before
+    assert '* ID ("name" "Dovecot"' in before
+
+
+def test_a_folder_that_cannot_be_read_is_named_and_skipped(monkeypatch, caplog):
+    with dovecot.running() as server:
+        with server.client() as client:
+            client.append("INBOX", message("inbox"))
+            for folder in ("Junk", "Work"):
+                client.create_folder(folder)
+                client.append(folder, message(folder))
+        (server.home / "Maildir/.Junk/cur").chmod(0)
+        monkeypatch.setenv("SSL_CERT_FILE", str(server.certificate))
+        monkeypatch.setenv("SPAMGUARD_IMAP_PASSWORD", dovecot.PASSWORD)
+        assert classes(read_account(server.url)) == {"inbox": False, "Work": False}
+        assert "Skipped what could not be read in the folder 'Junk'" in caplog.text
+        assert "Cannot read the folder 'Junk'" in refusal(f"{server.url}/Junk")
+        with pytest.raises(UserError, match="'Junk'"):  # The Inbox must not be taken in its place.
+            list(read_labelled(server.url, is_spam=True))
+
+
 def test_the_password_is_asked_for_once(url, monkeypatch):
     answers = [dovecot.PASSWORD]
     monkeypatch.delenv("SPAMGUARD_IMAP_PASSWORD")
@@ -162,6 +190,17 @@ def test_a_refused_url_is_not_repeated(text):
 def test_local_mail_needs_no_imap_library():
     code = "import sys, spamguard.mailboxes; print('imapclient' in sys.modules, 'ssl' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False\n"
+
+
+@pytest.mark.parametrize(("plugin", "cause"), [("zlib", "deflated"), ("mail_crypt", "encrypted")])
+def test_a_maildir_that_only_dovecot_can_read_is_refused(plugin, cause):
+    key = ec.generate_private_key(ec.SECP256R1()).public_key()
+    pem = b64encode(key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)).decode()
+    options = f"zlib_save = deflate\nmail_crypt_save_version = 2\nmail_crypt_global_public_key = {pem}"
+    with dovecot.running("maildir:~/mail", f"mail_plugins = {plugin}\nplugin {{\n{options}\n}}") as server:
+        with server.client() as client:
+            client.append("INBOX", message("a"))
+        assert cause in refusal(str(server.home / "mail"))
 
 
 @pytest.mark.parametrize(

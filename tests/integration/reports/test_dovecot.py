@@ -2,9 +2,12 @@
 
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pytest
+from imapclient.exceptions import IMAPClientError
 
+from spamguard.mailboxes.stored import ROLES, FolderRole, role_of
 from tests.programs import CHECKOUT, dovecot, require, spamguard, wait_until
 from tests.support.cli.commands import query, run
 from tests.support.reports.mail import ANN, LETTER, OTHER, crlf, near_copy, standing
@@ -18,7 +21,11 @@ namespace inbox {
     special_use = \Junk
     auto = create
   }
-  mailbox Papierkorb {
+  mailbox Muck {
+    special_use = \Junk
+    auto = create
+  }
+  mailbox Rubbish {
     special_use = \Trash
     auto = create
   }
@@ -46,7 +53,7 @@ def server(site, trained_home, public):
         settings.write(f'[aliases]\n{LOGIN} = "{ANN}"\n')
     site.start(home=trained_home)
     site.wait_for_log("serving reports")
-    config = FOLDERS + (public / "dovecot-2.3.conf").read_text()
+    config = FOLDERS + (public / f"dovecot-{dovecot.version()}.conf").read_text()
     with dovecot.running(settings=config, logins=[LOGIN]) as server:
         subprocess.run([require("sievec"), "-c", server.log.with_name("dovecot.conf"), public], check=True)
         yield server
@@ -87,18 +94,62 @@ def test_a_move_to_junk_tags_the_next_near_copy_for_that_user_only(site, server,
     assert "Error" not in server.log.read_text()
 
 
-def test_junk_to_trash_teaches_nothing(server, imap, home):
-    imap.append("Junk", crlf(LETTER))
-    for folder in ("Papierkorb", "Trash", "Deleted Items", "Trash.Old", "Junk.Old"):
-        if not imap.folder_exists(folder):
+def taught(imap, home, source, target):
+    """The rating that a move gives to a message of which nothing is known."""
+    for folder in (source, target):
+        with suppress(IMAPClientError):  # It may be there already.
             imap.create_folder(folder)
-        move(imap, "Junk", folder)
-        assert standing(home) == [(ANN, 1)]
-        move(imap, folder, "Junk")
-    imap.create_folder("Binoculars")
-    move(imap, "Junk", "Binoculars")
-    assert standing(home) == [(ANN, 5)]
+    imap.append(source, crlf(LETTER))
+    run("learn", "--forget", "--user", ANN, "-", stdin=LETTER)
+    move(imap, source, target)
+    imap.select_folder(target)
+    imap.delete_messages(imap.search())
+    imap.expunge()
+    return dict(standing(home)).get(ANN)
+
+
+MOVES = {
+    ("Junk", "已删除邮件"): None,
+    ("Junk", "已删除"): None,
+    ("Junk", "Rubbish"): None,
+    ("Junk", "INBOX.Deleted Items"): None,
+    ("Junk", "Trash.Not spam"): None,
+    ("Junk", "Quarantine"): None,
+    ("Junk", "Junk.Old"): None,
+    ("Junk", "Junk.Not spam"): 5,
+    ("Junk", "Binoculars"): 5,
+    ("INBOX", "垃圾邮件"): 1,
+    ("INBOX", "INBOX.Junk E-mail"): 1,
+    ("INBOX", "Muck"): 1,
+    ("INBOX", "广告邮件"): None,
+    ("INBOX", "Work"): None,
+    ("垃圾邮件", "INBOX"): 5,
+    ("Muck", "INBOX"): 5,
+    ("Trash", "Junk"): 1,
+    ("Trash.Junk", "INBOX"): None,
+    ("Junk.Not spam", "INBOX"): None,
+}
+
+
+def test_what_each_move_teaches(server, imap, home):
+    assert {folders: taught(imap, home, *folders) for folders in MOVES} == MOVES
     assert "Error" not in server.log.read_text()
+
+
+def test_the_script_knows_folders_as_train_does(imap, home):
+    names = [name.title() for name in ROLES][::7]
+    expected = {name: 5 if role_of([name]) is FolderRole.GOOD else None for name in names}
+    assert {name: taught(imap, home, "Junk", name) for name in names} == expected
+
+
+def test_a_users_own_script_may_ask_for_special_use(server):
+    """sieve-test, unlike sievec, refuses what only the site's scripts may use."""
+    script, letter = server.home / "own.sieve", server.home / "letter"
+    script.write_text('require ["fileinto", "special-use"];\nfileinto :specialuse "\\\\Junk" "Junk";\n')
+    letter.write_bytes(LETTER)
+    command = [require("sieve-test"), "-c", server.log.with_name("dovecot.conf"), "-u", dovecot.USER]
+    result = subprocess.run([*command, script, letter], capture_output=True, text=True, check=False)
+    assert "store message in folder" in result.stdout, result.stderr
 
 
 def test_mail_still_moves_while_spamguard_is_down(site, imap, home):

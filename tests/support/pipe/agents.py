@@ -75,7 +75,8 @@ def sieve(rules):
         wrapper = (CONFIG / "sieve/spamguard-filter").read_text().replace("/usr/local/bin", name)
         (folder / "spamguard-filter").write_text(wrapper)
         (folder / "spamguard-filter").chmod(0o755)
-        settings = (CONFIG / "sieve/dovecot.conf").read_text().replace("/etc/dovecot/spamguard", name)
+        settings = (CONFIG / f"sieve/dovecot-{dovecot.version()}.conf").read_text()
+        settings = settings.replace("/etc/dovecot/spamguard", name)
         settings = settings.replace("user = spamguard", f"user = {getpass.getuser()}")
         with dovecot.running(settings=f"postmaster_address = postmaster@example.com\n{settings}") as server:
             config = server.home.with_name("dovecot.conf")

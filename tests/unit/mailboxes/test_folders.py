@@ -1,15 +1,19 @@
 import gzip
 import io
 import os
+import runpy
 import sys
 import tarfile
 import threading
+import zlib
 from codecs import BOM_UTF8
 
 import pytest
 
 from spamguard.errors import UserError
 from spamguard.mailboxes import StoredMail, read, read_account, read_labelled
+from spamguard.mailboxes.stored import canonical, folder_of
+from tests.programs import CHECKOUT
 from tests.support.mailboxes.samples import NEW_YEAR, classes, mbox, message, subjects, write
 
 
@@ -37,8 +41,13 @@ def maildir(tmp_path):
     )
 
 
-def test_a_plain_folder_gives_every_file_however_malformed(tmp_path):
-    files = {"a": b"", "b": b"\0\xff", "c": b"From ", "d.txt": b"no header", "sub/e": b"x" * 100_000}
+def test_a_plain_folder_gives_every_message_however_malformed(tmp_path):
+    files = {
+        "a": b"",
+        "b": b"to:\0\xff",
+        "c": b"\nX-(: \xff\n\tb\nDate : c",
+        "sub/e": b"To:" + b"x" * 100_000,
+    }
     source = write(tmp_path, files | {".hidden": b"x", ".git/config": b"x"})
     assert list(read(source)) == [StoredMail(f"{source}/{name}", raw) for name, raw in files.items()]
 
@@ -159,6 +168,14 @@ def test_an_mbox_through_a_named_pipe(tmp_path):
         ("mbox.gz", gzip.compress(mbox(message("a")), mtime=0), "unpack"),
         ("cut.gz", gzip.compress(message("a"), mtime=0)[:15], "damaged gzip"),
         ("outlook.pst", b"!BDN\0", "readpst"),
+        ("encrypted", b"CRYPTED\3\7\2", "encrypted"),
+        ("deflated", zlib.compress(message("a"), wbits=-15), "deflated"),
+        ("index", b"\7\3x\0\xd0\0\0\0", "index"),
+        ("invoice", b"%PDF-1.7\n", "PDF"),
+        ("export", b'From,Subject,Body\nann,Re: a,"b\nFrom: bob"\n', "CSV"),
+        ("notes", b"Milk: 2\nEggs: 6\n", "without a mail header"),
+        ("notepad", message("a").decode().encode("utf-16"), "UTF-16"),
+        ("unmarked", mbox(message("a")).decode().encode("utf-16-be"), "UTF-16"),
     ],
 )
 def test_what_is_not_mail_is_refused_in_one_line(tmp_path, name, content, cause):
@@ -171,6 +188,56 @@ def test_what_is_not_mail_is_refused_in_one_line(tmp_path, name, content, cause)
 def test_an_archive_in_a_folder_is_skipped_aloud(tmp_path, caplog):
     assert subjects(read(write(tmp_path, {"a.zip": b"PK\3\4", "b": message("b")}))) == ["b"]
     assert "a.zip" in caplog.text
+
+
+def test_what_is_not_mail_in_a_maildir_gets_one_line_for_each_cause(tmp_path, caplog):
+    files = {f"cur/{number}": b"CRYPTED\3\7" for number in range(3)} | {"cur/a": message("a"), "new/b": b"\1"}
+    assert subjects(read(write(tmp_path, files))) == ["a"]
+    encrypted, binary = caplog.messages
+    assert "2 more like it" in encrypted
+    assert "is binary" in binary
+
+
+def test_the_inbox_is_not_taken_for_junk_that_cannot_be_read(tmp_path):
+    source = write(tmp_path, {"cur/1": message("a"), ".Junk/cur/1": b"CRYPTED\3\7"})
+    with pytest.raises(UserError, match="encrypted"):
+        next(read_labelled(source, is_spam=True))
+
+
+def test_a_typed_sentence_is_read_with_a_warning(monkeypatch, caplog):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Cheap pills\n")))
+    assert list(read("-")) == [StoredMail("-", b"Cheap pills\n")]
+    assert "no mail header" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["Quarantine", "Phishing", "learn-spam", "广告邮件", "病毒文件夹"])
+def test_spam_that_is_sorted_into_a_folder_of_its_own(tmp_path, name):
+    source = write(tmp_path, {"Other/1": message("other"), f"{name}/1": message("sorted")})
+    assert classes(read_account(source)) == {"other": False, "sorted": True}
+    assert subjects(read_labelled(source, is_spam=False)) == ["other"]
+    assert subjects(read_labelled(source, is_spam=True)) == ["other", "sorted"]
+    write(tmp_path, {"Junk/1": message("junk")})
+    assert subjects(read_labelled(source, is_spam=True)) == ["junk", "sorted"]
+
+
+def test_dovecots_script_has_the_same_names():
+    renewed = runpy.run_path(str(CHECKOUT / "scripts/sieve_names.py"))["renewed"]
+    script = (CHECKOUT / "config/dovecot/report.sieve").read_text("utf-8")
+    assert renewed(script) == script, "run `make docs`"
+
+
+@pytest.mark.parametrize(
+    ("source", "folder", "also_written"),
+    [
+        ("Maildir/.Work/cur/1.host:2,S", "Maildir/.Work", "./Maildir/.Work/new/"),
+        ("mail/Work:12", "mail/Work", "mail//Work"),
+        ("a.eml", ".", "./"),
+        ("imaps://a@b/A%20B.%E5%9E%83/;UID=3", "imaps://a@b/A%20B.垃", "imaps://a@b/a b/垃/"),
+    ],
+)
+def test_the_folder_of_a_message(source, folder, also_written):
+    assert folder_of(source) == folder
+    assert canonical(folder) == canonical(also_written)
 
 
 def test_a_mailbox_with_nothing_to_learn_says_why(tmp_path):

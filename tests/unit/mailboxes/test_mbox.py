@@ -113,6 +113,13 @@ def test_thunderbird_may_leave_no_empty_line(save):
     assert subjects(read(save(separator + message("a") + separator + message("b")))) == ["a", "b"]
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("header", ["To: bob\n", "Received: a\n\tb\n", "Content-Length: 7\n"])
+def test_no_empty_line_is_needed_before_a_header(save, header, line_end):
+    messages = [message(name, header).replace(b"\n", line_end) for name in "abc"]
+    assert [mail.raw for mail in read(save(b"".join(SEPARATOR + raw for raw in messages)))] == messages
+
+
 def takeout(**labels):
     messages = (message(name, f"X-GM-THRID: 1\nX-Gmail-Labels: {text}\n") for name, text in labels.items())
     return mbox(*messages).replace(b"\n", b"\r\n")

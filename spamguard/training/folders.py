@@ -1,0 +1,81 @@
+"""The folders that `train` was given, and the starter model's opinion of their labels."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from statistics import median
+
+from spamguard.batches import in_batches
+from spamguard.checks.phishing import points_with_facts
+from spamguard.classifier.examples import Example
+from spamguard.classifier.model import Model
+from spamguard.mailboxes.stored import canonical, folder_of
+
+# On sites that it has not seen, the starter's median is under -5 for good mail, newsletters too,
+# and over 2 for spam. A folder between these two lines keeps its label.
+_SPAM_POINTS, _HAM_POINTS = 1.5, -5.0
+_SAMPLE = 60  # Messages of a folder. A median hardly moves with more.
+# Each has one vote, so an odd newsletter or one hard campaign cannot condemn a folder.
+_MIN_SENDERS = 8
+
+
+@dataclass
+class Folder:
+    name: str
+    is_spam: bool
+    is_named: bool = False  # By --ham or --spam. Its label is then the postmaster's word, not our guess.
+    looks_mislabelled: bool = False
+    examples: dict[bytes, Example] = field(default_factory=dict)
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.looks_mislabelled and not self.is_named
+
+
+class Folders:
+    def __init__(
+        self, examples: Iterable[tuple[bytes, Example]], ham: Iterable[str], spam: Iterable[str]
+    ) -> None:
+        """`ham` and `spam` are the paths that the postmaster has labelled."""
+        named = {False: set(map(canonical, ham)), True: set(map(canonical, spam))}
+        place_of = cache(canonical)
+        folders: dict[tuple[str, bool], Folder] = {}
+        found = []
+        for digest, example in examples:
+            name, is_spam = folder_of(example.source), example.is_spam
+            place = place_of(name)
+            if not (folder := folders.get((place, is_spam))):
+                is_named = not named[is_spam].isdisjoint([place, canonical(example.source)])
+                folder = folders[place, is_spam] = Folder(name, is_spam, is_named)
+            folder.examples.setdefault(digest, example)
+            found.append((folder, digest, example))
+        # A folder that is named may be met again, with the other label, inside an account.
+        for (place, is_spam), folder in folders.items():
+            if not folder.is_named and (same := folders.get((place, not is_spam))) and same.is_named:
+                folder.examples = {
+                    key: one for key, one in folder.examples.items() if key not in same.examples
+                }
+        self._found = found
+        self.all = [folder for folder in folders.values() if folder.examples]
+
+    def check_labels(self, starter: Model) -> None:
+        for folder in self.all:
+            folder.looks_mislabelled = _looks_mislabelled(folder, starter)
+
+    def kept(self) -> Iterator[tuple[bytes, Example]]:
+        """In the order in which they were read."""
+        for folder, digest, example in self._found:
+            if digest in folder.examples and not folder.is_left_out:
+                yield digest, example
+
+
+def _looks_mislabelled(folder: Folder, starter: Model) -> bool:
+    examples = list(folder.examples.values())
+    sample = (example.message() for example in examples[:: 1 + len(examples) // _SAMPLE])
+    by_sender = {message.headers.get("from"): message for message in sample}
+    if len(by_sender) < _MIN_SENDERS:
+        return False
+    typical = median(
+        points for batch in in_batches(by_sender.values()) for points in points_with_facts(starter, batch)
+    )
+    return typical <= _HAM_POINTS if folder.is_spam else typical >= _SPAM_POINTS

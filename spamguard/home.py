@@ -1,5 +1,6 @@
 """The state folder: where it is, and what its files are called."""
 
+import errno
 import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -26,10 +27,11 @@ class Home:
         return cls(Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "spamguard")
 
     def create(self) -> None:
-        """Make the folder, private because it holds the text of people's mail."""
+        """Make the folder, private because it holds people's mail. One that exists is left as it is."""
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.chmod(0o700)
+            if not os.access(self.folder, os.R_OK | os.W_OK | os.X_OK, effective_ids=True):
+                raise PermissionError(errno.EACCES, "it cannot be both read and written")
         except OSError as error:
             raise UserError(
                 f"Cannot use {self.folder} as the state folder ({error.strerror}): "

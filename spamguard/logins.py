@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Record, Store
@@ -25,7 +26,7 @@ def new_token() -> str:
 
 def issue(connection: Connection, kind: TokenKind, user: str, seconds: float) -> str:
     token, now = new_token(), time.time()
-    connection.execute("DELETE FROM login_tokens WHERE expires_at <= ?", (now,))
+    connection.execute("DELETE FROM login_tokens WHERE expires_at <= ?", (expiry_time(connection),))
     connection.execute(
         "INSERT INTO login_tokens (hash, kind, user_name, expires_at) VALUES (?, ?, ?, ?)",
         (_hash(token), kind.value, user, now + seconds),
@@ -43,10 +44,8 @@ def holder(connection: Connection, kind: TokenKind, token: str) -> str | None:
 
 def revoke(connection: Connection, kind: TokenKind, token: str) -> str | None:
     """Returns its holder, to only one of any number of callers."""
-    rows = connection.execute(
-        "DELETE FROM login_tokens WHERE hash = ? AND kind = ? AND expires_at > ? RETURNING user_name",
-        (_hash(token), kind.value, time.time()),
-    ).fetchall()
+    which = "hash = ? AND kind = ? AND expires_at > ?"
+    rows = connection.take("login_tokens", "user_name", which, (_hash(token), kind.value, time.time()))
     return str(rows[0][0]) if rows else None
 
 

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from spamguard.checks.check import Check, Found, Judgement, Pending, Scan, Title
 from spamguard.checks.reputation import has_good_record
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.revisions import Snapshots
@@ -70,8 +71,8 @@ class Keys(NamedTuple):
 
 def _expire(connection: Connection, _: Settings) -> str:
     with writing(connection):
-        expired = connection.execute("DELETE FROM greylist WHERE expires_at <= ?", (time.time(),)).rowcount
-    return f"{expired:,} expired"
+        expired = connection.execute("DELETE FROM greylist WHERE expires_at <= ?", (expiry_time(connection),))
+    return f"{expired.rowcount:,} expired"
 
 
 STORE = Store(

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.store import Record, Store
 from spamguard.settings import Settings
@@ -61,7 +62,8 @@ def _minute() -> int:
 
 
 def _expire(connection: Connection, _: Settings) -> str:
-    removed = connection.execute("DELETE FROM hourly_counts WHERE minute <= ?", (_minute() - _MINUTES,))
+    before = int(expiry_time(connection) // 60) - _MINUTES
+    removed = connection.execute("DELETE FROM hourly_counts WHERE minute <= ?", (before,))
     return f"{removed.rowcount:,} expired"
 
 

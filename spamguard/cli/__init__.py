@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from spamguard.cli.options import config_option
-from spamguard.errors import UserError
+from spamguard.errors import UserError, is_out_of_memory
 
 # Each one's module and summary, so that the help need import none of them.
 COMMANDS = {
@@ -79,6 +79,12 @@ class Commands(click.Group):
             raise  # As in `| head`: click exits quietly.
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise click.ClickException(
+                    "Out of memory: free some, or raise this process's limit"
+                ) from error
+            raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

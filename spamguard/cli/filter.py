@@ -14,7 +14,7 @@ from typing import IO, NoReturn
 import click
 
 from spamguard.cli.options import user_option
-from spamguard.errors import UserError
+from spamguard.errors import UserError, is_out_of_memory
 
 # The highest scan.max_bytes, with room for marks. What follows is copied through, and never held.
 MAX_HELD_BYTES = 2**26 + 2**20
@@ -106,7 +106,7 @@ def _marked(stored: bytes, user: str | None) -> bytes:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "Out of memory: raise the delivery program's memory limit"
     return str(error) if isinstance(error, UserError | OSError) else repr(error)
 

@@ -7,6 +7,7 @@ import click
 
 from spamguard.cli.site import site
 from spamguard.cli.terminal import printable
+from spamguard.db import clock
 from spamguard.db.connection import Connection
 from spamguard.errors import UserError
 from spamguard.home import Home
@@ -16,7 +17,7 @@ from spamguard.settings import Settings
 from spamguard.site import MIN_HOURS_APART, claim_nightly_run, connect, stores
 from spamguard.training import upkeep
 
-Job = Callable[[Home, Settings, Connection], str]  # Says what it did, or raises UserError.
+Job = Callable[[Home, Settings, Connection], str]  # Says what it did, if anything, or raises UserError.
 
 
 def _digests(home: Home, settings: Settings, connection: Connection) -> str:
@@ -40,6 +41,7 @@ def jobs() -> dict[str, Job]:
         return lambda _, settings, connection: work(connection, settings)
 
     return {
+        "Clock": lambda _, __, connection: clock.read(connection).doubt,
         "Digests": _digests,
         **{title: of_store(work) for store in stores() for title, work in store.upkeep.items()},
         "Reports": lambda _, settings, connection: f"{feedback.expire(connection, settings):,} expired",
@@ -53,7 +55,10 @@ def jobs() -> dict[str, Job]:
     "--nightly", is_flag=True, help="Do nothing if another machine of the site has had tonight's turn."
 )
 @click.option("--model", "only_model", is_flag=True, help="Only refit the model.")
-def maintain(nightly: bool, only_model: bool) -> None:
+@click.option(
+    "--trust-clock", is_flag=True, help="Expire by the system's clock, although it has jumped ahead."
+)
+def maintain(nightly: bool, only_model: bool, trust_clock: bool) -> None:
     """Send digests, expire old data and refit the model.
 
     `serve` runs this every night. Exits with 1 if a part failed.
@@ -64,6 +69,9 @@ def maintain(nightly: bool, only_model: bool) -> None:
             if not claim_nightly_run(connection):
                 click.echo(f"Nothing to do: the site's upkeep ran within the last {MIN_HOURS_APART} hours.")
                 return
+    if trust_clock:
+        with connect(home) as connection:
+            clock.trust(connection)
     has_failed = False
     for title, job in jobs().items():
         if only_model and title != "Model":
@@ -71,7 +79,8 @@ def maintain(nightly: bool, only_model: bool) -> None:
         try:
             # Runs that overlapped would both send the same digests.
             with connect(home) as connection, connection.lock("upkeep"):
-                click.echo(f"{title:14}{job(home, settings, connection)}")
+                if said := job(home, settings, connection):
+                    click.echo(f"{title:14}{said}")
         except (UserError, OSError) as error:  # One failure stops no other job.
             click.echo(f"{title:14}PROBLEM: {printable(str(error))}", err=True)
             has_failed = True

@@ -6,6 +6,7 @@ The next hop, DNS and clamd are asked afresh, since a daemon learns of them only
 import asyncio
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ from spamguard.cli.serve import server_kinds
 from spamguard.cli.terminal import printable, when
 from spamguard.daemon.health import Health, Incidents, daemons, lists_set_aside, route
 from spamguard.daemon.listeners import open_servers
+from spamguard.db import clock
 from spamguard.db.connection import Connection
 from spamguard.db.database import check_writable, has_database
 from spamguard.dns import TemporaryError, is_offline
@@ -77,6 +79,7 @@ def status() -> None:
     )
     serving = _Daemons(home)
     report.section("Database", store.database())
+    report.section("Clock", store.clock_jump())
     report.section("Model", store.shared_model(), _model(home, settings), store.last_refit())
     report.section("Examples", store.examples())
     report.section("Daemon", serving.find(settings))
@@ -129,6 +132,10 @@ def _folder(home: Home) -> Iterator[Line]:
         yield problem(f"cannot read {home.folder}; run this as the account that owns it")
     else:
         yield Line(str(home.folder))
+        if (mode := home.folder.stat().st_mode) & stat.S_IWOTH:
+            yield problem(f"any account could replace its files; run `chmod 700 {home.folder}`")
+        elif mode & (stat.S_IRWXG | stat.S_IRWXO):
+            yield Line("it is open to other accounts, but what spamguard stores in it is private")
         if (free := shutil.disk_usage(home.folder).free) < MIN_FREE_BYTES:
             yield problem(f"its disk has only {free >> 20} MiB free; make room, or lower history.keep_days")
 
@@ -170,6 +177,11 @@ class _DatabaseStatus(ExitStack):
         yield Line(f"{'PostgreSQL' if self._home.database_url else 'SQLite'}, {connection.name}")
         check_writable(connection)
 
+    def clock_jump(self) -> Iterator[Line]:
+        """A short one is most likely a machine that was off."""
+        if self._connection and (reading := clock.read(self._connection)).doubt:
+            yield Line(reading.doubt, reading.doubted_seconds > clock.MAX_DOUBT_SECONDS)
+
     def shared_model(self) -> Iterator[Line]:
         """Brings this machine's copy up to date, as every command does."""
 
@@ -210,7 +222,8 @@ class _DatabaseStatus(ExitStack):
         failures = quarantine.digest_problems()
         for failure, count in failures:
             yield problem(f"copies kept because their digest could not be sent: {count:,}; {failure}")
-        late, keep_seconds = time.time() - MAINTAIN_SECONDS, settings.quarantine.keep_days * DAY_SECONDS
+        late = clock.read(self._connection).believed - MAINTAIN_SECONDS
+        keep_seconds = settings.quarantine.keep_days * DAY_SECONDS
         advice = "run `spamguard maintain` daily"
         if (since := census.untried_since) is not None and since < late:
             yield problem(f"no digest has gone out for mail held on {when(since)}; {advice}")
@@ -267,7 +280,9 @@ def _running(health: Health) -> Iterator[Line]:
         yield problem("it has no model and delivers all mail UNSCANNED; run `spamguard train`")
     yield from map(problem, health.problems)
     for pid in health.stalled:
-        yield problem(f"process {pid} has stopped serving; `kill -KILL {pid}`, and it will be replaced")
+        yield problem(
+            f"process {pid} has stopped serving; unless it recovers, it is replaced within a minute"
+        )
     yield from _incidents("messages delivered UNSCANNED after a failed scan", health.failed_scans)
     yield from _incidents("workers lost", health.lost_workers)
 

@@ -49,8 +49,8 @@ _SIGNATURES = {
         Kind.RTF: rb"\{\\rt",
         Kind.PDF: rb".{0,1024}?%PDF-\d",
         Kind.CALENDAR: _TEXT_START + rb"(?i:BEGIN:VCALENDAR)",
-        Kind.PAGE: _TEXT_START + rb"(?:<[?!](?!(?i:doctype (?:html|svg)))[^>]*+>\s*+)*+<%b[\s/>]" % _TAGS,
-        Kind.MESSAGE: rb"(?=(?:[!-9;-~]++:[^\n]*+\n(?:[ \t][^\n]*+\n)*+)*?(?i:from|received):)[\w-]++:",
+        Kind.PAGE: _TEXT_START + rb"(?><[?!](?!(?i:doctype (?:html|svg)))[^>]*+>\s*+)*+<%b[\s/>]" % _TAGS,
+        Kind.MESSAGE: rb"(?=(?:[!-9;-~]++:[^\n]*+\n(?>[ \t][^\n]*+\n)*+)*?(?i:from|received):)[\w-]++:",
     }.items()
 }
 _BY_EXTENSION = {

@@ -15,7 +15,7 @@ MAX_SEARCHED_BYTES = 2**22  # Of a stream, for text and links.
 
 _MACRO_STORAGES = frozenset(("vba", "macros", "_vba_project_cur"))
 _PROPERTY = re.compile(r"__substg1\.0_([0-9A-F]{4})([0-9A-F]{4})")
-_WIDE_LINK = re.compile(rb"h\0t\0t\0p\0(?:s\0)?:\0/\0/\0(?:[!#-~]\0)++")
+_WIDE_LINK = re.compile(rb"h\0t\0t\0p\0(?:s\0)?:\0/\0/\0(?>[!#-~]\0)++")
 _FIELD_CODE = re.compile(r"\x13[^\x13-\x15]*+")
 _CONTROLS = dict.fromkeys(range(0x20), "") | dict.fromkeys([0x07, 0x0A, 0x0B, 0x0C, 0x0D], "\n") | {0x09: " "}
 

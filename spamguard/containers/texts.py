@@ -20,7 +20,7 @@ _GOES_TO = re.compile(r"""location(?:\.href|\.replace|\.assign)?\s{0,9}[=(]\s{0,
 _FOLD = re.compile(rb"\n[ \t]")
 _PROPERTY = re.compile(
     r"^(summary|description|location|comment|x-alt-desc|url|conference|attach)"
-    r"""((?:;(?:[^:"\n]++|"[^"\n]*+")*+)?):(.*)""",
+    r"""((?:;(?>[^:"\n]++|"[^"\n]*+")*+)?):(.*)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _ESCAPE = re.compile(r"\\([nN,;\\])")

@@ -26,6 +26,7 @@ ACTIONS = {action: _column() for action in Action}
 SCORES = [_column() for _ in SCORE_BOUNDS]
 WITHOUT_MODEL, FAILED_SCANS, CPU_SECONDS = _column(), _column(), _column()
 BEAT_AT, DATABASE_READ_AT = _column(), _column()  # By the monotonic clock, which all processes share.
+PULSES = _column()  # Of the event loop, also while it starts and stops.
 STARTED_AT, LOST_WORKERS, PROBLEMS = _column(), _column(), _column()  # The supervisor's.
 _WIDTH = _column()
 _CELL_BYTES = 8

@@ -13,6 +13,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct, field
@@ -57,28 +58,43 @@ class Health(Struct):
 
 class HealthFile:
     def __init__(self, home: Home) -> None:
-        make_folder(_folder(home))
         for path in _folder(home).glob("*.json"):
             if not _is_running(path):
                 _remove(path)
         self._path = _folder(home) / f"{os.getpid()}.json"
         self._written, self._is_failing = b"", False
-        self._lock = self._path.with_suffix(".lock").open("wb")
-        fcntl.lockf(self._lock, fcntl.LOCK_EX)  # Unlike flock's, this lock does not pass to workers.
+        self._lock = self._new_lock()
 
     def update(self, health: Health) -> None:
-        if (content := msgspec.json.encode(health)) != self._written:
-            try:
+        content = msgspec.json.encode(health)
+        try:
+            if not self._is_in_place():
+                self._lock.close()
+                self._written, self._lock = b"", self._new_lock()
+            if content != self._written or not self._path.exists():
                 replace_whole(self._path, [content])
                 self._written, self._is_failing = content, False
-            except OSError as error:
-                if not self._is_failing:
-                    log.error("`spamguard status` is out of date for now: %s", error)
-                self._is_failing = True
+        except OSError as error:
+            if not self._is_failing:
+                log.error("`spamguard status` is out of date for now: %s", error)
+            self._is_failing = True
 
     def close(self) -> None:
         _remove(self._path)
         self._lock.close()
+
+    def _new_lock(self) -> BinaryIO:
+        make_folder(self._path.parent)
+        lock = self._path.with_suffix(".lock").open("wb")
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # Unlike flock's, this lock does not pass to workers.
+        return lock
+
+    def _is_in_place(self) -> bool:
+        """The state folder may have been emptied or replaced under us, as before a restore."""
+        named = Path(self._lock.name)
+        if self._lock.closed or not named.exists():
+            return False
+        return os.path.samestat(os.fstat(self._lock.fileno()), named.stat())
 
 
 class ListNotes:

@@ -1,4 +1,4 @@
-"""The worker processes, as their supervisor sees them: started, replaced when they die, and stopped."""
+"""The worker processes, as the supervisor sees them: started, replaced if they die or hang, and stopped."""
 
 import contextlib
 import gc
@@ -13,11 +13,13 @@ from typing import BinaryIO, NoReturn
 
 import msgspec
 
-from spamguard.daemon.counters import LOST_WORKERS, counters
+from spamguard.daemon.counters import LOST_WORKERS, PULSES, counters
 from spamguard.daemon.health import Health
 
 SETTLED_SECONDS = 10.0  # A worker that dies younger may well be followed by another that does.
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.25, 8.0
+HUNG_SECONDS = 40.0  # Far longer than any message takes, and far less than a mail server waits.
+_MAX_WATCH_SECONDS = 2.0  # Of a longer gap between two looks, we too were probably suspended.
 _READ_BYTES = 2**16
 COLLECT_AFTER_OBJECTS = 20_000  # Verdicts wait for the history in their thousands, and form no cycles.
 
@@ -42,12 +44,19 @@ class _Child:
     slot: int
     started_at: float = field(default_factory=time.monotonic)
     unfinished_line: bytes = b""
+    pulses: float = 0.0
+    silent_seconds: float = 0.0
+
+    @property
+    def hangs(self) -> bool:
+        return self.silent_seconds >= HUNG_SECONDS
 
 
 class Pool:
     def __init__(self, groups: Sequence[ProcessGroup], health: Health) -> None:
         self._groups, self._health = groups, health
         self.children: dict[socket.socket, _Child] = {}
+        self._watched_at = time.monotonic()
 
     def fill(self) -> None:
         taken = {child.slot for child in self.children.values()}
@@ -58,6 +67,18 @@ class Pool:
                         self._fork(group, slot)
                     except OSError as error:
                         self._lost(group, f"a {group.title} could not be started: {error}", age=0)
+
+    def kill_hung(self) -> None:
+        """They are then replaced like any that die."""
+        last, self._watched_at = self._watched_at, time.monotonic()
+        for child in self.children.values():
+            pulses = counters.total(PULSES, range(child.slot, child.slot + 1))
+            if pulses != child.pulses:
+                child.pulses, child.silent_seconds = pulses, 0.0
+            else:
+                child.silent_seconds += min(self._watched_at - last, _MAX_WATCH_SECONDS)
+            if child.hangs:
+                os.kill(child.pid, signal.SIGKILL)
 
     def pids(self, group: ProcessGroup) -> list[int]:
         return [child.pid for child in self.children.values() if child.group is group]
@@ -95,6 +116,8 @@ class Pool:
         # Status 0 is no loss: a service manager may send SIGTERM to a worker before it reaches us.
         if code:
             ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+            if child.hangs:
+                ending = f"hung for {HUNG_SECONDS:g} s, and was killed"
             self._lost(
                 child.group, f"{child.group.title} {child.pid} {ending}", time.monotonic() - child.started_at
             )
@@ -138,6 +161,8 @@ class Pool:
             counters.take(slot)
             group.work(channel)
             status = 0
+        except MemoryError:
+            log.error("%s %d ran out of memory", group.title, os.getpid())
         except Exception:
             log.exception("%s %d failed", group.title, os.getpid())
         finally:

@@ -7,7 +7,6 @@ the file meanwhile.
 import logging
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,6 +24,8 @@ from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
 from spamguard.settings.load import settings_path
 from spamguard.site import load_settings, settings_type
+
+_SHARED_MEMORY = "/dev/shm"
 
 log = logging.getLogger("spamguard")
 
@@ -176,6 +177,6 @@ def model_in(descriptor: int, original: Path) -> Model | None:
 
 def _nameless_file() -> BinaryIO:
     """In memory where the system allows, so that the daemon can start and reload on a full disk."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # Even on Linux, a Python built for an old C library lacks it.
         return os.fdopen(os.memfd_create("spamguard"), "w+b")
-    return tempfile.TemporaryFile()
+    return tempfile.TemporaryFile(dir=_SHARED_MEMORY if os.access(_SHARED_MEMORY, os.W_OK) else None)

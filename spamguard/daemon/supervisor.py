@@ -88,6 +88,7 @@ class Supervisor:
                 if signal.SIGHUP in received:
                     self._manager.reloading()
                 self._reloader.refresh(self._pool.publish, forced=signal.SIGHUP in received)
+                self._pool.kill_hung()
                 self._pool.fill()
                 settings, model = self._reloader.pipeline.settings, self._reloader.pipeline.model
                 outdated = model.about.version if model and model.is_outdated else ""

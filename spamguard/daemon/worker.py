@@ -15,14 +15,14 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import msgspec
 
 from spamguard import site
+from spamguard.checks.lists.store import Lists
 from spamguard.checks.registry import CHECKS
 from spamguard.daemon import reload
-from spamguard.daemon.counters import DATABASE_READ_AT, counters
+from spamguard.daemon.counters import DATABASE_READ_AT, PULSES, counters
 from spamguard.daemon.health import ListNotes
 from spamguard.daemon.listeners import ServerKind
 from spamguard.daemon.log import follow_log_settings, log_outcome
@@ -65,10 +65,11 @@ class Worker:
         self._loop = loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stopping.set)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        self._pulse()
         self._channel.setblocking(False)
         loop.add_reader(self._channel, self._receive)
         notes = ListNotes(self._home, lambda: self._service.pipeline.settings)
-        copying: list[Task] = [SharedModel(self._home).follow, partial(local_copies.fetch, self._home)]
+        copying: list[Task] = [SharedModel(self._home).follow, self._copy_lists]
         tasks = [self._look_for_changes, *copying, self._write_outcomes, self._expire_history, notes.update]
         tasks.append(StopNotices(self._service).send_due)
         poller = Poller(site.database(self._home), tasks, _note_database_in_use)
@@ -86,6 +87,14 @@ class Worker:
         await asyncio.gather(*(server.stop() for server in servers))
         await asyncio.to_thread(poller.stop)
         self._backlog.close()
+
+    def _pulse(self) -> None:
+        """Tells the supervisor that we do not hang, even while we wait for a long migration."""
+        counters.own[PULSES] += 1
+        self._loop.call_later(REPORT_SECONDS, self._pulse)
+
+    def _copy_lists(self, connection: Connection) -> None:
+        local_copies.fetch(self._home, connection, self._stored[Lists])
 
     def _write_outcomes(self, connection: Connection) -> None:
         self._backlog.write(connection, self._service.pipeline.settings)

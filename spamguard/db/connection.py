@@ -1,9 +1,9 @@
 """What the stores need of a database connection, whichever engine is behind it.
 
-Their SQL is written once: `?` places, standard SQL with `ON CONFLICT` and `RETURNING`, and of SQLite's own
-functions only `instr(blob, blob)` and `group_concat(text, separator)`. Text holds no lone
-surrogate, a NUL in it may come back as U+FFFD, and a truth value is stored as an integer. In a transaction,
-no statement may follow a failed one.
+Their SQL is written once: `?` places, standard SQL with `ON CONFLICT`, and of SQLite's own functions only
+`instr(blob, blob)` and `group_concat(text, separator)`. It must run on SQLite 3.34, which has no `RETURNING`.
+Text holds no lone surrogate, a NUL in it may come back as U+FFFD, and a truth value is stored as an integer.
+In a transaction, no statement may follow a failed one.
 """
 
 from abc import ABC, abstractmethod
@@ -37,7 +37,7 @@ class Damaged(Unavailable):
 class Rows(Protocol):
     @property
     def rowcount(self) -> int:
-        """How many a statement without RETURNING has changed."""
+        """How many the statement has changed."""
 
     def __iter__(self) -> Iterator[Any]: ...
 
@@ -63,6 +63,13 @@ class Connection(ABC):
     @abstractmethod
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> None:
         """The quickest way to add many rows. Call it in a transaction."""
+
+    def take(self, table: str, columns: str, which: str, values: Values) -> list[Any]:
+        """Delete some rows, and return these columns of them. Of several callers, only one gets each row."""
+        with nullcontext() if self.in_transaction else self.transaction(self.BEGIN_WRITING):
+            if rows := self.execute(f"SELECT {columns} FROM {table} WHERE {which}", values).fetchall():
+                self.execute(f"DELETE FROM {table} WHERE {which}", values)
+        return rows
 
     @abstractmethod
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Store
@@ -123,13 +124,13 @@ def expire(connection: Connection, settings: Settings) -> int:
 def expire_some(connection: Connection, settings: Settings) -> int:
     """One small transaction, or only a read if nothing is due."""
     days = settings.history.keep_days
-    before = time.time() - days * DAY_SECONDS if days else math.inf
-    due = "SELECT id FROM history WHERE at < ? ORDER BY at LIMIT ?"
+    before = expiry_time(connection) - days * DAY_SECONDS if days else math.inf
+    due = "SELECT id FROM history WHERE at < ? ORDER BY at, id LIMIT ?"
     if not connection.execute(due, (before, 1)).fetchall():
         return 0
     with writing(connection):
-        removal = f"DELETE FROM history WHERE id IN ({due}) RETURNING id"
-        ids = [row_id for (row_id,) in connection.execute(removal, (before, ROWS_PER_EXPIRY))]
+        removed = connection.take("history", "id", f"id IN ({due})", (before, ROWS_PER_EXPIRY))
+        ids = [row_id for (row_id,) in removed]
         spans.forget(connection, ids)
     return len(ids)
 

@@ -19,10 +19,10 @@ _USUAL = r"([\w.+=-]++@[\w.-]++)"
 _PLAIN = re.compile(rf'[^@<]*+<{_USUAL}>|"?{_USUAL}"?(?: <\2>| \([^@]*\))?')
 _FROM = Fields(b"from")
 _ENCODED_WORD = r"=\?[^?\s]*\?[bBqQ]\?[^?\s]*\?="  # Never part of an address (RFC 2047 section 5).
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_COMMENT = r"\((?:[^()\\]|\\.|\([^()]*+\))*+\)"
+_QUOTED = r'"(?>[^"\\]|\\.)*+"'
+_COMMENT = r"\((?>[^()\\]|\\.|\([^()]*+\))*+\)"
 _NAME_OR_COMMENT = re.compile(rf"{_ENCODED_WORD}|(?<!\\)(?:{_QUOTED}|{_COMMENT})")
-_MAILBOX = re.compile(r'(?:"[^"]*+"|[^,;])++')
+_MAILBOX = re.compile(r'(?>"[^"]*+"|[^,;])++')
 _IN_BRACKETS = re.compile(r"<([^<>@]*@[^<>]*)")
 _SPACED_SIGN = re.compile(r" ?([@.]) ?")  # RFC 5322 section 4.4.
 _ADDRESS = re.compile(r"[^\s:<>]+")

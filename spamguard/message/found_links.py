@@ -22,7 +22,7 @@ _LINK = re.compile(
 )
 _PATH = re.compile(f"(?:{_REST_OF_LINK})?")
 _WWW_LINK = re.compile(r"(?<![\w/.@-])...\." + _REST_OF_LINK, re.ASCII)
-_HOST_BACKWARDS = re.compile(r"[a-z]{2,24}+(?:\.[a-z0-9][a-z0-9-]*+)++(?![\w/\\@])", re.ASCII | re.IGNORECASE)
+_HOST_BACKWARDS = re.compile(r"[a-z]{2,24}+(?>\.[a-z0-9][a-z0-9-]*+)++(?![\w/\\@])", re.ASCII | re.IGNORECASE)
 _PUNCTUATION = ".,;!?"
 
 

@@ -28,7 +28,7 @@ _FIELD = re.compile(_NAME)
 _END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%b)" % _NAME)
 _SURELY_A_FIELD = rb"(?i:(?:content|x)-[\w-]+|from|to|subject|date|message-id|status):"
 _BEFORE_LAST_SURE_FIELD = re.compile(rb"(?s:.*)\n(?=%b)" % _SURELY_A_FIELD)
-_KEPT_FIELD = re.compile(rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)", re.ASCII)
+_KEPT_FIELD = re.compile(rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?>\n[ \t].*+)*+)", re.ASCII)
 _PARAMETER = re.compile(r'[;\s]([\w-]{1,40})(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;\s]*))', re.ASCII)
 _FILE_NAME = re.compile(
     r'[;\s](?:file)?name\s*=\s*(?:"((?:\\.|[^"\n])*)|([^;\n]*))', re.ASCII | re.IGNORECASE

@@ -51,7 +51,7 @@ _EMPTY_CLIP = re.compile(r"rect\((?:[\s,]*+[0-2](?:px)?){4}\s*\)")
 _HEIGHTS, _WIDTHS = ("height", "max-height"), ("width", "max-width")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _HEX_COLOUR = re.compile(r"#?([0-9a-f]{6}(?=(?:ff)?\Z)|[0-9a-f]{3}(?=f?\Z))f*")
-_NUMBER = r"(\d{1,3}+(?:\.\d++)?+)(%|deg|)[\s,/]*+"
+_NUMBER = r"(\d{1,3}+(?>\.\d++)?+)(%|deg|)[\s,/]*+"
 _COLOUR_FUNCTION = re.compile(rf"(rgb|hsl)a?\(\s*+{_NUMBER * 3}(?:1|1\.0++|100%)?\s*+\)")
 _TRANSPARENT = re.compile(
     rf"transparent|#(?:[0-9a-f]{{3}}0|[0-9a-f]{{6}}0[0-9a-f])"
@@ -68,7 +68,7 @@ _NAMED_COLOURS = dict(
 _NO_BACKGROUND = ("", "none", "transparent", "inherit", "initial")
 _LAST_NAME = re.compile(r"(?<![\w-])([.#]?[\w-]+|\*)\]?\s*(?:,|\Z)|([.#][\w-]+)")
 _COMPOUND = (
-    r"""(?=\S)(?:[a-z][a-z0-9]*+)?+(?:[.#][a-z_][\w-]*+|\[[a-z-]++(?:=(?:[a-z]\w*+|"[\w -]*+"))?\]){0,3}+"""
+    r"""(?=\S)(?>[a-z][a-z0-9]*+)?+(?>[.#][a-z_][\w-]*+|\[[a-z-]++(?:=(?:[a-z]\w*+|"[\w -]*+"))?\]){0,3}+"""
 )
 _SHORT_SELECTOR = re.compile(rf"(?=[^>+]){_COMPOUND}(?:(?:\s*+[>+]\s*+|\s++)(?=[^>+]){_COMPOUND})?", re.ASCII)
 _EVERY_SCREEN = re.compile(r"@media\s++(?:only\s++)?(?:screen|all)\s*+{")

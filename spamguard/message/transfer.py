@@ -24,7 +24,7 @@ _WORD = re.compile(rb"(?<!\S)[A-Za-z][a-z]{4,}+(?!\S)|[^A-Za-z0-9+/=\s]")
 # RFC 4880 section 6.2, also in a quotation. A comment stays, as it can say anything.
 _ARMOUR = re.compile(
     r"^[> ]*+(?:-----(?:BEGIN|END) PGP [A-Z ]{1,20}-----|(?:Version|Hash|Charset): .{1,50}"
-    r"|(?:[A-Za-z0-9+/]{60,76}+=*+(?:\n[> ]*+|\Z))++(?:[A-Za-z0-9+/]{1,60}+=*+$)?|=[A-Za-z0-9+/]{4}$)",
+    r"|(?>[A-Za-z0-9+/]{60,76}+=*+(?:\n[> ]*+|\Z))++(?:[A-Za-z0-9+/]{1,60}+=*+$)?|=[A-Za-z0-9+/]{4}$)",
     re.MULTILINE,
 )
 

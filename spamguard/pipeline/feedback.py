@@ -13,6 +13,7 @@ from spamguard.checks.check import ReportTaker
 from spamguard.checks.preferences.terms import heading_digest
 from spamguard.checks.registry import CHECKS
 from spamguard.containers.reading import read_example
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
@@ -102,7 +103,7 @@ def erase(connection: Connection, settings: Settings, user: str) -> int:
 
 def expire(connection: Connection, settings: Settings) -> int:
     """Forget the reports that are too old, a user at a time so that others can write. Returns how many."""
-    cutoff, expired = time.time() - settings.reports.keep_days * DAY_SECONDS, 0
+    cutoff, expired = expiry_time(connection) - settings.reports.keep_days * DAY_SECONDS, 0
     for user in reports.users_with_older(connection, cutoff):
         with writing(connection):
             _withdraw(connection, old := reports.older(connection, user, cutoff))

@@ -35,12 +35,13 @@ def is_behind(home: Home, connection: Connection) -> bool:
     return _head_of(home) != _HEAD.pack(latest.get("lists", 0), latest.get("thresholds", 0))
 
 
-def fetch(home: Home, connection: Connection) -> None:
+def fetch(home: Home, connection: Connection, held: Lists | None = None) -> None:
+    """The lists that a worker holds save it reading them all again."""
     if not is_behind(home, connection):
         return
     with home.lock("copying"):
         if is_behind(home, connection):  # Another worker may have been first.
-            entries, chosen = Lists().refreshed(connection), OwnThresholds().refreshed(connection)
+            entries, chosen = (held or Lists()).refreshed(connection), OwnThresholds().refreshed(connection)
             head = _HEAD.pack(entries.revision, chosen.revision)
             replace_whole(home.list_copy, [head, msgspec.msgpack.encode((entries, chosen))])
 

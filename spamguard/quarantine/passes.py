@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 from stringzilla import find
 
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection, Unavailable
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.edit import Fields
@@ -43,7 +44,7 @@ def redeem(connection: Connection, secret: bytes) -> bool:
 
 
 def expire(connection: Connection) -> None:
-    connection.execute("DELETE FROM passes WHERE expires_at <= ?", (time.time(),))
+    connection.execute("DELETE FROM passes WHERE expires_at <= ?", (expiry_time(connection),))
 
 
 @contextlib.contextmanager

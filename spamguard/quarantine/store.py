@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from spamguard.batches import in_batches
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Store
@@ -155,8 +156,8 @@ class Quarantine:
         ).fetchall()
 
     def past_their_time(self, keep_days: float) -> list[Copy]:
-        now = time.time()
-        return self._select("announced_at < ? AND claimed_until < ?", now - keep_days * DAY_SECONDS, now)
+        before = expiry_time(self._connection) - keep_days * DAY_SECONDS
+        return self._select("announced_at < ? AND claimed_until < ?", before, time.time())
 
     def census(self) -> Census:
         messages = self._connection.execute(

@@ -50,7 +50,7 @@ def unmarked(message: bytes, tag: str, authserv_ids: tuple[str, ...] = ()) -> by
 
 def _without_tag(text: bytes, tag: str) -> bytes:
     encoded = [b"=?utf-8?b?%b?=" % b64encode(word.encode()) for word in (tag, tag + " ")]
-    tags = re.compile(rb"(?:\s|(?:%b)(?!\S))*+" % b"|".join(map(re.escape, [tag.encode(), *encoded])))
+    tags = re.compile(rb"(?>\s|(?:%b)(?!\S))*+" % b"|".join(map(re.escape, [tag.encode(), *encoded])))
     pieces: list[bytes] = []
     kept_from = 0
     for start, value, end in SUBJECT.find(text, 0):

@@ -14,14 +14,13 @@ from spamguard.outcome import Outcome, Subscriber
 from spamguard.smtp.next_hop import NextHop, Transaction
 from spamguard.smtp.paths import EXTENSIONS, Path, parse_recipient, parse_sender
 from spamguard.smtp.replies import Reply
-from spamguard.spool.store import Spool, SpooledCopy, SpooledRecipient
+from spamguard.spool.store import MAX_DELAY_SECONDS, Spool, SpooledCopy, SpooledRecipient
 from spamguard.verdict import Verdict
 
 log = logging.getLogger("spamguard")
 
 POLL_SECONDS = 2.0
 FIRST_DELAY_SECONDS = 2.0  # Doubles with each failure.
-MAX_DELAY_SECONDS = 900.0
 
 
 def hold(

@@ -21,6 +21,7 @@ from spamguard.home import Home
 from spamguard.verdict import Verdict
 
 HANDOVER_SECONDS = 10.0  # For which a new copy of the milter's is left to the worker that made it.
+MAX_DELAY_SECONDS = 900.0  # Between attempts.
 
 _NAME = re.compile(r"[0-9a-f]{16}")
 
@@ -48,7 +49,9 @@ class SpooledCopy(Struct, frozen=True):
 
     @property
     def is_due(self) -> bool:
-        return self.retry_at <= time.time() and not all(recipient.refused for recipient in self.recipients)
+        # A longer wait than we ever ask for was set by a clock that has been put back since.
+        is_waiting = 0 < self.retry_at - time.time() <= MAX_DELAY_SECONDS
+        return not is_waiting and not all(recipient.refused for recipient in self.recipients)
 
     @property
     def is_new(self) -> bool:

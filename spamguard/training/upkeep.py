@@ -17,6 +17,7 @@ from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Example, Examples
 from spamguard.classifier.live_models import Attempt, Origin
 from spamguard.classifier.model import LINE_POINTS, Model, in_service
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
@@ -189,7 +190,7 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
 
 def expire_examples(home: Home, settings: Settings, connection: Connection) -> int:
     """Returns how many went. The latest of each class stay, so that a quiet site can still make a model."""
-    store, cutoff = Examples(connection), time.time() - settings.upkeep.keep_days * DAY_SECONDS
+    store, cutoff = Examples(connection), expiry_time(connection) - settings.upkeep.keep_days * DAY_SECONDS
     with models.turn(home, connection):
         expired = old_examples.expire(connection, cutoff, settings.upkeep.keep_examples)
         if expired and (live := shared_models.usable(home.model)):

@@ -140,7 +140,9 @@ def empty(url):
     """Remove every row of a site, and number from 1 again."""
     statements = (
         "SELECT 'DELETE FROM ' || tablename FROM pg_tables "
-        "WHERE schemaname = current_schema AND tablename <> 'schema_version' UNION ALL "
+        "WHERE schemaname = current_schema AND tablename NOT IN ('schema_version', 'clock') UNION ALL "
+        "SELECT 'UPDATE clock SET read_at = extract(epoch FROM now()), doubted_seconds = 0' FROM pg_tables "
+        "WHERE schemaname = current_schema AND tablename = 'clock' UNION ALL "
         "SELECT 'ALTER SEQUENCE ' || sequencename || ' RESTART' FROM pg_sequences "
         "WHERE schemaname = current_schema"
     )

@@ -16,9 +16,9 @@ MAX_ADDRESSES = 64  # Read in From. An international one takes long to convert.
 Field = tuple[bytes, bytes]  # The name, and all that follows the colon, with CRLF line ends.
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(rb"\n([!-9;-~]++[ \t]*+):(.*+(?:\n[ \t].*+)*+)")
+_FIELD = re.compile(rb"\n([!-9;-~]++[ \t]*+):(.*+(?>\n[ \t].*+)*+)")
 _FROM_AFTER_BARE_CR = re.compile(rb"\r(?i:from)[ \t]*:")
-_ANY_FROM = re.compile(rb"[\r\n](?i:from)[ \t]*+:(.*+(?:\n[ \t].*+)*+)")
+_ANY_FROM = re.compile(rb"[\r\n](?i:from)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 _AFTER_AT = re.compile(r"@\s*+([\w.-]++)")
 # RFC 5322 section 4.4 allows spaces around the "@". With no domain after it, it is part of a name.
 _LOOSE_AT = re.compile(r" ?@ ?(?=[\w-]++\.)")

@@ -1,7 +1,7 @@
 """The allow and block lists: their rows, and the index of them that workers hold in memory."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
@@ -10,17 +10,25 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from spamguard.db import revisions
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
-from spamguard.db.database import Search, Slice, page_of
+from spamguard.db.database import Search, Slice, page_of, writing
 from spamguard.db.revisions import Snapshot
 from spamguard.db.store import Record, Store
 from spamguard.settings import Settings
 from spamguard.settings.owners import of_user
 
+# Workers read everything afresh after a larger change, or if they have missed more.
+MAX_NOTED_ENTRIES, MAX_NOTED_CHANGES = 1000, 100
+
 _REVISION = "lists"
 _NEVER = 2**40
 _COLUMNS = "owner, entry, kind, anchor, prefix_length, expires_at, note"
 _IN_FORCE = "(expires_at IS NULL OR expires_at > ?)"
+_END = f"CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT)"
+_SEPARATOR = "\x1f"
+
+_Index = tuple[frozenset[str], Mapping[str, str]]  # The anchors and the ends.
 
 
 class EntryKind(StrEnum):
@@ -50,7 +58,7 @@ class Lists(Snapshot):
     revision: int = 0
     kinds: frozenset[str] = frozenset()
     prefix_lengths: tuple[int, ...] = ()  # The longest first.
-    anchors: frozenset[str] = frozenset()  # With the entries themselves.
+    anchors: frozenset[str] = frozenset()  # With the entries themselves, and perhaps some that have gone.
     ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
     blockers: frozenset[str] = frozenset()  # "KIND OWNER", for each kind of entry that an owner blocks.
 
@@ -63,31 +71,67 @@ class Lists(Snapshot):
         revision = revisions.current(connection, _REVISION)
         if revision == self.revision:
             return self
-        # In one row: it is built without the GIL, which would be fought over with mail for every row.
-        columns = connection.execute(
+        anchors, ends = self._caught_up(connection, revision) or _read_all(connection)
+        kinds, lengths, blockers = connection.execute(
             f"SELECT {_distinct('kind')}, {_distinct('prefix_length')}, "
-            "group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ? || entry END, ?), "
-            "group_concat(entry || ' ' || owner, ?), "
-            f"group_concat(CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT), ','), "
             "(SELECT group_concat(kind || ' ' || owner, ?) "
-            "FROM (SELECT DISTINCT kind, owner FROM list_entries WHERE blocks = 1) AS blockers) "
-            "FROM list_entries",
-            ["\x1f"] * 4,
+            "FROM (SELECT DISTINCT kind, owner FROM list_entries WHERE blocks = 1) AS blockers)",
+            [_SEPARATOR],
         ).fetchone()
-        if columns[0] is None:
-            return type(self)(revision)
-        kinds, lengths, anchors, keys, ends, blockers = columns
         return type(self)(
             revision,
-            frozenset(kinds.split(",")),
-            tuple(sorted(map(int, lengths.split(",")), reverse=True)),
-            frozenset(anchors.split("\x1f")),
-            dict(zip(keys.split("\x1f"), ends.split(","), strict=True)),
-            frozenset((blockers or "").split("\x1f")),
+            frozenset(_split(kinds, ",")),
+            tuple(sorted(map(int, _split(lengths, ",")), reverse=True)),
+            anchors,
+            ends,
+            frozenset(_split(blockers)),
+        )
+
+    def _caught_up(self, connection: Connection, revision: int) -> _Index | None:
+        """None unless every change since ours is on record. To read a long list afresh holds up mail."""
+        changes = connection.execute(
+            f"SELECT revision, owner, entry, anchor, {_END} FROM list_changes "
+            "LEFT JOIN list_entries USING (owner, entry) WHERE revision > ? AND revision <= ?",
+            (self.revision, revision),
+        ).fetchall()
+        if len({change[0] for change in changes}) != revision - self.revision:
+            return None
+        added, ends = set(), dict(self.ends)
+        for _, owner, entry, anchor, end in changes:
+            if anchor is None:
+                ends.pop(f"{entry} {owner}", None)
+            else:
+                added |= {anchor, entry}
+                ends[f"{entry} {owner}"] = end
+        return self.anchors | added, ends
+
+
+def _read_all(connection: Connection) -> _Index:
+    # In one row: it is built without the GIL, which would be fought over with mail for every row.
+    anchors, keys, ends = connection.execute(
+        "SELECT group_concat(CASE entry WHEN anchor THEN anchor ELSE anchor || ? || entry END, ?), "
+        f"group_concat(entry || ' ' || owner, ?), group_concat({_END}, ',') FROM list_entries",
+        [_SEPARATOR] * 3,
+    ).fetchone()
+    return frozenset(_split(anchors)), dict(zip(_split(keys), _split(ends, ","), strict=True))
+
+
+def _split(joined: str | None, separator: str = _SEPARATOR) -> list[str]:
+    return joined.split(separator) if joined else []
+
+
+def _announce(connection: Connection, changed: Sequence[tuple[str, str]]) -> None:
+    """Let workers know of these owners' entries."""
+    revision = revisions.advance(connection, _REVISION)
+    connection.execute("DELETE FROM list_changes WHERE revision <= ?", (revision - MAX_NOTED_CHANGES,))
+    if len(changed) <= MAX_NOTED_ENTRIES:
+        connection.executemany(
+            "INSERT INTO list_changes (revision, owner, entry) VALUES (?, ?, ?)",
+            [(revision, *key) for key in changed],
         )
 
 
-def put(connection: Connection, listings: Iterable[OwnedEntry], blocks: bool) -> None:
+def put(connection: Connection, listings: Collection[OwnedEntry], blocks: bool) -> None:
     """Each replaces what its owner had for that entry, on either list. Call it in a transaction."""
     connection.executemany(
         "INSERT INTO list_entries (owner, entry, kind, anchor, prefix_length, blocks, expires_at, note) "
@@ -95,7 +139,7 @@ def put(connection: Connection, listings: Iterable[OwnedEntry], blocks: bool) ->
         "SET blocks = excluded.blocks, expires_at = excluded.expires_at, note = excluded.note",
         ((item.owner, *astuple(item.entry), int(blocks), item.expires_at, item.note) for item in listings),
     )
-    revisions.advance(connection, _REVISION)
+    _announce(connection, [(item.owner, item.entry.text) for item in listings])
 
 
 def remove(connection: Connection, owner: str, entry: ListEntry, blocks: bool) -> bool:
@@ -105,7 +149,7 @@ def remove(connection: Connection, owner: str, entry: ListEntry, blocks: bool) -
         (owner, entry.text, int(blocks)),
     ).rowcount
     if removed:
-        revisions.advance(connection, _REVISION)
+        _announce(connection, [(owner, entry.text)])
     return bool(removed)
 
 
@@ -152,14 +196,18 @@ def _export(connection: Connection, user: str) -> Iterator[Record]:
 
 def _erase(connection: Connection, user: str) -> dict[str, int]:
     revisions.advance(connection, _REVISION)
+    connection.execute("DELETE FROM list_changes WHERE owner = ?", (of_user(user),))
     erased = connection.execute("DELETE FROM list_entries WHERE owner = ?", (of_user(user),))
     return {"list entries": erased.rowcount}
 
 
 def _expire(connection: Connection, _: Settings) -> str:
     """Only tidies: workers have stopped heeding these entries already."""
-    expired = connection.execute(f"DELETE FROM list_entries WHERE NOT {_IN_FORCE}", (time.time(),))
-    return f"{expired.rowcount:,} expired"
+    with writing(connection):
+        which, now = f"NOT {_IN_FORCE}", expiry_time(connection)
+        if expired := connection.take("list_entries", "owner, entry", which, (now,)):
+            _announce(connection, expired)
+    return f"{len(expired):,} expired"
 
 
 STORE = Store(
@@ -171,8 +219,13 @@ STORE = Store(
                 note TEXT NOT NULL, PRIMARY KEY (owner, entry)
             )""",
         ],
+        7: [
+            "CREATE TABLE list_changes (revision INTEGER NOT NULL, owner TEXT NOT NULL, entry TEXT NOT NULL)",
+            "CREATE INDEX idx_list_changes_revision ON list_changes (revision)",
+        ],
     },
     upkeep={"Lists": _expire},
     export=_export,
     erase=_erase,
+    transient=["list_changes"],
 )

@@ -87,11 +87,10 @@ def add(connection: Connection, report: Report, medium: Medium, fingerprint: byt
 
 
 def remove(connection: Connection, report: Report) -> None:
-    removed = connection.execute(
-        "DELETE FROM fingerprints WHERE user_name = ? AND digest = ? RETURNING id",
-        (report.user, report.digest),
+    removed = connection.take(
+        "fingerprints", "id", "user_name = ? AND digest = ?", (report.user, report.digest)
     )
-    for (number,) in removed.fetchall():
+    for (number,) in removed:
         now = revisions.advance(connection, _REVISION)
         connection.execute("INSERT INTO dropped_fingerprints (revision, id) VALUES (?, ?)", (now, number))
         connection.execute("DELETE FROM dropped_fingerprints WHERE revision <= ?", (now - revisions.MAX_LAG,))

@@ -82,10 +82,13 @@ def resume(connection: Connection, login: str) -> bool:
 
 
 def claim_notices(connection: Connection, seconds: float) -> list[Stop]:
-    """Those that are due. Nobody else gets them for so long."""
+    """Those that are due. Nobody else gets them for so long. Call it in a transaction."""
     now = time.time()
-    update = f"UPDATE stopped_logins SET notice_at = ? WHERE notice_at <= ? RETURNING {_COLUMNS}"
-    if rows := connection.execute(update, (now + seconds, now)).fetchall():
+    due = f"SELECT {_COLUMNS} FROM stopped_logins WHERE notice_at <= ?"
+    if rows := connection.execute(due, (now,)).fetchall():
+        connection.execute(
+            "UPDATE stopped_logins SET notice_at = ? WHERE notice_at <= ?", (now + seconds, now)
+        )
         revisions.advance(connection, _REVISION)
     return [Stop(*row) for row in rows]
 

@@ -12,11 +12,11 @@ FORGERY, THROWAWAY, DISGUISE, DIVERSION, PRETENCE = Family(), Family(), Family()
 MOSTLY = 0.9
 MAX_HONEST_LABELS = 6  # mail.dept.faculty.example.ac.uk
 
-_QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|\([^()]*+\)|=\?[^?\s]*\?[bBqQ]\?[^?\s]*\?=')
+_QUOTED_OR_COMMENT = re.compile(r'"(?>[^"\\]|\\.)*+"|\([^()]*+\)|=\?[^?\s]*\?[bBqQ]\?[^?\s]*\?=')
 # "Doe, Jane <...>" is a common slip. These are not: nothing after the comma, or a quoted name before it.
 _DECOY = re.compile(r',[\s_(]*+<|"\s*+,|>\s*+,[^<]*+<')
 _STRAY_COMMA = re.compile(r"[^<@,]*+,[^<]*+<")
-_HOST_NAME = re.compile(r"(?:[\w-]++\.)++(?:[^\W\d_]{2,}|xn--[\w-]+)")
+_HOST_NAME = re.compile(r"(?>[\w-]++\.)++(?:[^\W\d_]{2,}|xn--[\w-]+)")
 _LETTERS_AND_DIGITS = re.compile(r"[a-z]\d+(?=[a-z])")
 _CONSONANTS = re.compile(r"[bcdfghjklmnpqrstvwxz]{6}")
 _STYLED = re.compile("[\U0001d400-\U0001d7cbᴀ-ᴢ]")

@@ -4,7 +4,6 @@ Records are found by hash, so the store names nobody. Only a suspect link host i
 """
 
 import random
-import time
 from array import array
 from bisect import bisect_left
 from collections import Counter
@@ -18,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from spamguard.db import revisions
+from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshot
 from spamguard.reports import SITE, Report
@@ -233,20 +233,22 @@ def vouch(connection: Connection, report: Report, hosts: Collection[str]) -> Non
 
 
 def withdraw(connection: Connection, report: Report) -> None:
-    rows = connection.execute(
-        "DELETE FROM reputation_reports WHERE user_hash = ? AND digest = ? RETURNING subject_hash",
+    rows = connection.take(
+        "reputation_reports",
+        "subject_hash",
+        "user_hash = ? AND digest = ?",
         (hashed(report.user), report.digest),
     )
-    _announce_if_listed(connection, [subject for (subject,) in rows.fetchall()])
+    _announce_if_listed(connection, [subject for (subject,) in rows])
 
 
 def expire(connection: Connection, first: RecordState, last: RecordState) -> int:
     which = f"state BETWEEN {first} AND {last} AND expires_at <= ?"
-    return remove(connection, which, int(time.time()))
+    return remove(connection, which, int(expiry_time(connection)))
 
 
 def remove(connection: Connection, which: str, *values: int) -> int:
-    rows = connection.execute(f"DELETE FROM reputation WHERE {which} RETURNING state", values).fetchall()
+    rows = connection.take("reputation", "state", which, values)
     states = {state for (state,) in rows}
     if states.intersection(_FAVOURED):
         revisions.advance(connection, _REMOVED)

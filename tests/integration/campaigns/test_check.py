@@ -5,6 +5,7 @@ import time
 import pytest
 
 from spamguard.checks.near_copies import CAMPAIGN_SECONDS
+from spamguard.db import clock
 from spamguard.envelope import Envelope
 from spamguard.pipeline import feedback
 from spamguard.reports import HAM, SITE
@@ -126,6 +127,7 @@ def test_complaints_lapse_and_then_expire(home, is_tagged, monkeypatch):
     assert not is_tagged()
     monkeypatch.setattr(time, "time", lambda: now * 2)
     with connect(home) as connection:
+        clock.trust(connection)
         feedback.expire(connection, Settings())
     assert not query(home, "SELECT * FROM fingerprints")
 

@@ -62,9 +62,34 @@ def test_a_worker_that_hangs(site, trained_home):
     site.deliver()
     [worker] = site.workers()
     os.kill(worker, signal.SIGSTOP)
-    assert f"`kill -KILL {worker}`" in wait_until(problems)
+    assert f"process {worker} has stopped serving" in wait_until(problems)
     os.kill(worker, signal.SIGCONT)
     wait_until(lambda: not problems())
+
+
+def test_a_worker_that_goes_on_hanging_is_replaced(site, trained_home):
+    site.start(command=patched("spamguard.daemon.pool", "HUNG_SECONDS = 3"))
+    site.deliver()
+    [worker] = site.workers()
+    os.kill(worker, signal.SIGSTOP)
+    site.wait_for_log(f"worker {worker} hung for 3 s, and was killed")
+    assert "X-Spam-Status" in site.deliver()
+    assert "hung" in wait_until(problems)
+
+
+def test_a_daemon_whose_folder_was_lost_and_restored(site, trained_home, tmp_path):
+    daemon = site.start()
+    site.deliver()
+    spamguard.run("backup", tmp_path / "backup.zip")
+    trained_home.folder.rename(tmp_path / "lost")
+    spamguard.run("restore", tmp_path / "backup.zip")
+    running = f"running as process {daemon.process.pid}"
+    wait_until(lambda: running in spamguard.run("status", check=False).stdout)
+
+
+def test_a_folder_that_anybody_may_write_to(trained_home):
+    trained_home.folder.chmod(0o777)
+    assert "chmod 700" in problems()
 
 
 def test_a_database_on_either_engine(any_home):

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamguard.checks.preferences.store import Profiles
+from spamguard.db import clock
 from spamguard.pipeline import feedback
 from spamguard.settings import Settings
 from spamguard.site import connect
@@ -148,6 +149,7 @@ def test_a_report_expires_before_it_is_cleared_away(home, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
     assert grade(COPY) == "ordinary"
     with connect(home) as connection:
+        clock.trust(connection)
         feedback.expire(connection, Settings())
     assert not query(home, "SELECT * FROM profiles")
 

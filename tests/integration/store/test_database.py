@@ -40,9 +40,16 @@ def test_putting_an_example_again_relabels_it(home):
 
 
 def test_the_state_is_private(home):
-    home.folder.chmod(0o755)
+    home.folder.rmdir()
     with connect(home):
         assert [path for path in (home.folder, *home.folder.iterdir()) if path.stat().st_mode & 0o077] == []
+
+
+def test_a_folder_that_we_did_not_make_keeps_its_mode(home):
+    home.folder.chmod(0o755)
+    with connect(home):
+        assert [path for path in home.folder.iterdir() if path.stat().st_mode & 0o077] == []
+    assert home.folder.stat().st_mode & 0o777 == 0o755
 
 
 @pytest.mark.both_engines

@@ -36,10 +36,10 @@ def hold(home, text):
 
 
 def contents(home):
-    """Every row, but for the counters and the models, which differ between copies of one site."""
+    """Every row, but for those that differ between copies of one site."""
     with connect(home) as connection:
         return {
             table.name: set(connection.execute(f"SELECT * FROM {table.name}"))
             for table in layouts()
-            if table.name not in ("revisions", "shared_models")
+            if table.name not in ("revisions", "shared_models", "clock", "list_changes")
         }

@@ -22,6 +22,7 @@ from tests.support.servers.site import all_servers
 
 RECIPIENT = "bob@example.com"
 SCAN_LIMIT = 8192
+RULE = 'rule.middle = { any = ["zebrafish"], points = 3 }\n'
 SERVERS = ("relay", "milter", "spamd", "pipe")
 SAMPLES = [
     spamguard.HAM / "01-zh.eml",
@@ -82,7 +83,7 @@ class Servers:
 def servers(sample_home, tmp_path_factory):
     home, port = Home(tmp_path_factory.mktemp("servers")), free_port()
     shutil.copytree(sample_home.folder, home.folder, dirs_exist_ok=True)
-    home.settings.write_text(f"[scan]\nmax_bytes = {SCAN_LIMIT}\n")
+    home.settings.write_text(f"{RULE}[scan]\nmax_bytes = {SCAN_LIMIT}\n")
     with all_servers(home) as site:
         smtpd = f"{LOOPBACK}:{port} inet n - n - - smtpd\n"
         milter = f"smtpd_milters = inet:{LOOPBACK}:{site.ports['milter']}\n"
@@ -140,17 +141,16 @@ def test_a_dkim_signature_still_verifies(servers, key, server, canonicalization)
 
 
 @pytest.mark.parametrize("server", SERVERS)
-def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(servers, server):
+def test_a_long_message_is_judged_on_its_ends_and_delivered_whole(servers, server, home):
     start = with_crlf(AWKWARD + b"The minutes of our meeting are below.\n" * (SCAN_LIMIT // 30))
-    spam = b"Winner! Claim your free prize now, click here for cheap pills.\r\n"
+    middle = b"Winner! Claim your free zebrafish now, click here for cheap pills.\r\n"
     end = b"Regards from the committee.\r\n" * (SCAN_LIMIT // 100)
-    message = start + spam * 5000 + end
-    unlimited = spamguard.run(
-        "score", "--json", "--config", "/dev/null", "-", home=servers.site.home, stdin=message
-    )
+    message = start + middle * 5000 + end
+    home.settings.write_text(RULE)
+    assert "RULE_POINTS" in spamguard.run("score", "--json", "-", stdin=message).stdout  # With no such limit.
 
     marked = getattr(servers, server)(message)
 
     assert points_of(marked) == pytest.approx(servers.score(start + end), abs=0.1)
-    assert points_of(marked) != pytest.approx(json.loads(unlimited.stdout)["score"], abs=0.1)
+    assert b"RULE_POINTS" not in marked
     assert body_of(marked) == body_of(message)

@@ -11,9 +11,10 @@ from spamguard.console.mail import Highlights
 from spamguard.console.pages.trial import MAX_MESSAGE_BYTES
 from spamguard.message.parse import parse
 from tests.support.classifier.models import switch_off_starter
+from tests.support.cli.commands import verdicts
 from tests.support.console.mail import ANN, BOB, PRIZE, add_settings
 from tests.support.console.site import POSTMASTER, html, text
-from tests.support.profiles.mail import CHINESE, grade, message, verdict
+from tests.support.profiles.mail import CHINESE, grade, message
 
 RAW = message(PRIZE)
 
@@ -24,7 +25,7 @@ def highlights(sample_home):
 
 
 def test_the_score_is_the_engines_however_the_message_was_saved(console, trained_home):
-    client, expected = console.client(ANN), f"{verdict(RAW).score:.1f}"
+    client, expected = console.client(ANN), f"{verdicts('-', stdin=RAW)[0]['score']:.1f}"
     assert text(client.submit("/trial", text=f"\r\n{RAW.decode()}"), ".score") == expected
     for saved in (RAW, BOM_UTF8 + RAW, b"From a@b Thu Jan  1 00:00:00 2026\n" + RAW.replace(b"\r", b"")):
         answer = client.submit("/trial", files={"file": ("mail.eml", saved)})

@@ -33,6 +33,7 @@ def test_the_example(any_home):
 
 
 def test_the_modules_that_the_page_names_exist():
-    named = re.findall(r"`((?!tests/|config/|corpus/|demo/|benchmarks/|spamguard/)[a-z_]+/[\w/.]*)`", PAGE)
+    at_top = "tests|config|corpus|demo|benchmarks|scripts|spamguard"
+    named = re.findall(rf"`((?!(?:{at_top})/)[a-z_]+/[\w/.]*)`", PAGE)
     assert len(named) > 30
     assert [path for path in named if not (CHECKOUT / "spamguard" / path).exists()] == []

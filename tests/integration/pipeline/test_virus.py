@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from spamguard.checks.virus import Clamd
+from spamguard.containers.reading import PendingMessage
 from spamguard.envelope import Envelope, Via
 from spamguard.errors import UserError
 from spamguard.pipeline import Pipeline
@@ -33,11 +34,11 @@ def handled(home, clamd, server, raw, **tables):
 
 
 def test_a_message_that_we_cannot_read_is_still_scanned(home, clamd, monkeypatch):
-    from spamguard.message.parse import read
+    class Unreadable(PendingMessage):
+        def finished(self):
+            raise ValueError("planted")
 
-    monkeypatch.setattr(
-        "spamguard.pipeline.read", lambda raw, settings: 1 / 0 if raw else read(raw, settings)
-    )
+    monkeypatch.setattr("spamguard.pipeline.PendingMessage", Unreadable)
     assert handled(home, clamd, REFUSING, infected()).refusal.code == 550
     assert handled(home, clamd, REFUSING, b"Subject: Hi\r\n\r\n").verdicts[0].unscanned == "scanning failed"
 

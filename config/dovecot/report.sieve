@@ -60,17 +60,19 @@ set :lower "from_name" "${from}";
 
 # A special use overrules a name.
 if specialuse_exists "${to}" "\\Junk" { set "to_name" "junk"; }
+if allof (not string :is "${from}" "", specialuse_exists "${from}" "\\Junk") { set "from_name" "junk"; }
+
+# Most moves have nothing to do with Junk, and should not wait for the rest.
+if not string :regex ["${to_name}", "${from_name}"] "(^|[./])(${junk})($|[./])" { stop; }
+
 if anyof (
   specialuse_exists "${to}" "\\Trash",
   specialuse_exists "${to}" "\\Drafts",
   specialuse_exists "${to}" "\\Sent"
 ) {
-  set "to_name" "trash";
+  stop;
 }
-if not string :is "${from}" "" {
-  if specialuse_exists "${from}" "\\Junk" { set "from_name" "junk"; }
-  if specialuse_exists "${from}" "\\Trash" { set "from_name" "trash"; }
-}
+if allof (not string :is "${from}" "", specialuse_exists "${from}" "\\Trash") { set "from_name" ""; }
 
 # All that lies below Trash is Trash.
 if string :regex "${to_name}" "(^|[./])(${other})($|[./])" { stop; }

@@ -39,7 +39,8 @@ def train(fitting: Fitting, afresh: bool, suspects: bool) -> None:
     mail = counted(fitting.mail(), "Messages read")
     folders = Folders(as_examples(mail, settings), fitting.ham, fitting.spam)
     if starter := starter_of(settings.classifier):
-        folders.check_labels(starter)
+        for folder in folders.all:
+            folder.check_label(starter)
     _list_folders(folders.all)  # Now, since what is left out may be why training fails.
     gathered = each_once(folders.kept())
     with connect(home) as connection, models.turn(home, connection):
@@ -77,6 +78,8 @@ def _list_folders(folders: list[Folder]) -> None:
             doubt = f"{name} is filed as {filed_as}, but most of it looks like {looks_like}."
             if folder.is_named:
                 click.echo(f"{doubt} It is learned as you said.")
+            elif folder.has_few_senders:
+                click.echo(f"{doubt} It is kept, since it has few senders: --ham or --spam can relabel it.")
             else:
                 click.echo(f"{doubt} It is left out: to learn it, name it with --ham or --spam.")
 

@@ -11,12 +11,11 @@ from spamguard.classifier.examples import Example
 from spamguard.classifier.model import Model
 from spamguard.mailboxes.stored import canonical, folder_of
 
-# On sites that it has not seen, the starter's median is under -5 for good mail, newsletters too,
-# and over 2 for spam. A folder between these two lines keeps its label.
-_SPAM_POINTS, _HAM_POINTS = 1.5, -5.0
+# On sites that it has not seen, the starter's median is about -5 or less for good mail, newsletters too,
+# and 3 or more for spam. A folder between these two lines keeps its label.
+_SPAM_POINTS, _HAM_POINTS = 1.5, -3.0
 _SAMPLE = 60  # Messages of a folder. A median hardly moves with more.
-# Each has one vote, so an odd newsletter or one hard campaign cannot condemn a folder.
-_MIN_SENDERS = 8
+_MIN_VOTES = 8
 
 
 @dataclass
@@ -25,11 +24,22 @@ class Folder:
     is_spam: bool
     is_named: bool = False  # By --ham or --spam. Its label is then the postmaster's word, not our guess.
     looks_mislabelled: bool = False
+    has_few_senders: bool = False  # Then it may be one odd newsletter, or one hard campaign.
     examples: dict[bytes, Example] = field(default_factory=dict)
 
     @property
     def is_left_out(self) -> bool:
-        return self.looks_mislabelled and not self.is_named
+        return self.looks_mislabelled and not (self.is_named or self.has_few_senders)
+
+    def check_label(self, starter: Model) -> None:
+        examples = list(self.examples.values())
+        sample = [example.message() for example in examples[:: 1 + len(examples) // _SAMPLE]]
+        one_for_each_sender = {message.headers.get("from"): message for message in sample}.values()
+        self.has_few_senders = len(one_for_each_sender) < _MIN_VOTES
+        if len(sample) >= _MIN_VOTES:
+            batches = in_batches(sample if self.has_few_senders else one_for_each_sender)
+            typical = median(points for batch in batches for points in points_with_facts(starter, batch))
+            self.looks_mislabelled = typical <= _HAM_POINTS if self.is_spam else typical >= _SPAM_POINTS
 
 
 class Folders:
@@ -58,24 +68,8 @@ class Folders:
         self._found = found
         self.all = [folder for folder in folders.values() if folder.examples]
 
-    def check_labels(self, starter: Model) -> None:
-        for folder in self.all:
-            folder.looks_mislabelled = _looks_mislabelled(folder, starter)
-
     def kept(self) -> Iterator[tuple[bytes, Example]]:
         """In the order in which they were read."""
         for folder, digest, example in self._found:
             if digest in folder.examples and not folder.is_left_out:
                 yield digest, example
-
-
-def _looks_mislabelled(folder: Folder, starter: Model) -> bool:
-    examples = list(folder.examples.values())
-    sample = (example.message() for example in examples[:: 1 + len(examples) // _SAMPLE])
-    by_sender = {message.headers.get("from"): message for message in sample}
-    if len(by_sender) < _MIN_SENDERS:
-        return False
-    typical = median(
-        points for batch in in_batches(by_sender.values()) for points in points_with_facts(starter, batch)
-    )
-    return typical <= _HAM_POINTS if folder.is_spam else typical >= _SPAM_POINTS

@@ -62,7 +62,9 @@ def test_one_senders_newsletters_are_kept_however_they_look(home, tmp_path):
     ham, spam = corpus()
     offers = [re.sub(rb"(?m)^From:.*", b"From: offers@shop.example", raw) for raw in spam[25:]]
     folders = {"Inbox": mbox(*ham), "Junk": mbox(*spam[:25]), "Offers": mbox(*offers)}
-    assert rows(run(*QUICK, write(tmp_path / "ann", folders)))["Offers"] == ("good", 25)
+    output = run(*QUICK, write(tmp_path / "ann", folders))
+    assert rows(output)["Offers"] == ("good", 25)
+    assert "looks like spam. It is kept, since it has few senders" in output
 
 
 def test_without_the_starter_nothing_is_left_out(home, account):

@@ -4,6 +4,7 @@
 `Contents`. Those in `texts` run on the spot. The others run in the child process, and may raise anything.
 """
 
+import re
 from urllib.parse import quote
 
 from spamguard.message.files import UNKNOWN
@@ -14,12 +15,19 @@ MAX_LINKS = 1000
 MAX_FILES = 200  # That are taken out of one container.
 MAX_NAME_CHARACTERS = 300
 
+_GAP = re.compile(r"\s{40,}")
+
 
 def enclosed(content: bytes, content_type: str = UNKNOWN, name: str = "", charset: str = "") -> Part:
     """What a container holds, as if it had been attached to the message."""
     escaped = quote(name[-MAX_NAME_CHARACTERS:], errors="replace")
     fields = {"content-disposition": f"attachment; filename*=utf-8''{escaped}"} if name else {}
     return Part(fields, content_type, {"charset": charset}, "", content, 0, len(content))
+
+
+def without_gaps(text: str) -> str:
+    """Blank padding must not use up what is read of a document."""
+    return _GAP.sub("\n\n", text)
 
 
 def page(html: str) -> Part:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from xml.parsers import expat
 
-from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed
+from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed, without_gaps
 from spamguard.message.mime import Contents
 from spamguard.message.record import Unread
 
@@ -78,7 +78,7 @@ class _XmlReader:
         try:
             parser.Parse(xml, False)  # It may have been cut short.
         finally:
-            self._found.text += re.sub(r"\n\s*", "\n", "".join(self._text))
+            self._found.text += without_gaps("".join(self._text))
             self._found.links += _FORMULA_LINK.findall("".join(self._formulas))
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pypdfium2
 from pypdfium2 import raw
 
-from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed
+from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed, without_gaps
 from spamguard.message.mime import Contents
 from spamguard.message.record import Unread
 
@@ -33,7 +33,7 @@ def contents(file: bytes, name: str) -> Contents:
                 continue
             found.links += _links_on(page, document)
             if len(found.text) <= MAX_TEXT_CHARACTERS:
-                found.text += page.get_textpage().get_text_bounded().translate(_NO_TEXT) + "\n"
+                found.text += without_gaps(page.get_textpage().get_text_bounded().translate(_NO_TEXT)) + "\n"
             page.close()
         if len(document) > MAX_PAGES or len(found.text) > MAX_TEXT_CHARACTERS:
             found.unread = Unread.LONG_FILE

@@ -41,7 +41,7 @@ def train(fitting: Fitting, afresh: bool, suspects: bool) -> None:
     if starter := starter_of(settings.classifier):
         for folder in folders.all:
             folder.check_label(starter)
-    _list_folders(folders.all)  # Now, since what is left out may be why training fails.
+    _warn_of_labels(folders.all)  # Now, since what is left out may be why training fails.
     gathered = each_once(folders.kept())
     with connect(home) as connection, models.turn(home, connection):
         store = Examples(connection)
@@ -59,6 +59,7 @@ def train(fitting: Fitting, afresh: bool, suspects: bool) -> None:
             store.set_word_counts(word_counts)
             learn_from_examples(connection, (new.message() for new in changes.values() if not new.is_spam))
             candidate.install(home, connection, "train", outcome="")
+    _list_folders(folders.all)
     _summarise(gathered, len(changes), trained)
     if reported := candidate.training_set.reported:
         click.echo(f"{len(reported):,} of those are reports, which the figures below leave out.")
@@ -71,17 +72,23 @@ def _list_folders(folders: list[Folder]) -> None:
     for folder in folders:
         label = "left out" if folder.is_left_out else "spam" if folder.is_spam else "good"
         click.echo(f"{label:8} {len(folder.examples):9,}  {printable(folder.name)}")
+
+
+def _warn_of_labels(folders: list[Folder]) -> None:
     for folder in folders:
-        if folder.looks_mislabelled:
-            name = printable(shlex.quote(folder.name))
-            filed_as, looks_like = ("spam", "good mail") if folder.is_spam else ("good mail", "spam")
-            doubt = f"{name} is filed as {filed_as}, but most of it looks like {looks_like}."
-            if folder.is_named:
-                click.echo(f"{doubt} It is learned as you said.")
-            elif folder.has_few_senders:
-                click.echo(f"{doubt} It is kept, since it has few senders: --ham or --spam can relabel it.")
-            else:
-                click.echo(f"{doubt} It is left out: to learn it, name it with --ham or --spam.")
+        if not folder.looks_mislabelled:
+            continue
+        if folder.is_named:
+            outcome = "It is learned as you said."
+        elif folder.has_few_senders:
+            outcome = "It is kept, since it has few senders: --ham or --spam can relabel it."
+        else:
+            outcome = "It is left out: to learn it, name it with --ham or --spam."
+        name = printable(shlex.quote(folder.name))
+        filed_as, looks_like = ("spam", "good mail") if folder.is_spam else ("good mail", "spam")
+        click.echo(
+            f"{name} is filed as {filed_as}, but most of it looks like {looks_like}. {outcome}", err=True
+        )
 
 
 def _summarise(gathered: Gathered, changed: int, trained: Training) -> None:

@@ -3,8 +3,10 @@
 import re
 
 import pytest
+from click.testing import CliRunner
 
-from tests.support.cli.commands import about, query, run
+from spamguard.cli import main
+from tests.support.cli.commands import about, query
 from tests.support.mailboxes.samples import mbox, write
 from tests.support.training.samples import corpus, letter, letters
 
@@ -16,6 +18,13 @@ def account(tmp_path):
     ham, spam = corpus()
     folders = {"Inbox": ham[::2], "Junk": spam[::2], "Stuff": spam[1::2], "Spam": ham[1::2]}
     return write(tmp_path / "ann", {name: mbox(*mail) for name, mail in folders.items()})
+
+
+def run(*arguments, status=0):
+    """The output, with the warnings."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stderr + result.stdout
 
 
 def rows(output):
@@ -34,6 +43,14 @@ def test_a_folder_of_the_other_class_is_left_out_by_name(home, account):
     assert f"{account}/Stuff is filed as good mail, but most of it looks like spam. It is left out" in output
     assert f"{account}/Spam is filed as spam, but most of it looks like good mail. It is left out" in output
     assert learned(home) == (25, 25)
+
+
+def test_a_run_that_fails_for_it_names_the_folder(tmp_path):
+    ham, _ = corpus()
+    output = run(
+        *QUICK, write(tmp_path / "ann", {"Inbox": mbox(*ham[::2]), "Junk": mbox(*ham[1::2])}), status=1
+    )
+    assert "Junk is filed as spam, but most of it looks like good mail. It is left out" in output
 
 
 def test_the_postmaster_can_keep_a_label(home, account):

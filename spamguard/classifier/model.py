@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spamguard.classifier.features import FEATURES_VERSION, TEXT, VIEWS, Features, FeatureSets
-from spamguard.classifier.passages import allowance, may_be_padded, passage_weights, worst_passage
+from spamguard.classifier.passages import allowance, cut_down, may_be_padded, passage_weights, worst_passage
 from spamguard.classifier.words import Segmenter
 from spamguard.errors import UserError
 from spamguard.files import replace_whole
@@ -181,7 +181,7 @@ class Model:
         """Its worst passage counts only if it reaches the line, so other mail keeps its score."""
         if not (passage := worst_passage(message, self._passage_weights)):
             return None
-        cut = replace(message, text=passage)
+        cut = cut_down(message, passage)
         margin = float(self.margins(self.features.of([cut]))[0]) - allowance(self.about.ham)
         return (cut, margin) if margin >= self.about.scale.line else None
 

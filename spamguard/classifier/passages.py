@@ -8,22 +8,24 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
+from stringzilla import contains
 
 from spamguard.classifier.features import ENCODING, TEXT, VIEWS, encoded, runs, scattered
 from spamguard.message.disguises import undisguise
 from spamguard.message.record import Message
 
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
-_SENDER = list(VIEWS).index("sender")  # The views before it read the text.
-_FAMILIAR = -0.05  # Most good mail is under this by its sender and header, so the search seldom runs.
+_SENDER, _HABITS = map(list(VIEWS).index, ("sender", "habits"))  # Padding changes the other views.
+_FAMILIAR = -0.04  # Most good mail is under this by its sender and header, so the search seldom runs.
 _ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.22, 0.5
 _COST_OF_LENGTH = 0.3  # For each byte, in typical weights, so that a passage takes in no neutral text.
 
 
 def may_be_padded(message: Message, margins: Sequence[float], knows_site: bool) -> bool:
     """Given each view's part of its margin. The starter knows no good sender, so it needs a bad header."""
-    return sum(margins[_SENDER:]) > _FAMILIAR * knows_site and len(message.text) > _LEAST_BYTES
+    return sum(margins[_SENDER:_HABITS]) > _FAMILIAR * knows_site and len(message.text) > _LEAST_BYTES
 
 
 def passage_weights(weights: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -52,3 +54,10 @@ def worst_passage(message: Message, weights: NDArray[np.float32]) -> str:
     # Only from its beginning does the encoding show where a character starts.
     before, through = (text[:end].decode(ENCODING, "ignore") for end in (first, last + hashes.itemsize))
     return through[len(before) :]
+
+
+def cut_down(message: Message, passage: str) -> Message:
+    """Without the rest of the text, and the links that are written out there."""
+    rest = message.text + message.middle
+    links = [link for link in message.links if link in passage or not contains(rest, link)]
+    return replace(message, text=passage, links=links)

@@ -69,7 +69,8 @@ class ExampleGroup(IntEnum):
     SPAM = 0
     HAM = 1  # Good mail from the time that the spam covers.
     OLDER_HAM = 2  # Junk is often emptied after a month, while the Inbox goes back years.
-    REFERENCE = 3  # Our own good mail of common kinds.
+    REFERENCE = 3  # Our own good mail of common kinds,
+    REFERENCE_SPAM = 4  # and spam in the same languages, so that no language reads as good in itself.
 
 
 class Dataset:
@@ -100,14 +101,18 @@ class Dataset:
 
     @cached_property
     def is_spam(self) -> Labels:
-        return np.asarray(self.groups == ExampleGroup.SPAM)
+        return np.isin(self.groups, [ExampleGroup.SPAM, ExampleGroup.REFERENCE_SPAM])
+
+    @cached_property
+    def is_reference(self) -> Labels:
+        return np.asarray(self.groups >= ExampleGroup.REFERENCE)
 
     def members(self, group: ExampleGroup) -> Rows:
         return np.flatnonzero(self.groups == group)
 
     def between(self, start: float, end: float) -> Rows:
         """The site's examples in the same stretch of each group's history: (0, 0.5) is the earlier halves."""
-        groups = (group for group in ExampleGroup if group is not ExampleGroup.REFERENCE)
+        groups = (group for group in ExampleGroup if group < ExampleGroup.REFERENCE)
         members = [np.setdiff1d(self.members(group), self.reported) for group in groups]
         stretches = [rows[int(start * len(rows) + 0.5) : int(end * len(rows) + 0.5)] for rows in members]
         return np.sort(np.concatenate(stretches))

@@ -170,10 +170,12 @@ def _dataset(examples: Sequence[Example], reported: Sequence[Example], recipe: R
     family = bayes if recipe.kind in bayes.LEARNERS else linear
     features = Features(family.VIEW_NAMES, recipe.segmenter(examples))
     starter = starter_of(recipe.settings) if family is linear else None
-    reference = read_examples(features, reference_mail(is_spam=False) if family is linear else [], None)
+    written = [*reference_mail(is_spam=False), *reference_mail(is_spam=True)] if family is linear else []
+    reference = read_examples(features, written, None)
     readings = [*read_examples(features, [*examples, *reported], starter), *reference]
     groups = _groups(examples) + [ExampleGroup.SPAM if one.is_spam else ExampleGroup.HAM for one in reported]
-    data = Dataset(features, readings, groups + [ExampleGroup.REFERENCE] * len(reference), starter)
+    groups += [ExampleGroup.REFERENCE_SPAM if one.is_spam else ExampleGroup.REFERENCE for one in written]
+    data = Dataset(features, readings, groups, starter)
     data.reported = len(examples) + np.arange(len(reported))
     if starter:
         smaller_class = math.log(min(class_sizes(examples)))

@@ -79,7 +79,7 @@ LEARNERS: dict[str, Learner] = {"svm": _svm, "least-squares": _least_squares, "r
 
 def fit(kinds: Sequence[str], data: Dataset, rows: Rows, selection: Selection | None) -> dict[str, Model]:
     """A model of each kind. They share the counting and the vectors."""
-    with_reference = np.append(rows, data.members(ExampleGroup.REFERENCE))
+    with_reference = np.append(rows, np.flatnonzero(data.is_reference))
     counted = FeatureCounts.of(data, with_reference)
     usable = selection.choose(counted) if selection else counted.seen()
     base_mass = unseen_mass(counted)
@@ -145,7 +145,7 @@ def _importance(counted: FeatureCounts) -> Floats:
     )
     importance = np.full(len(ExampleGroup), (ham + spam) / (2 * ham))
     importance[ExampleGroup.SPAM] = (ham + spam) / (2 * spam)
-    importance[ExampleGroup.REFERENCE] = 1.0
+    importance[ExampleGroup.REFERENCE :] = 1.0
     return importance
 
 
@@ -162,13 +162,14 @@ def masses(counted: FeatureCounts) -> Floats:
     in_reference, reference = counted.of_groups(ExampleGroup.REFERENCE)
     say = reference_strength(counted) ** 2
     ham_share = (in_ham + say * in_reference) / (ham + say * reference)
-    spam_share = in_spam / spam
+    in_written_spam, written_spam = counted.of_groups(ExampleGroup.REFERENCE_SPAM)
+    spam_share = (in_spam + say * in_written_spam) / (spam + say * written_spam)
     in_recent, recent = counted.of_groups(ExampleGroup.HAM)
     if _MIN_RECENT_HAM <= recent < ham / 2:
         # This year's dates or a gateway's new banner are in all the spam, but in recent good mail too.
         ham_share = np.maximum(ham_share, np.minimum(in_recent / recent, spam_share))
     examples = ham + spam
-    occurrences = np.minimum(in_spam + in_ham + say * in_reference, examples)
+    occurrences = np.minimum(in_spam + in_ham + say * (in_reference + in_written_spam), examples)
     rarity = np.log((examples + 1) / (occurrences + 1)) + 0.1
     smoothing = 2 / examples
     one_sidedness = np.abs(np.log((spam_share + smoothing) / (ham_share + smoothing)))
@@ -200,7 +201,7 @@ class Vectors:
         data = self.columns.data
         wrong_by = np.maximum(0, np.where(data.is_spam[rows], -1, 1) * data.by_starter[rows])
         needed = 1 + wrong_by * data.starter_share / (1 - data.starter_share)
-        return np.where(data.groups[rows] == ExampleGroup.REFERENCE, self.reference_margin, needed)
+        return np.where(data.is_reference[rows], self.reference_margin, needed)
 
     def margins(self, rows: Rows, weights: Floats) -> Floats:
         short_weights = weights.astype(np.float32)

@@ -1,8 +1,7 @@
 """Model-written mail of the kinds that a site's own examples, and public corpora, often lack.
 
 A model knows only the good mail that it has seen. Without these, a site that files no receipts would
-learn that being commercial, in HTML or in another language is evidence of spam. Only the starter is
-also fitted on the spam.
+learn that being commercial, in HTML or in another language is evidence of spam.
 """
 
 import tomllib

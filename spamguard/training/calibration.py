@@ -167,8 +167,10 @@ def _line_for_loss(ham: Floats, spam: Floats, false_positive_cost: float) -> flo
 
     margins = np.concatenate([ham, spam])
     unit = float(margins.std()) or 1.0
-    odds = LogisticRegression(C=100, class_weight="balanced")
-    odds.fit(margins[:, None] / unit, np.arange(len(margins)) >= len(ham))
+    odds = LogisticRegression(class_weight="balanced")
+    # Heavy examples make the penalty light. The parameter for that has another name from scikit-learn 1.10.
+    weights = np.full(len(margins), 100.0)
+    odds.fit(margins[:, None] / unit, np.arange(len(margins)) >= len(ham), sample_weight=weights)
     slope, intercept = float(odds.coef_[0, 0]) / unit, float(odds.intercept_[0])
     # Where higher margins do not mean spam, no line among them pays.
     return min(

@@ -129,7 +129,7 @@ def _hop_failing_at_random(site):
 
 
 def _database(site):
-    return closing(sqlite3.connect(site.home.database, PATIENCE, isolation_level=None))
+    return closing(sqlite3.connect(site.home.database, timeout=PATIENCE, isolation_level=None))
 
 
 @contextmanager

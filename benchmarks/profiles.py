@@ -70,6 +70,7 @@ def measure(home: Home, mail: Sequence[tuple[bytes, bool]]) -> str:
 
 def main(index: Path) -> None:
     random.seed(0)
+    store.MAX_HELD_BYTES = sys.maxsize  # To time the matching alone.
     mail = list(labelled(evenly(read_index(index), MESSAGES)))
     for reports_each in REPORTS_EACH:
         with tempfile.TemporaryDirectory() as folder:

@@ -76,6 +76,15 @@ def counts_since(connection: Connection, start: float) -> Reported:
     return Reported(*row)
 
 
+def counts_by_user(connection: Connection) -> dict[str, Reported]:
+    rows = connection.execute(
+        "SELECT user_name, count(CASE WHEN rating < ? THEN 1 END), count(CASE WHEN rating > ? THEN 1 END) "
+        "FROM reports GROUP BY user_name",
+        (NEUTRAL, NEUTRAL),
+    )
+    return {user: Reported(spam, good) for user, spam, good in rows}
+
+
 def users(connection: Connection) -> list[str]:
     return [user for (user,) in connection.execute("SELECT DISTINCT user_name FROM reports")]
 

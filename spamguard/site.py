@@ -55,12 +55,12 @@ def stores() -> tuple[Store, ...]:
     """In the order of their upkeep."""
     from spamguard import history, logins, reports
     from spamguard.checks.registry import CHECKS
-    from spamguard.classifier import examples
+    from spamguard.classifier import examples, influence
     from spamguard.db import clock, revisions
     from spamguard.quarantine import store as quarantine
     from spamguard.signing import keys
 
-    own = (revisions, clock, logins, quarantine, history, reports, examples, keys)
+    own = (revisions, clock, logins, quarantine, history, reports, examples, influence, keys)
     of_checks = dict.fromkeys(one for check in CHECKS for one in check.stores)
     return (_NIGHTLY_RUNS, *(part.STORE for part in own), *of_checks)
 

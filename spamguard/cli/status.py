@@ -18,7 +18,7 @@ from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.checks.dns_lists.settings import DNS_LISTS
 from spamguard.checks.outgoing.store import stops
 from spamguard.checks.virus import VIRUS_SCANNING, Clamd
-from spamguard.classifier import shared_models
+from spamguard.classifier import influence, shared_models
 from spamguard.classifier.examples import Examples
 from spamguard.classifier.live_models import last_attempt
 from spamguard.classifier.model import Model, in_service
@@ -80,7 +80,9 @@ def status() -> None:
     serving = _Daemons(home)
     report.section("Database", store.database())
     report.section("Clock", store.clock_jump())
-    report.section("Model", store.shared_model(), _model(home, settings), store.last_refit())
+    report.section(
+        "Model", store.shared_model(), _model(home, settings), store.last_refit(), store.refused_users()
+    )
     report.section("Examples", store.examples())
     report.section("Daemon", serving.find(settings))
     for relay in dict.fromkeys(serving.relays or [settings.relay]):
@@ -199,6 +201,13 @@ class _DatabaseStatus(ExitStack):
         if self._connection and (last := last_attempt(self._connection)) and last.outcome:
             yield Line(f"{when(last.at)}: {last.outcome}")
 
+    def refused_users(self) -> Iterator[Line]:
+        if self._connection and (live := shared_models.usable(self._home.model)):
+            influences = influence.on_model(self._connection, live.about.version).values()
+            if refused := [one.user for one in influences if one.refusal]:
+                who = refused[0] + (f" and {len(refused) - 1:,} more" if refused[1:] else "")
+                yield Line(f"it refused the reports of {who}; see `spamguard user influence`")
+
     def examples(self) -> Iterator[Line]:
 
         if not self._connection:
@@ -284,6 +293,7 @@ def _running(health: Health) -> Iterator[Line]:
             f"process {pid} has stopped serving; unless it recovers, it is replaced within a minute"
         )
     yield from _incidents("messages delivered UNSCANNED after a failed scan", health.failed_scans)
+    yield from _incidents("reports refused", health.refused_reports)
     yield from _incidents("workers lost", health.lost_workers)
 
 

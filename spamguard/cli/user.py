@@ -1,4 +1,4 @@
-"""`spamguard user`: hand over or erase all that is stored about one user."""
+"""`spamguard user`: each user's influence on the model, and all that is stored about one user."""
 
 import json
 from base64 import b64encode
@@ -8,9 +8,13 @@ from collections.abc import Iterator
 import click
 import msgspec
 
+from spamguard import reports
+from spamguard.classifier import influence, shared_models
+from spamguard.classifier.influence import Influence
 from spamguard.cli.history import as_record as history_record
 from spamguard.cli.quarantine import as_record as copy_record
-from spamguard.cli.site import opened, user_named
+from spamguard.cli.site import opened, site, user_named
+from spamguard.cli.terminal import printable
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Record
@@ -19,12 +23,12 @@ from spamguard.history import search
 from spamguard.pipeline import feedback
 from spamguard.quarantine.store import DELETING_SECONDS, Copy, Quarantine
 from spamguard.settings.users import Users
-from spamguard.site import stores
+from spamguard.site import connect, stores
 
 
 @click.group()
 def user() -> None:
-    """Export or erase one user's data."""
+    """See or end users' influence on the model; export or erase their data."""
 
 
 @user.command()
@@ -59,6 +63,62 @@ def erase(address: str, delete_mail: bool) -> None:
         erased["history entries"] = search.erase(connection, users, name)
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     click.echo(f"Erased {name} ({counts})." if counts else f"Nothing is stored about {name}.")
+
+
+@user.command("influence")
+def show_influence() -> None:
+    """Show how many of each user's reports the site's model has learned, and why not."""
+    home = site().home
+    with connect(home) as connection:
+        shared_models.fetch(home, connection)
+        live = shared_models.usable(home.model)
+        learned = influence.on_model(connection, live.about.version) if live else {}
+        reported, muted = reports.counts_by_user(connection), influence.muted(connection)
+    if not (names := {*reported, *learned, *muted}):
+        click.echo("Nobody has reported mail.")
+        return
+    click.echo(f"{'Reported':>16}{'Learned':>16}\n{'good':>8}{'spam':>8}{'good':>8}{'spam':>8}  User")
+    rows = [learned.get(name, Influence(name, 0, 0)) for name in names]
+    for name, good, spam, refusal in sorted(rows, key=lambda one: (-one.good - one.spam, one.user)):
+        said = reported.get(name, reports.Reported(0, 0))
+        note = " (muted)" if name in muted else f" (refused: {refusal})" if refusal else ""
+        who = printable(name) or "the postmaster"
+        click.echo(f"{said.good:8,}{said.spam:8,}{good:8,}{spam:8,}  {who}{note}")
+
+
+@user.command()
+@click.argument("address")
+def mute(address: str) -> None:
+    """Refit the site's model without a user's reports, and keep them out of later ones.
+
+    They still act on that user's own mail.
+    """
+    _set_muted(address, is_muted=True)
+
+
+@user.command()
+@click.argument("address")
+def unmute(address: str) -> None:
+    """Undo `mute`."""
+    _set_muted(address, is_muted=False)
+
+
+def _set_muted(address: str, is_muted: bool) -> None:
+    from spamguard.training.upkeep import refit
+
+    home, settings = site()
+    name = user_named(settings, address, "The user")
+    names = Users(settings.aliases).names(name)
+    with connect(home) as connection:
+        with writing(connection):
+            if is_muted:
+                for known_as in names:
+                    influence.mute(connection, known_as)
+            elif not sum(influence.unmute(connection, known_as) for known_as in names):
+                raise UserError(f"{name} is not muted: see `spamguard user influence`")
+        count = sum(reports.count(connection, known_as) for known_as in names)
+        click.echo(f"{'Muted' if is_muted else 'Unmuted'} {name} (reports: {count:,}).")
+        click.echo(f"Model: {refit(home, settings, connection)}.")
 
 
 def _records(connection: Connection, users: Users, name: str) -> Iterator[Record]:

@@ -53,6 +53,7 @@ class Health(Struct):
     has_model: bool = False
     problems: list[str] = []
     failed_scans: Incidents = field(default_factory=Incidents)
+    refused_reports: Incidents = field(default_factory=Incidents)
     lost_workers: Incidents = field(default_factory=Incidents)
 
 

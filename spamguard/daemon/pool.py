@@ -101,7 +101,8 @@ class Pool:
             self._reap(channel)
         *lines, child.unfinished_line = (child.unfinished_line + received).split(b"\n")
         for line in lines:
-            self._health.failed_scans.add(*msgspec.json.decode(line, type=tuple[str, int]))
+            kind, reason, count = msgspec.json.decode(line, type=tuple[str, str, int])
+            getattr(self._health, kind).add(reason, count)
 
     def stop(self, how: signal.Signals) -> None:
         self._groups = ()

@@ -82,7 +82,7 @@ class Worker:
             counters.beat()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), REPORT_SECONDS)
-            self._report_failed_scans()
+            self._report_incidents()
             _give_heap_back()
         await asyncio.gather(*(server.stop() for server in servers))
         await asyncio.to_thread(poller.stop)
@@ -147,11 +147,14 @@ class Worker:
             os.close(descriptor)
         self._loop.call_soon_threadsafe(self._adopt)
 
-    def _report_failed_scans(self) -> None:
-        for reason_and_count in self._failed_scans.items():
-            with contextlib.suppress(OSError):
-                self._channel.send(msgspec.json.encode(reason_and_count) + b"\n")
-        self._failed_scans.clear()
+    def _report_incidents(self) -> None:
+        """Each kind by its name in `Health`, with only its last reason."""
+        kinds = {"failed_scans": self._failed_scans, "refused_reports": self._service.refused_reports}
+        for kind, reasons in kinds.items():
+            if reasons:
+                with contextlib.suppress(OSError):
+                    self._channel.send(msgspec.json.encode((kind, [*reasons][-1], reasons.total())) + b"\n")
+                reasons.clear()
 
 
 def _note_database_in_use() -> None:

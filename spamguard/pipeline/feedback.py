@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from spamguard import reports
 from spamguard.checks.check import ReportTaker
+from spamguard.checks.preferences.store import overruled_reports
 from spamguard.checks.preferences.terms import heading_digest
 from spamguard.checks.registry import CHECKS
 from spamguard.containers.reading import read_example
@@ -46,11 +47,10 @@ def report_all(
     # Before the transaction: an image can take seconds, and mail for the quarantine would wait.
     messages = [read_example(raw, settings) for raw in raws]
     takers = [_takers(*pair) if rating else [] for pair in zip(raws, messages, strict=True)]
+    keys = list(map(digest, messages))
     with writing(connection):
-        news = sum(
-            _rate(connection, user, digest(message), message, own, rating)
-            for message, own in zip(messages, takers, strict=True)
-        )
+        _make_way(connection, user, keys, rating)
+        news = sum(_rate(connection, user, *one, rating) for one in zip(keys, messages, takers, strict=True))
         if news:
             _settle(connection, settings, user)
     return news
@@ -61,7 +61,8 @@ def report_heading(
 ) -> None:
     """`report` for mail of which only the sender and subject are left. It changes this profile alone."""
     with writing(connection):
-        if _rate(connection, user, heading_digest(heading), heading, [], rating):
+        _make_way(connection, user, [key := heading_digest(heading)], rating)
+        if _rate(connection, user, key, heading, [], rating):
             _settle(connection, settings, user)
 
 
@@ -114,6 +115,13 @@ def expire(connection: Connection, settings: Settings) -> int:
 
 def _takers(raw: bytes, message: Message) -> list[ReportTaker]:
     return [taker for check in CHECKS if (taker := check.read_report(raw, message))]
+
+
+def _make_way(connection: Connection, user: str, keys: Iterable[bytes], rating: int | None) -> None:
+    """To repeat a report that a later one has overruled is to have the last word again."""
+    if rating is not None:
+        overruled = overruled_reports(connection, user).intersection(keys)
+        _withdraw(connection, [old for key in overruled if (old := reports.find(connection, user, key))])
 
 
 def _rate(

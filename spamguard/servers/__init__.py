@@ -5,8 +5,9 @@ memory for messages, of which no stranger gets all.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Protocol
 
@@ -28,6 +29,7 @@ class Service:
     home: Home
     pipeline: Pipeline  # A reload replaces it whole. Read it once per message, to see one version throughout.
     subscribers: Sequence[Subscriber] = ()
+    refused_reports: Counter[str] = field(default_factory=Counter)  # By reason, until the supervisor is told.
 
     def publish(self, outcome: Outcome, result: str = "") -> None:
         """Once it has been carried out. `result` says in a few words what became of the message."""

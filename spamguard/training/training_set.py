@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 
@@ -58,6 +58,9 @@ class TrainingSet:
     def without(self, keys: Container[bytes]) -> "TrainingSet":
         parts = (self.examples, self.reported)
         return TrainingSet(*({key: one for key, one in part.items() if key not in keys} for part in parts))
+
+    def train(self, recipe: Recipe, announce: Callable[[str], None] = lambda _: None) -> fitting.Training:
+        return fitting.train(list(self.examples.values()), recipe, announce, list(self.reported.values()))
 
     def fit_once(self, recipe: Recipe) -> Model | None:
         """None unless there are examples of both classes."""

@@ -12,9 +12,10 @@ from msgspec import structs
 from spamguard.batches import in_batches
 from spamguard.checks.phishing import points_with_facts
 from spamguard.classifier import examples as old_examples
+from spamguard.classifier import influence, shared_models
 from spamguard.classifier import live_models as models
-from spamguard.classifier import shared_models
 from spamguard.classifier.examples import Example, Examples
+from spamguard.classifier.influence import Influence
 from spamguard.classifier.live_models import Attempt, Origin
 from spamguard.classifier.model import LINE_POINTS, Model, in_service
 from spamguard.db.clock import expiry_time
@@ -24,6 +25,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.training import fitting
+from spamguard.training.fairness import train_fairly
 from spamguard.training.fitting import Recipe, class_sizes
 from spamguard.training.selection import Selection
 from spamguard.training.training_set import (
@@ -35,7 +37,7 @@ from spamguard.training.training_set import (
     latest,
     unpacked_keys,
 )
-from spamguard.training.vetting import HeardReports, vetted
+from spamguard.training.vetting import HeardReports, Vetting
 
 _OF_EXAMPLES = 0.2
 _OF_NEW_REPORTS = 0.5
@@ -130,6 +132,7 @@ class NewModel:
     training_set: TrainingSet
     recipe: Recipe
     inputs: bytes
+    influences: list[Influence]
 
     @classmethod
     def of(
@@ -139,10 +142,9 @@ class NewModel:
         recipe: Recipe,
         announce: Callable[[str], None] = lambda _: None,
     ) -> "NewModel":
-        training_set = vetted(examples, heard, recipe)
-        sample, reported = list(training_set.examples.values()), list(training_set.reported.values())
-        trained = fitting.train(sample, recipe, announce, reported)
-        return cls(trained, training_set, recipe, _checksum(keyed(examples), heard))
+        vetted, trained = train_fairly(Vetting(examples, heard, recipe).vetted(), recipe, announce)
+        inputs = _checksum(keyed(examples), heard)
+        return cls(trained, vetted.training_set, recipe, inputs, vetted.influences())
 
     def install(self, home: Home, connection: Connection, command: str, outcome: str) -> None:
         """Call it in a `models.turn`, and last in a transaction."""
@@ -157,6 +159,10 @@ class NewModel:
         )
         models.note(connection, Attempt(time.time(), self.inputs, outcome))
         models.install(home, connection, self.trained.model, origin)
+        self.record_influences(connection)
+
+    def record_influences(self, connection: Connection) -> None:
+        influence.record(connection, self.trained.model.about.version, self.influences)
 
 
 def refit(home: Home, settings: Settings, connection: Connection) -> str:
@@ -175,7 +181,10 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
         if last and not is_outdated and _checksum(starmap(key_for, store.labels()), heard) == last.inputs:
             return "nothing new to learn"
         candidate = NewModel.of(store.all(), heard, _recipe_of(origin, settings))
-        if origin and not is_outdated:
+        if _has_muted_user(connection, live):
+            is_better = True
+            outcome = f"{candidate.trained.model.about.version} is live, without the reports of muted users"
+        elif origin and not is_outdated:
             is_better, outcome = _judge(candidate, live, origin)
         else:
             is_better = True
@@ -185,6 +194,7 @@ def refit(home: Home, settings: Settings, connection: Connection) -> str:
                 candidate.install(home, connection, "maintain", outcome)
             else:
                 models.note(connection, Attempt(time.time(), candidate.inputs, outcome))
+                candidate.record_influences(connection)  # It may be the live model over again.
         return outcome
 
 
@@ -198,6 +208,11 @@ def expire_examples(home: Home, settings: Settings, connection: Connection) -> i
             with writing(connection):
                 store.set_word_counts(word_counts)
     return expired
+
+
+def _has_muted_user(connection: Connection, live: Model) -> bool:
+    muted, influences = influence.muted(connection), influence.on_model(connection, live.about.version)
+    return any(one.good or one.spam for one in influences.values() if one.user in muted)
 
 
 def _recipe_of(origin: Origin | None, settings: Settings) -> Recipe:
@@ -225,7 +240,7 @@ def _checksum(example_keys: Iterable[bytes], heard: HeardReports) -> bytes:
     checksum = blake2b(b"".join(example_keys), digest_size=16)
     for user, said in sorted(heard.by_user.items()):
         checksum.update(user.encode() + b"\0" + b"".join(sorted(keyed(said))))
-    checksum.update(b"".join(sorted(heard.called_good)))
+    checksum.update(b"".join(sorted(key for keys in heard.called_good.values() for key in keys)))
     for author, users in sorted(heard.audiences.items()):
         checksum.update("\0".join([author, *sorted(users), ""]).encode())
     return checksum.digest()

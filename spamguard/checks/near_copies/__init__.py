@@ -1,7 +1,7 @@
 """Campaigns: points for a near copy of a text or an image that several users have reported as spam."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -13,6 +13,9 @@ from spamguard.checks.near_copies import store
 from spamguard.checks.near_copies.index import ReportedCopy
 from spamguard.checks.near_copies.store import Fingerprints
 from spamguard.checks.near_copies.text import sketch_of
+from spamguard.checks.phishing.known import FREE_MAIL
+from spamguard.checks.reputation import authenticated_author, has_good_record
+from spamguard.checks.reputation.learning import domain_of
 from spamguard.classifier.model import Model
 from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshots
@@ -78,12 +81,11 @@ class CampaignCheck(Check):
         fingerprints, recipients = scan.stored[Fingerprints], len(judgements)
         sketch = fingerprints.has("text") and sketch_of(scan.message)
         if sketch and self._is_campaign(fingerprints.whole.near("text", sketch)):
-            return self._found(CAMPAIGN, "near copies were reported as spam here", recipients)
-        if not self._could_be_image_campaign(fingerprints, scan.message):
+            reason = "near copies were reported as spam here"
+            return () if is_reputable(scan) else self._found(CAMPAIGN, reason, recipients)
+        if not self._could_be_image_campaign(fingerprints, scan.message) or is_reputable(scan):
             return ()
-        deadline = time.monotonic() + HASHING_SECONDS  # The wait for its turn counts.
-        judge = partial(self._judge_images, fingerprints.whole, recipients)
-        return _hashing.findings(scan, partial(hashes_by, deadline, scan.whole), judge, recipients)
+        return by_images(scan, partial(self._judge_images, fingerprints.whole, recipients), recipients)
 
     @staticmethod
     def read_report(raw: bytes, message: Message) -> ReportTaker:
@@ -136,3 +138,14 @@ class CampaignCheck(Check):
 
     def _found(self, name: str, reason: str, recipients: int) -> Found:
         return [(Finding(name, self._own.points, reason, reach=Reach.TAG),)] * recipients
+
+
+def is_reputable(scan: Scan) -> bool:
+    """Then reported copies of its mail are forgeries. The record of a free mail service is no user's own."""
+    return has_good_record(scan) and domain_of(authenticated_author(scan)) not in FREE_MAIL
+
+
+def by_images(scan: Scan, judge: Callable[[Sequence[int]], Found], recipients: int) -> Awaitable[Found]:
+    """What `judge` makes of the hashes of its images."""
+    deadline = time.monotonic() + HASHING_SECONDS  # The wait for its turn counts.
+    return _hashing.findings(scan, partial(hashes_by, deadline, scan.whole), judge, recipients)

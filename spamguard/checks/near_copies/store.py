@@ -96,6 +96,15 @@ def remove(connection: Connection, report: Report) -> None:
         connection.execute("DELETE FROM dropped_fingerprints WHERE revision <= ?", (now - revisions.MAX_LAG,))
 
 
+def images_of(connection: Connection, user: str) -> dict[bytes, list[int]]:
+    """The hashes of the images in a user's reports, by digest."""
+    query = "SELECT digest, entry FROM fingerprints WHERE user_name = ? AND kind = 'image' ORDER BY id"
+    found: dict[bytes, list[int]] = {}
+    for digest, entry in connection.execute(query, (user,)):
+        found.setdefault(digest, []).append(int.from_bytes(entry[-8:], "little"))
+    return found
+
+
 def _added(connection: Connection, after: int, until: int) -> _Indexes:
     """Those that were added between two revisions, and still stand."""
     query = "SELECT user_name, entry FROM fingerprints WHERE id > ? AND id <= ? AND kind = ? ORDER BY id"

@@ -9,6 +9,7 @@ Sketches are stored, so nothing here may depend on the process, the machine, the
 
 import re
 import string
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,11 @@ NEAR = 0.6  # The likeness from which two messages are copies of one another.
 
 MAX_CHARACTERS = 3000
 MIN_BYTES = 80  # Some 18 English words or 40 Chinese characters. Different people write the same few words.
+MIN_BRIEF_BYTES = 24  # Of a brief text, whose copies are sought only for the user who reported it.
 
+_MAX_BRIEF_CHARACTERS = 600  # With its links.
+_BRIEF_RUN = np.dtype("<u4")  # Among so few runs, one changed word would spoil most of the longer ones.
+_LINK_OR_NUMBER = re.compile(r"(?:https?://|www\.)[!-~]+|\d+")
 _ENCODING = "gb18030"  # A run is then eight letters or four Chinese characters: two words of either.
 _RUN = np.dtype("<u8")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing, whose upper bits are the good ones.
@@ -51,11 +56,32 @@ def own_text(message: Message) -> str:
 @once_per_message
 def sketch_of(message: Message) -> bytes | None:
     """None if there is too little text to tell."""
-    text = own_text(message)
-    letters = text.encode("ascii" if text.isascii() else _ENCODING).translate(_LOWER_CASE, _NOT_IN_WORDS)
-    if len(letters) < MIN_BYTES:
+    letters = _letters(own_text(message))
+    return _sketch(letters, _RUN) if len(letters) >= MIN_BYTES else None
+
+
+@once_per_message
+def brief_text(message: Message) -> bytes | None:
+    """The letters of a nearly empty message, without links and numbers. None for a reply, or longer mail."""
+    if len(text := own_text(message)) > _MAX_BRIEF_CHARACTERS or "in-reply-to" in message.headers:
         return None
-    runs = np.ndarray((len(letters) - _RUN.itemsize + 1,), _RUN, letters, 0, (1,))
+    letters = _letters(_LINK_OR_NUMBER.sub("", text))
+    return letters if len(letters) < MIN_BYTES else None
+
+
+@once_per_message
+def any_sketch_of(message: Message) -> bytes | None:
+    """Of a brief text too."""
+    brief = brief_text(message) or b""
+    return _sketch(brief, _BRIEF_RUN) if len(brief) >= MIN_BRIEF_BYTES else sketch_of(message)
+
+
+def _letters(text: str) -> bytes:
+    return text.encode("ascii" if text.isascii() else _ENCODING).translate(_LOWER_CASE, _NOT_IN_WORDS)
+
+
+def _sketch(letters: bytes, run: np.dtype[Any]) -> bytes:
+    runs = np.ndarray((len(letters) - run.itemsize + 1,), run, letters, 0, (1,))
     hashes = (runs * _MULTIPLIER >> _HALF).astype(np.uint32)
     hashes.sort()
     # An empty bin borrows from the next.

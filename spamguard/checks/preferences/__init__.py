@@ -3,19 +3,27 @@
 A profile is a function of the reports that stand, and of the words that the user has named.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from spamguard.checks.attachments import ATTACHMENT_POINTS
-from spamguard.checks.check import Check, Found, Judgement, Scan, Title
-from spamguard.checks.preferences import store, thresholds
+from spamguard.checks.check import Check, Found, Judgement, Pending, Scan, Title
+from spamguard.checks.images import has_images
+from spamguard.checks.near_copies import by_images, is_reputable
+from spamguard.checks.preferences import store, terms, thresholds
 from spamguard.checks.preferences.matching import Preference, ProfileMatcher
-from spamguard.checks.preferences.profile import PREFERENCES, decode
+from spamguard.checks.preferences.profile import PREFERENCES, Profile, decode
 from spamguard.checks.preferences.store import Profiles
+from spamguard.db import background
+from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshots
 from spamguard.reports import SITE
+from spamguard.settings import Settings
 from spamguard.verdict import WANTED, Action, Finding, Tier
 
 UNWANTED = "UNWANTED"
+
+_KNOWN = ("KNOWN_SENDER", "KNOWN_REPLY")  # The reputation check's findings for a correspondent.
 
 
 class PreferenceCheck(Check):
@@ -32,25 +40,111 @@ class PreferenceCheck(Check):
     def is_needed(self, stored: Snapshots) -> bool:
         return bool(stored[Profiles].by_user)
 
-    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        matcher, profiles = ProfileMatcher(scan.message, self.settings), scan.stored[Profiles].by_user
-        doubt_points = PREFERENCES.of(self.settings).doubt_points
+    def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Pending:
+        stored = scan.stored[Profiles].by_user
+        users = {SITE, *[one.policy.user for one in judgements]}
+        held = {user: stored[user] for user in users if user in stored}
+        if None in held.values():
+            return self._after_reading(scan, judgements, held)
+        return self._judge(scan, judgements, held) if held else ()
 
-        def preference(user: str, whose: str, is_in_doubt: bool) -> Preference | None:
-            return (
-                matcher.preference(decode(profiles[user]), whose, is_in_doubt) if user in profiles else None
-            )
+    async def _after_reading(
+        self, scan: Scan, judgements: Sequence[Judgement], held: Mapping[str, bytes | None]
+    ) -> Found:
+        def read(connection: Connection) -> dict[str, bytes | None]:
+            return {user: profile or store.find(connection, user) for user, profile in held.items()}
 
-        shared, found = preference(SITE, "the postmaster", False), []
-        for one in judgements:
-            is_in_doubt = one.score > max(0.0, one.policy.tag_at - doubt_points)
-            own = preference(one.policy.user, "the recipient", is_in_doubt) if one.policy.user else None
-            found.append(_findings(held, one.findings) if (held := own or shared) else ())
-        return found if any(found) else ()
+        database = scan.database or scan.stored[Profiles].database
+        profiles = await scan.wait_for(partial(background.run, database, read)) if database else held
+        pending = self._judge(scan, judgements, profiles)
+        return pending if isinstance(pending, Sequence) else await pending
+
+    def _judge(
+        self, scan: Scan, judgements: Sequence[Judgement], encoded: Mapping[str, bytes | None]
+    ) -> Pending:
+        profiles = {user: decode(profile) for user, profile in encoded.items() if profile}
+        tastes = _Tastes(scan, self.settings, profiles)
+        held = [tastes.preference(one) for one in judgements]
+        found = [
+            _findings(preference, one.findings) for preference, one in zip(held, judgements, strict=True)
+        ]
+        is_open = [
+            not preference and tastes.minds_images(one)
+            for preference, one in zip(held, judgements, strict=True)
+        ]
+        if not any(is_open):
+            return found if any(found) else ()
+
+        def judge(hashes: Sequence[int]) -> Found:
+            return [_findings(tastes.by_images(one, hashes), one.findings) for one in judgements]
+
+        async def with_images() -> Found:
+            late = await by_images(scan, judge, len(judgements))
+            return [late[place] if is_open[place] else early for place, early in enumerate(found)]
+
+        return with_images()
 
 
-def _findings(preference: Preference, earlier: Sequence[Finding]) -> Sequence[Finding]:
-    if preference.side == 0:
+class _Tastes:
+    """What the profiles say of one message: each recipient's own, and then the site's."""
+
+    def __init__(self, scan: Scan, settings: Settings, profiles: Mapping[str, Profile]) -> None:
+        self._scan, self._profiles, self._matcher = scan, profiles, ProfileMatcher(scan, settings)
+        self._doubt_points = PREFERENCES.of(settings).doubt_points
+        self._said: dict[tuple[str, bool, bool], Preference | None] = {}
+
+    def preference(self, judgement: Judgement) -> Preference | None:
+        is_in_doubt = judgement.score > max(0.0, judgement.policy.tag_at - self._doubt_points)
+        for user in self._speakers(judgement):
+            found = self._ask(user, is_in_doubt, is_spared=False)
+            if found and found.side < 0 and found.is_by_likeness and self._spares(user, judgement):
+                found = self._ask(user, is_in_doubt, is_spared=True)
+            if found:
+                return found
+        return None
+
+    def minds_images(self, judgement: Judgement) -> bool:
+        message = self._scan.message
+        return (
+            has_images(message)
+            and any(self._profiles[user].spam_images for user in self._speakers(judgement))
+            and terms.has_little_text(message)
+            and not terms.is_reply(message)
+        )
+
+    def by_images(self, judgement: Judgement, hashes: Sequence[int]) -> Preference | None:
+        for user in self._speakers(judgement):
+            found = self._matcher.by_images(self._profiles[user], hashes, _whose(user))
+            if found and not self._spares(user, judgement):
+                return found
+        return None
+
+    def _speakers(self, judgement: Judgement) -> list[str]:
+        return [user for user in (judgement.policy.user, SITE) if user in self._profiles]
+
+    def _ask(self, user: str, is_in_doubt: bool, is_spared: bool) -> Preference | None:
+        """Once, however many recipients ask the site's."""
+        if (question := (user, is_in_doubt, is_spared)) not in self._said:
+            profile = self._profiles[user]
+            self._said[question] = self._matcher.preference(profile, _whose(user), is_in_doubt, is_spared)
+        return self._said[question]
+
+    def _spares(self, user: str, judgement: Judgement) -> bool:
+        """A sender with a good record is not to blame for what others send."""
+        sender = self._matcher.sender
+        return not sender.is_blamed(self._profiles[user]) and (
+            any(finding.name in _KNOWN for finding in judgement.findings)
+            or is_reputable(self._scan)
+            or any(sender.is_rated_good(self._profiles[one]) for one in self._speakers(judgement))
+        )
+
+
+def _whose(user: str) -> str:
+    return "the postmaster" if user == SITE else "the recipient"
+
+
+def _findings(preference: Preference | None, earlier: Sequence[Finding]) -> Sequence[Finding]:
+    if not preference or preference.side == 0:
         return ()
     if preference.side < 0:
         # With no points, it cannot carry mail over the line of quarantine or rejection.

@@ -1,19 +1,24 @@
-"""What a profile says of a message: as a near copy, by its heading, by an added word, or by likeness."""
+"""What a profile says of a message: as a near copy, by its heading, by an added word, or by likeness.
+
+Mail is wanted only from the sender or the list whose mail was rated so.
+"""
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamguard.checks.check import Scan
 from spamguard.checks.near_copies.index import near_copies
-from spamguard.checks.near_copies.text import SKETCH_BYTES, sketch_of
+from spamguard.checks.near_copies.text import SKETCH_BYTES, any_sketch_of
 from spamguard.checks.preferences import terms
 from spamguard.checks.preferences.profile import (
     FULL_WEIGHT,
+    MARK,
     PREFERENCES,
     RATED,
     TOPIC,
@@ -22,10 +27,11 @@ from spamguard.checks.preferences.profile import (
     key_of,
     side_of,
 )
+from spamguard.checks.preferences.sender import ClaimedSender
 from spamguard.classifier.features import WORDS_CHARACTERS, words_of
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.disguises import has_chinese
-from spamguard.message.record import Message, digest
+from spamguard.message.record import digest
 from spamguard.reports import NEUTRAL
 from spamguard.settings import Settings
 
@@ -44,6 +50,7 @@ class Preference(NamedTuple):
     side: int  # -1 unwanted, 0 neither, 1 wanted.
     reason: str
     is_firm: bool = True  # False if a spammer could bring it about without knowing the user's mail.
+    is_by_likeness: bool = True  # False for the rated message itself, and for a word that was added.
 
 
 class TopicSource(StrEnum):
@@ -75,13 +82,20 @@ def _by_majority(votes: Iterable[TopicVote], is_reply: bool) -> Preference | Non
     if not side or total < max(MIN_VOTES, MAJORITY * sum(totals.values())):
         return None
     winners = [vote for vote in valid if vote.side == side]
+    if side > 0 and all(vote.source is TopicSource.STRANGER for vote in winners):
+        return None
+    return _as_voted(winners, total, MIN_VOTES)
+
+
+def _as_voted(winners: Sequence[TopicVote], total: float, firm_worth: float) -> Preference:
     best = max(winners)
+    side = best.side
     reason = (
         f"like mail from {best.source} that the recipient {'wants' if side > 0 else 'does not want'} "
         f"(cosine {best.cosine:.2f}, worth {total:.1f} reports)"
     )
     is_firm = side < 0 or any(
-        vote.source is TopicSource.SENDER and vote.worth >= MIN_VOTES for vote in winners
+        vote.source is TopicSource.SENDER and vote.worth >= firm_worth for vote in winners
     )
     return Preference(side, reason, is_firm)
 
@@ -99,42 +113,72 @@ def _is_valid(vote: TopicVote, is_reply: bool) -> bool:
 class ProfileMatcher:
     """One message at one moment. What profiles ask of it is worked out once, for all recipients."""
 
-    __slots__ = ("_expired_at", "_half_life_days", "_message", "_now", "_vector")
+    __slots__ = ("_expired_at", "_half_life_days", "_message", "_now", "_vector", "sender")
 
-    def __init__(self, message: Message, settings: Settings) -> None:
-        self._message, self._now = message, time.time()
+    def __init__(self, scan: Scan, settings: Settings) -> None:
+        self._message, self._now, self.sender = scan.message, time.time(), ClaimedSender(scan)
         self._expired_at = self._now - settings.reports.keep_days * DAY_SECONDS
         self._half_life_days = PREFERENCES.of(settings).half_life_days
         self._vector: tuple[NDArray[np.uint8], float] | None = None
 
-    def preference(self, profile: Profile, whose: str, is_in_doubt: bool) -> Preference | None:
-        """`whose` is for the reason: "the recipient" or "the postmaster"."""
+    def preference(
+        self, profile: Profile, whose: str, is_in_doubt: bool, is_spared: bool = False
+    ) -> Preference | None:
+        """`whose` is for the reason: "the recipient" or "the postmaster".
+
+        Mail that `is_spared` is not unwanted for being like other mail.
+        """
+        copied = self._copied(profile)
         return (
-            self._as_copy(profile, whose)
+            (self._as_copy(profile, copied, whose, is_spared) if copied else None)
             or (self._by_heading(profile, whose) if profile.has_headings else None)
             or self._by_word(profile, whose)
-            or self._by_likeness(profile, is_in_doubt)
+            or self._by_likeness(profile, is_in_doubt, is_spared, is_copy=bool(copied))
         )
 
-    def _as_copy(self, profile: Profile, whose: str) -> Preference | None:
-        """The newest report of this very text has the last word, or else the newest of a near copy."""
-        if sketch := sketch_of(self._message):
+    def by_images(self, profile: Profile, hashes: Sequence[int], whose: str) -> Preference | None:
+        marks, rated = np.frombuffer(profile.spam_images, MARK), np.frombuffer(profile.rated, RATED)
+        for image in hashes:
+            near = near_copies("image", marks["hash"][np.newaxis], image.to_bytes(8, "little"))
+            for at, rating in rated[marks["place"][near]][["at", "rating"]].tolist():
+                if at > self._expired_at:
+                    return _as_rated(f"the picture of mail that {whose}", rating, at)
+        return None
+
+    def _copied(self, profile: Profile) -> list[int]:
+        """The places of the reports that it is a near copy of: of this very text first, then the newest."""
+        if sketch := any_sketch_of(self._message):
             sketches = np.frombuffer(profile.sketches, np.uint8).reshape(SKETCH_BYTES, -1)
-            if not len(near := near_copies("text", sketches, sketch)):
-                return None
+            near = near_copies("text", sketches, sketch)
         else:  # Too short to have copies, it can still be the reported message itself.
             (near,) = (np.frombuffer(profile.rated, RATED)["key"] == key_of(digest(self._message))).nonzero()
-        for _, at, rating, was_reply in np.frombuffer(profile.rated, RATED)[near].tolist():
-            # However a reply quotes it, the answer to spam is not the spam.
-            is_answer = rating < NEUTRAL and terms.is_reply(self._message) and not was_reply
-            if at > self._expired_at and not is_answer:
-                return _as_rated(f"a near copy of mail that {whose}", rating, at)
+        places: list[int] = near.tolist()
+        if profile.spam_links and (link := terms.sole_link(self._message)):
+            marks = np.frombuffer(profile.spam_links, MARK)
+            places += marks["place"][marks["hash"] == link].tolist()
+        return places
+
+    def _as_copy(self, profile: Profile, places: list[int], whose: str, is_spared: bool) -> Preference | None:
+        own_key, rows = key_of(digest(self._message)), np.frombuffer(profile.rated, RATED)[places].tolist()
+        for key, at, rating, was_reply, sender, _ in sorted(rows, key=lambda row: row[0] != own_key):
+            if key == own_key or rating == NEUTRAL:
+                counts = True
+            elif rating > NEUTRAL:
+                counts = sender == self.sender.key and self.sender.is_genuine(profile, is_copy=True)
+            else:  # However a reply quotes it, the answer to spam is not the spam.
+                counts = not is_spared and (was_reply or not terms.is_reply(self._message))
+            if counts and at > self._expired_at:
+                found = _as_rated(f"a near copy of mail that {whose}", rating, at)
+                return found._replace(is_by_likeness=key != own_key)
         return None
 
     def _by_heading(self, profile: Profile, whose: str) -> Preference | None:
         rated = np.frombuffer(profile.rated, RATED)
-        for _, at, rating, _ in rated[rated["key"] == key_of(terms.heading_digest(self._message))].tolist():
-            if at > self._expired_at:
+        same = rated[rated["key"] == key_of(terms.heading_digest(self._message))]
+        for at, rating in same[["at", "rating"]].tolist():
+            if at > self._expired_at and (
+                rating <= NEUTRAL or self.sender.is_genuine(profile, is_copy=False)
+            ):
                 return _as_rated(f"the sender and subject of mail that {whose}", rating, at)
         return None
 
@@ -149,10 +193,12 @@ class ProfileMatcher:
             for word in added:
                 # Chinese has no boundaries, and the segmenter may cut a word differently in a sentence.
                 if word in text and (has_chinese(word) or present >= terms.SEGMENTER.words(word)):
-                    return Preference(side, f'it has "{word}", which {whose} added')
+                    return Preference(side, f'it has "{word}", which {whose} added', is_by_likeness=False)
         return None
 
-    def _by_likeness(self, profile: Profile, is_in_doubt: bool) -> Preference | None:
+    def _by_likeness(
+        self, profile: Profile, is_in_doubt: bool, is_spared: bool, is_copy: bool
+    ) -> Preference | None:
         if not profile.topics:
             return None
         topics, message = np.frombuffer(profile.topics, TOPIC), self._message
@@ -165,7 +211,7 @@ class ProfileMatcher:
         for place, cosine in enumerate(cosines):
             if (is_own := sources[place] in own) or cosine >= least:
                 _, _, _, at, strength, side, is_list, has_replies = topics[place].item()
-                if at > self._expired_at and (is_own or not is_list):
+                if at > self._expired_at and (is_own or not is_list) and not (is_spared and side < 0):
                     source = (
                         TopicSource.STRANGER
                         if not is_own
@@ -175,7 +221,22 @@ class ProfileMatcher:
                     )
                     worth = strength * faded(self._now - at, self._half_life_days)
                     votes.append(TopicVote(worth, cosine, side, source, has_replies))
-        return _by_majority(votes, terms.is_reply(message))
+        found = self._as_next_issue(profile, votes) or _by_majority(votes, terms.is_reply(message))
+        if not found or found.side < 0:
+            return found
+        is_genuine = self.sender.is_genuine(profile, is_copy) if found.is_firm else not self.sender.is_forged
+        return found if is_genuine else None
+
+    def _as_next_issue(self, profile: Profile, votes: Sequence[TopicVote]) -> Preference | None:
+        """One report is enough for a sender whose mail the user has only ever wanted."""
+        own = [vote for vote in votes if vote.source is TopicSource.SENDER]
+        if [vote.side for vote in own] != [1]:
+            return None
+        # Issues may share few words, but they lead to the same site. So does all the mail of a list.
+        is_same_kind = own[0].cosine >= SAME_SOURCE_COSINE or (
+            "list-post" not in self._message.headers and self.sender.has_familiar_link(profile)
+        )
+        return _as_voted(own, own[0].worth, firm_worth=0) if is_same_kind else None
 
     def _cosines(self, topics: NDArray[np.void]) -> list[float]:
         """Of the message's words, each counted once, with each topic's TF-IDF weights."""

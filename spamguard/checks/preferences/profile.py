@@ -5,25 +5,31 @@ resemble none of it, as one newsletter has little in common with the next.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from spamguard.checks.near_copies.text import SKETCH_BYTES, sketch_of
+from spamguard.checks.near_copies.index import near_copies
+from spamguard.checks.near_copies.text import SKETCH_BYTES, any_sketch_of
 from spamguard.checks.preferences.terms import (
     TERM,
     TERM_COUNT,
     Terms,
+    foreign_links,
+    has_little_text,
     hashed,
+    heading_digest,
     is_heading,
     is_reply,
+    linked_sites,
     list_of,
     opening_words,
     sender_of,
+    sole_link,
 )
 from spamguard.durations import DAY_SECONDS
 from spamguard.message.record import Message
@@ -36,8 +42,21 @@ MILD_WORTH = 0.6  # Of a rating of 2 or 4, or a neutral one, beside one at eithe
 MIN_AUTHORS = 3  # Of unwanted replies, before it is the list that is unwanted and not somebody on it.
 TOPIC_TERMS = 32
 FULL_WEIGHT = 255  # Weights are kept in a byte.
+MAX_LINKS_EACH, MAX_FAMILIAR_LINKS = 50, 1000  # Sites of one report, and of a profile's newest.
 
-RATED = np.dtype([("key", "<u8"), ("at", "<u4"), ("rating", "u1"), ("is_reply", "?")])
+HASH = np.dtype("<u8")
+RATED = np.dtype(
+    [
+        ("key", HASH),
+        ("at", "<u4"),
+        ("rating", "u1"),
+        ("is_reply", "?"),
+        ("sender", HASH),
+        ("has_strange_link", "?"),  # To a site that no good mail of this sender links to.
+    ]
+)
+# What nearly empty spam is known by: an image's hash or a `sole_link`, and its report's place in `rated`.
+MARK = np.dtype([("hash", HASH), ("place", "<u4")])
 
 # A topic is the mail from one sender, or through one list, that the user has rated the same way.
 TOPIC = np.dtype(
@@ -81,11 +100,24 @@ class RatedFeatures(Struct, frozen=True, array_like=True):
     sender: int
     mailing_list: int
     is_reply: bool
+    heading: int
+    foreign_links: list[int]
+    sole_link: int
+    has_little_text: bool
 
     @classmethod
     def of(cls, message: Message) -> Self:
-        terms = np.sort(hashed(opening_words(message))).tobytes()
-        return cls(sketch_of(message), terms, sender_of(message), list_of(message), is_reply(message))
+        return cls(
+            any_sketch_of(message),
+            np.sort(hashed(opening_words(message))).tobytes(),
+            sender_of(message),
+            list_of(message),
+            is_reply(message),
+            key_of(heading_digest(message)),
+            list(foreign_links(message, linked_sites(message)).values())[:MAX_LINKS_EACH],
+            sole_link(message),
+            has_little_text(message),
+        )
 
 
 class Rated(Struct, frozen=True):
@@ -102,6 +134,9 @@ class Profile(Struct, frozen=True, array_like=True):
     wanted_words: list[str]  # Those that the user added.
     unwanted_words: list[str]
     has_headings: bool = False  # Whether any report is of a sender and subject alone.
+    familiar_links: memoryview = memoryview(b"")  # HASH for each sender and site in good mail.
+    spam_links: memoryview = memoryview(b"")  # MARK for each.
+    spam_images: memoryview = memoryview(b"")
 
 
 class _Subject(NamedTuple):
@@ -113,13 +148,65 @@ class _Subject(NamedTuple):
 decode = msgspec.msgpack.Decoder(Profile).decode
 
 
-def encode(rated: Sequence[Rated], topics: NDArray[np.void], wanted: list[str], unwanted: list[str]) -> bytes:
-    rows = [(key_of(one.digest), int(one.at), one.rating, one.features.is_reply) for one in rated]
+def encode(
+    rated: Sequence[Rated],
+    images: Mapping[bytes, list[int]],
+    topics: NDArray[np.void],
+    wanted: list[str],
+    unwanted: list[str],
+) -> bytes:
+    """`images` has the hashes of the reports' images, by digest."""
+    good = [one for one in rated if one.rating > NEUTRAL]
+    familiar = dict.fromkeys(link for one in good for link in one.features.foreign_links)
+    rows = [
+        (
+            key_of(one.digest),
+            int(one.at),
+            one.rating,
+            one.features.is_reply,
+            one.features.sender,
+            any(link not in familiar for link in one.features.foreign_links),
+        )
+        for one in rated
+    ]
     sketches = np.frombuffer(b"".join([one.features.sketch or _NO_SKETCH for one in rated]), np.uint8)
-    arrays = np.array(rows, RATED), sketches.reshape(-1, SKETCH_BYTES).T, topics
-    ratings, columns, vectors = (memoryview(array.tobytes()) for array in arrays)
-    has_headings = any(is_heading(one.digest) for one in rated)
-    return msgspec.msgpack.encode(Profile(ratings, columns, vectors, wanted, unwanted, has_headings))
+    unwanted_mail = [(place, one) for place, one in enumerate(rated) if one.rating < NEUTRAL]
+    links = [(one.features.sole_link, place) for place, one in unwanted_mail if one.features.sole_link]
+    # An image that the user has had in good mail is a logo or the like.
+    logos = np.array([[image for one in good for image in images.get(one.digest, ())]], HASH)
+    pictures = [
+        (image, place)
+        for place, one in unwanted_mail
+        if one.features.has_little_text
+        for image in images.get(one.digest, ())
+        if not len(near_copies("image", logos, image.to_bytes(8, "little")))
+    ]
+    profile = Profile(
+        _packed(np.array(rows, RATED)),
+        _packed(sketches.reshape(-1, SKETCH_BYTES).T),
+        _packed(topics),
+        wanted,
+        unwanted,
+        any(is_heading(one.digest) for one in rated),
+        _packed(np.array(list(familiar)[:MAX_FAMILIAR_LINKS], HASH)),
+        _packed(np.array(links, MARK)),
+        _packed(np.array(pictures, MARK)),
+    )
+    return msgspec.msgpack.encode(profile)
+
+
+def _packed(array: NDArray[Any]) -> memoryview:
+    return memoryview(array.tobytes())
+
+
+def overruled(rated: Sequence[Rated]) -> Iterator[bytes]:
+    """The digests of reports that a later one gainsays, where one of the two is of the other's heading."""
+    later: set[tuple[int, int, bool]] = set()
+    for one in rated:
+        heading, side, is_whole = one.features.heading, side_of(one.rating), not is_heading(one.digest)
+        if any((heading, other, not is_whole) in later for other in {-1, 0, 1} - {side}):
+            yield one.digest
+        later.add((heading, side, is_whole))
 
 
 def key_of(digest: bytes) -> int:

@@ -8,8 +8,16 @@ from typing import Self
 import msgspec
 
 from spamguard import reports
-from spamguard.checks.preferences.profile import PREFERENCES, Rated, RatedFeatures, encode, topics_of
-from spamguard.checks.preferences.terms import SEGMENTER, hashed
+from spamguard.checks.near_copies.store import images_of
+from spamguard.checks.preferences.profile import (
+    PREFERENCES,
+    Rated,
+    RatedFeatures,
+    encode,
+    overruled,
+    topics_of,
+)
+from spamguard.checks.preferences.terms import DIGEST_BYTES, SEGMENTER, hashed
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
 from spamguard.db.database import Database, writing
@@ -17,11 +25,13 @@ from spamguard.db.revisions import Snapshot
 from spamguard.db.store import Record, Store
 from spamguard.errors import UserError
 from spamguard.message.disguises import undisguise
+from spamguard.message.record import unpacked
 from spamguard.reports import SITE
 from spamguard.settings import Settings
 
 MAX_WORDS = 200  # Of one user: each added word is looked for in every message.
 MAX_WORD_CHARACTERS = 100
+MAX_HELD_BYTES = 2**25  # Of profiles in each process: those of some 150,000 reports.
 
 _REVISION = "profiles"
 _decode_features = msgspec.msgpack.Decoder(RatedFeatures).decode
@@ -42,15 +52,19 @@ class Stance(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Profiles(Snapshot):
-    """Left encoded: that is half the memory, and decoding one takes a microsecond."""
+    """Left encoded: that is half the memory, and decoding one takes a microsecond.
+
+    One for which there is no room is None, and is read when its user gets mail. The site's is always held.
+    """
 
     only: tuple[str, ...] | None = None  # The users that a command will ask about. None is everybody.
     revision: int = 0
-    by_user: Mapping[str, bytes] = field(default_factory=dict)
+    by_user: Mapping[str, bytes | None] = field(default_factory=dict)
+    database: Database | None = None  # A command's, whose scans have none.
 
     @classmethod
     def for_command(cls, database: Database, user: str | None) -> Self:
-        return cls(None if user is None else (SITE, user))
+        return cls(None if user is None else (SITE, user), database=database)
 
     def refreshed(self, connection: Connection) -> Self:
         revision = revisions.current(connection, _REVISION)
@@ -61,9 +75,12 @@ class Profiles(Snapshot):
             return replace(self, revision=revision, by_user=found)
         since = self.revision if revisions.can_catch_up(self.revision, revision) else 0
         by_user = dict(self.by_user) if since else {}
-        by_user.update(
-            connection.execute("SELECT user_name, profile FROM profiles WHERE revision > ?", (since,))
-        )
+        room = MAX_HELD_BYTES - sum(map(len, filter(None, by_user.values())))
+        changed = "SELECT user_name, profile FROM profiles WHERE revision > ?"
+        for user, profile in connection.stream(changed, (since,)):
+            room += len(by_user.get(user) or b"")
+            by_user[user] = held = profile if len(profile) <= room or user == SITE else None
+            room -= len(held or b"")
         # A removed profile leaves no row behind, since that would keep an erased user's name.
         if len(by_user) != connection.execute("SELECT count(*) FROM profiles").fetchone()[0]:
             (names,) = connection.execute(
@@ -97,14 +114,25 @@ def rebuild(connection: Connection, settings: Settings, user: str) -> None:
     if not (rated or named):
         put(connection, user, None)
         return
+    gainsaid = set(overruled(rated))
+    rated = [one for one in rated if one.digest not in gainsaid]
     # What the postmaster's reports say of similar mail is the model's to learn, within its budget.
-    has_topics = user != SITE and len(rated) > 1  # Nor could a single report win a vote.
+    # Nor could a single report win a vote, unless it is of good mail.
+    has_topics = user != SITE and (len(rated) > 1 or any(one.rating > reports.NEUTRAL for one in rated))
     half_life_days = PREFERENCES.of(settings).half_life_days
     topics = topics_of(rated if has_topics else [], hashed(struck(named)), half_life_days)
     wanted, unwanted = (
         [word for word in named if named[word] is one] for one in (Stance.WANTED, Stance.UNWANTED)
     )
-    put(connection, user, encode(rated, topics, wanted, unwanted))
+    put(connection, user, encode(rated, images_of(connection, user), topics, wanted, unwanted))
+
+
+def overruled_reports(connection: Connection, user: str) -> set[bytes]:
+    """The digests of those that count for nothing, while the user's later word on that mail stands."""
+    headings = "SELECT 1 FROM report_extracts WHERE user_name = ? AND length(digest) > ? LIMIT 1"
+    if not connection.execute(headings, (user, DIGEST_BYTES)).fetchone():
+        return set()
+    return set(overruled(_stored(connection, user)))
 
 
 def words(connection: Connection, user: str) -> dict[str, Stance]:
@@ -161,20 +189,33 @@ def _rated_by(connection: Connection, user: str) -> list[Rated]:
         "AND digest NOT IN (SELECT digest FROM reports WHERE user_name = ?)",
         (user, user),
     )
+    unread = connection.execute(
+        "SELECT digest, record FROM reports LEFT JOIN report_extracts USING (user_name, digest) "
+        "WHERE user_name = ? AND extract IS NULL",
+        (user,),
+    )
+    for digest, record in unread.fetchall():
+        if message := unpacked(record):  # A damaged one must not stop a migration. The refit names it.
+            features = msgspec.msgpack.encode(RatedFeatures.of(message))
+            connection.execute("INSERT INTO report_extracts VALUES (?, ?, ?)", (user, digest, features))
+    return _stored(connection, user)
+
+
+def _stored(connection: Connection, user: str) -> list[Rated]:
     rows = connection.execute(
         "SELECT digest, rating, reported_at, extract "
-        "FROM reports LEFT JOIN report_extracts USING (user_name, digest) "
+        "FROM reports JOIN report_extracts USING (user_name, digest) "
         "WHERE user_name = ? ORDER BY reported_at DESC, digest",
         (user,),
     )
-    rated = []
-    for digest, rating, at, features in rows.fetchall():
-        if features is None and (report := reports.find(connection, user, digest)):
-            features = msgspec.msgpack.encode(RatedFeatures.of(report.message()))
-            connection.execute("INSERT INTO report_extracts VALUES (?, ?, ?)", (user, digest, features))
-        if features:
-            rated.append(Rated(digest, rating, at, _decode_features(features)))
-    return rated
+    return [Rated(digest, rating, at, _decode_features(features)) for digest, rating, at, features in rows]
+
+
+def _renew_all(connection: Connection) -> None:
+    """A migration has no settings, so the site's own apply again from the next upkeep."""
+    connection.execute("DELETE FROM report_extracts")
+    for user in reports.users(connection):
+        rebuild(connection, Settings(), user)
 
 
 def _rebuild_all(connection: Connection, settings: Settings) -> str:
@@ -214,6 +255,7 @@ STORE = Store(
                 PRIMARY KEY (user_name, word)
             )""",
         ],
+        8: [_renew_all],  # Profiles gained senders, links and images.
     },
     upkeep={"Profiles": _rebuild_all},
     export=_export,

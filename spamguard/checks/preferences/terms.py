@@ -1,4 +1,4 @@
-"""What a profile sees of a message: the words with which its writer opens, its sender and its list.
+"""What a profile sees of a message: the words with which its writer opens, its sender, list and links.
 
 Of some mail only the heading is left: its sender and subject, as the history keeps them. That is too little
 to teach the site anything, so a report of it reaches its user's profile and nothing else.
@@ -11,9 +11,12 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from spamguard.checks.near_copies.text import own_text
+from spamguard.checks.near_copies.text import brief_text, own_text
 from spamguard.classifier.words import STOP_WORDS, Segmenter
+from spamguard.message.disguises import without_padding
+from spamguard.message.links import MAX_HOST_CHARACTERS, hosts_of, locate
 from spamguard.message.record import Message
+from spamguard.message.sites import is_widely_used, site_of
 
 # Profiles outlast models, so they cannot follow the model's choice.
 SEGMENTER = Segmenter()
@@ -41,9 +44,10 @@ _COMMON_WORDS = STOP_WORDS.union(
     .split()
 )
 
+MAX_CAPTION_CHARACTERS = 300  # In mail with more text, a picture may be just a logo.
 SUBJECT_CHARACTERS = 200  # Fewer than the history keeps.
 
-_DIGEST_BYTES = 16
+DIGEST_BYTES = 16
 _MARK = b"heading"  # After the hash, which makes the digest longer than that of any whole message.
 
 
@@ -65,6 +69,10 @@ def sender_of(message: Message) -> int:
     return _key("from", field if " via " in field else _address_in(field))
 
 
+def address_of(message: Message) -> str:
+    return _address_in(message.headers.get("from", "")).lower()
+
+
 def list_of(message: Message) -> int:
     """0 if there is none. The name before the identifier may change (RFC 2919 section 3)."""
     return _key("list", _address_in(message.headers.get("list-id", "")))
@@ -72,6 +80,31 @@ def list_of(message: Message) -> int:
 
 def is_reply(message: Message) -> bool:
     return "in-reply-to" in message.headers
+
+
+def linked_sites(message: Message) -> set[str]:
+    return set(map(site_of, hosts_of([*message.links, *message.surplus_links])))
+
+
+def foreign_links(message: Message, sites: set[str]) -> dict[str, int]:
+    """Those of the sites that are not its sender's own, each with a key for that sender's link to it."""
+    domain = address_of(message).rpartition("@")[2]
+    own, sender = site_of(domain[-MAX_HOST_CHARACTERS:]), sender_of(message)
+    return {site: _key(f"link from {sender}", site) for site in sorted(sites) if site != own}
+
+
+def sole_link(message: Message) -> int:
+    """The one place to which a nearly empty message leads, or 0. A list's mail links to the list."""
+    if not message.links or brief_text(message) is None or "list-post" in message.headers:
+        return 0
+    if len(sites := linked_sites(message)) != 1:
+        return 0
+    site = sites.pop()
+    return _key("link", "".join(locate(message.links[0])) if is_widely_used(site) else site)
+
+
+def has_little_text(message: Message) -> bool:
+    return len(without_padding(message.text)) <= MAX_CAPTION_CHARACTERS
 
 
 def _address_in(field: str) -> str:
@@ -90,8 +123,8 @@ def heading_digest(message: Message) -> bytes:
     """The same for a heading and for all mail from that address with that subject."""
     subject = " ".join(message.subject[:SUBJECT_CHARACTERS].casefold().split())
     named = f"{sender_of(message)} {subject}".encode(errors="replace")
-    return blake2b(named, digest_size=_DIGEST_BYTES).digest() + _MARK
+    return blake2b(named, digest_size=DIGEST_BYTES).digest() + _MARK
 
 
 def is_heading(digest: bytes) -> bool:
-    return digest[_DIGEST_BYTES:] == _MARK
+    return digest[DIGEST_BYTES:] == _MARK

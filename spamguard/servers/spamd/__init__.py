@@ -59,7 +59,16 @@ class SpamdServer(Listener):
     async def _answer(self, client: Client) -> bytes:
         """Apart from the writing, so that a request is not kept in memory while its reply is being read."""
         own: SpamdSettings = getattr(self.service.pipeline.settings, self.name)
-        reader, request, size = RequestReader(own.max_message_bytes), None, 0
+        reader = RequestReader(own.max_message_bytes)
+        try:
+            return await self._read_and_answer(client, reader, own)
+        except BadRequestError as error:
+            if reader.verb is Verb.TELL:  # Dovecot moves the message all the same, so nobody else will know.
+                self.service.refused_reports[str(error)] += 1
+            raise
+
+    async def _read_and_answer(self, client: Client, reader: RequestReader, own: SpamdSettings) -> bytes:
+        request, size = None, 0
         while not request:
             data = await client.read()
             request = reader.feed(data) if data else reader.end()
@@ -124,7 +133,9 @@ class ReportServer(SpamdServer):
             or _is_trusted(self.service.pipeline.settings, account)
             or self.capacity.admits_stranger(client.share, b"%d" % account, MAX_REPORTS_PER_ACCOUNT)
         ):
-            raise ProtocolError(f"uid {account} has {MAX_REPORTS_PER_ACCOUNT} reports under way already")
+            reason = f"uid {account} has {MAX_REPORTS_PER_ACCOUNT} reports under way already"
+            self.service.refused_reports[reason] += 1
+            raise ProtocolError(reason)
         await super().converse(client)
 
     async def _reply_to(self, request: Request) -> bytes:

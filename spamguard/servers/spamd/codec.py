@@ -87,6 +87,10 @@ class RequestReader:
         self._headers: dict[str, str] | None = None
         self._length: int | None = None
 
+    @property
+    def verb(self) -> Verb | None:
+        return self._opening.verb if self._opening else None
+
     def feed(self, data: bytes) -> Request | None:
         searched = max(len(self._buffer) - len(b"\n\r"), 0)
         self._buffer += data

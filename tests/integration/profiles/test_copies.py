@@ -33,6 +33,7 @@ pytestmark = pytest.mark.both_engines
 
 REPORTED = message(OFFER)
 COPY = message("Dear Ann, " + OFFER.replace("Monday", "Friday"), sender="other@else.example")
+NEXT = message("Dear Ann, " + OFFER.replace("Monday", "Friday"))  # From the same sender.
 STRICT = "[policy]\ntag_at = 0.3\nquarantine_at = 0.4\nreject_at = 0.5\n"
 
 
@@ -41,7 +42,7 @@ STRICT = "[policy]\ntag_at = 0.3\nquarantine_at = 0.4\nreject_at = 0.5\n"
 )
 def test_a_copy_follows_the_rating_with_no_model(rating, expected):
     rate(ANN, rating, REPORTED)
-    assert (grade(COPY), grade(COPY, "Ann+shop@Example.com"), grade(COPY, BOB)) == (
+    assert (grade(NEXT), grade(NEXT, "Ann+shop@Example.com"), grade(NEXT, BOB)) == (
         expected,
         expected,
         "ordinary",
@@ -91,9 +92,9 @@ def test_a_report_of_spam_only_tags(home, policy):
 
 
 def test_a_block_stands():
-    run("block", "add", "else.example")
+    run("block", "add", "shop.example")
     rate(ANN, 5, REPORTED)
-    assert grade(COPY) == "spam"
+    assert grade(NEXT) == "spam"
 
 
 @pytest.mark.parametrize("penalty", ['action = "tag"', "points = 5"])
@@ -111,12 +112,12 @@ def test_the_postmaster_speaks_for_all_but_those_who_have_spoken(home, own, expe
     write_settings(home, "[campaigns]\npoints = 0")  # Those are part of the first stage.
     rate(ANN, own, REPORTED)
     rate("", 1, REPORTED)
-    assert (grade(COPY), grade(COPY, BOB)) == (expected, "spam")
+    assert (grade(NEXT), grade(NEXT, BOB)) == (expected, "spam")
 
 
 def test_the_newest_report_wins_except_over_the_message_itself():
     rate(ANN, 1, REPORTED)
-    rate(ANN, 5, COPY)
+    rate(ANN, 5, NEXT)
     assert (grade(REPORTED), grade(message(OFFER + " Hurry, while our stocks last."))) == ("spam", "wanted")
 
 

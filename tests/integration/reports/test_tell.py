@@ -6,7 +6,9 @@ import socket
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
+from spamguard.cli import main
 from spamguard.db.database import writing
 from spamguard.site import connect
 from tests.programs import LOOPBACK, PATIENCE, free_port, require, spamguard, wait_until
@@ -65,6 +67,16 @@ def test_a_bad_report_gets_a_status_line_alone(daemon, home, path):
         with send(path, head, message) as reply:
             assert reply.read() == b"SPAMD/1.0 %b\r\n" % status
     assert standing(home) == []
+
+
+def test_status_tells_of_refused_reports(daemon, home, path):
+    def status():
+        return CliRunner().invoke(main, ["status"]).output
+
+    assert spamc(path, "-x", "-c", message=LETTER).returncode > 1  # No report.
+    assert tell(path, "spam", f"{ANN},{BOB}").stdout != DONE
+    wait_until(lambda: "PROBLEM: reports refused: 1 " in status())
+    assert "TELL needs one address" in status()
 
 
 def test_a_report_that_waits_for_the_database_holds_up_nobody(daemon, home, path):

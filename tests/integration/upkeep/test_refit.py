@@ -5,10 +5,12 @@ from msgspec import structs
 
 from spamguard.classifier import live_models as models
 from spamguard.classifier.model import Model, Scale
-from spamguard.reports import HAM, SPAM
+from spamguard.reports import HAM, SITE, SPAM
 from tests.support.cli.commands import query, refusal, run, write_settings
 from tests.support.training.samples import letters
 from tests.support.upkeep.site import ANN, BOB, EXAMPLES, loans
+
+pytestmark = pytest.mark.usefixtures("without_trials")
 
 
 def test_without_a_model_there_is_nothing_to_refit_or_to_list(home):
@@ -36,8 +38,7 @@ def test_it_keeps_the_kind_and_the_selection(site):
 
 def test_a_worse_model_stays_out_and_is_not_tried_again(site):
     first = site.version
-    site.report(ANN, letters(EXAMPLES, True, first=100), HAM)
-    site.report(BOB, letters(EXAMPLES, True, first=200), HAM)
+    site.report(SITE, letters(2 * EXAMPLES, True, first=100), HAM)
     assert "did worse" in site.maintain()
     assert site.version == first
     assert "nothing new" in site.maintain()

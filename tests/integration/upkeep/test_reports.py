@@ -11,6 +11,8 @@ from tests.support.cli.commands import query, run
 from tests.support.training.samples import examples_of, letters
 from tests.support.upkeep.site import ANN, BOB, EXAMPLES, loans, newsletter
 
+pytestmark = pytest.mark.usefixtures("without_trials")
+
 
 @pytest.mark.parametrize("command", [["maintain"], ["train", "--model", "svm"]])
 def test_reports_teach_the_site_and_forgetting_them_restores_its_model(site, command):
@@ -58,19 +60,18 @@ def test_one_user_is_capped_but_the_postmaster_is_not(site, user, setting, heard
     assert site.origin.reports == heard
 
 
-@pytest.mark.parametrize("accuser", [ANN, SITE])
-def test_where_users_disagree_good_mail_wins(site, accuser):
+def test_where_users_disagree_good_mail_wins(site):
     site.report(BOB, loans(10), HAM)
-    site.report(accuser, loans(10), SPAM)
+    site.report(ANN, loans(10), SPAM)
     site.train()
     assert (site.model.about.ham, site.model.about.spam) == (EXAMPLES + 10, EXAMPLES)
 
 
-def test_good_mail_wins_against_the_examples_too(site):
-    site.report(ANN, letters(2, True), HAM)
-    site.report(ANN, letters(5, False), SPAM)
+@pytest.mark.parametrize(("user", "moved"), [(ANN, 0), (SITE, 2)])
+def test_only_the_postmaster_can_relabel_a_spam_example(site, user, moved):
+    site.report(user, letters(2, True), HAM)
     site.train()
-    assert (site.model.about.ham, site.model.about.spam) == (EXAMPLES + 2, EXAMPLES - 2)
+    assert (site.model.about.ham, site.model.about.spam) == (EXAMPLES + moved, EXAMPLES - moved)
 
 
 def test_a_newsletter_that_somebody_wants_is_not_learned_as_spam(site):

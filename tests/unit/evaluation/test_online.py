@@ -20,7 +20,7 @@ def test_corrections_beat_the_frozen_model_and_leave_no_state(home, tmp_path, us
     assert report["online"]["frozen"] == frozen["confusion"]
     learning, corrected = report["online"]["learning"], report["confusion"]
     assert learning["corrections"] == corrected["spam_missed"] < frozen["confusion"]["spam_missed"] / 2
-    assert learning["new_models"] >= 1
+    assert user or learning["new_models"] >= 1  # A user's corrections may act through the profile alone.
     assert corrected["ham_flagged"] == 0
     assert report["missed_spam"][0]["source"].startswith(str(tmp_path))
     assert not list(home.folder.iterdir())

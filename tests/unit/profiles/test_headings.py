@@ -60,5 +60,20 @@ def test_taking_one_back_is_exact(connection):
     assert profiles.find(connection, ANN) == before
 
 
+@pytest.mark.parametrize(("whole", "later"), [(5, 1), (1, 5)])
+def test_the_latest_word_on_a_message_wins(connection, whole, later):
+    raw, grades = message(OFFER, SHOP, "Autumn sale"), {1: "spam", 5: "wanted"}
+    feedback.report(connection, Settings(), ANN, raw, whole)
+    rate(connection, later)
+    assert grade(raw) == grades[later]
+    assert feedback.report(connection, Settings(), ANN, raw, whole)
+    assert grade(raw) == grades[whole]
+    rate(connection, later)
+    assert grade(raw) == grades[later]
+    rate(connection, None)
+    assert grade(raw) == grades[whole]
+    assert not feedback.report(connection, Settings(), ANN, raw, whole)
+
+
 def test_a_profile_that_was_stored_without_the_flag_has_none():
     assert decode(msgspec.msgpack.encode([b"", b"", b"", ["regatta"], []])).has_headings is False

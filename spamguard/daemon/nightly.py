@@ -26,7 +26,7 @@ class Nightly:
         if named_settings:
             self._command += ["--config", str(named_settings)]
         self._run: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
-        self._rebuilt: set[str] = set()
+        self._tried = ""  # The outdated model, so that a rebuild which fails is not repeated.
 
     def look(self, settings: UpkeepSettings, now: datetime, outdated_model: str = "") -> None:
         """Start a run if the local clock has passed the hour since the last look, so never at start-up.
@@ -35,13 +35,15 @@ class Nightly:
         """
         has_struck = self._last_look < datetime.combine(now, time(settings.hour)) <= now
         self._last_look = now
+        if not outdated_model:
+            self._tried = ""  # A restore may bring the same one back.
         if self._run and self._run[0].poll() is not None:
             self._finish()
         try:
             if has_struck and settings.nightly and not self._run and self._claim(now.date()):
                 self._start("--nightly")
-            elif outdated_model and outdated_model not in self._rebuilt and not self._run:
-                self._rebuilt.add(outdated_model)
+            elif outdated_model and outdated_model != self._tried and not self._run:
+                self._tried = outdated_model
                 self._start("--model")
         except OSError as error:
             log.error("upkeep could not start: %s", error)

@@ -60,6 +60,16 @@ def test_a_run_that_lasts_a_day_is_not_joined_by_another(home, started):
     assert len(started()) == 1
 
 
+def test_an_outdated_model_is_rebuilt_once_and_again_after_a_restore(home, started):
+    home.create()
+    nightly, counts = Nightly(home, None, THREE + SECOND), []
+    for outdated in ("old", "old", "", "old"):
+        nightly.look(UpkeepSettings(), THREE + 2 * SECOND, outdated)
+        nightly.stop()
+        counts.append(len(started()))
+    assert counts == [1, 1, 1, 2]
+
+
 def test_the_daemon_refits_at_the_hour_and_loads_the_new_model(site):
     site.report(ANN, loans(20), SPAM)
     first, port = site.version, free_port()

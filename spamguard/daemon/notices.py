@@ -12,7 +12,7 @@ from email.message import EmailMessage
 
 from spamguard import site
 from spamguard.checks.outgoing import store
-from spamguard.checks.outgoing.settings import OUTGOING, own_domains
+from spamguard.checks.outgoing.settings import postmaster
 from spamguard.checks.outgoing.store import Stop, Stops
 from spamguard.daemon.health import route
 from spamguard.db.connection import Connection
@@ -20,7 +20,6 @@ from spamguard.db.database import writing
 from spamguard.errors import UserError
 from spamguard.quarantine.release import CLAIM_SECONDS, Courier, automatic_mail
 from spamguard.servers import Service
-from spamguard.settings import Settings
 
 _TEXT = """\
 spamguard stopped the login {login} at {when}, because
@@ -69,17 +68,12 @@ class StopNotices:
     def _send(self, connection: Connection, stop: Stop) -> str:
         """Returns why it could not be sent, if so."""
         settings = self._service.pipeline.settings
-        address = _postmaster(settings)
+        address = postmaster(settings)
         try:
             courier = Courier(route(self._service.home, settings), connection)
             return courier.tell(address, _notice(address, stop))
         except UserError as error:
             return str(error)
-
-
-def _postmaster(settings: Settings) -> str:
-    """Every server takes mail for it without a domain too (RFC 5321 section 4.5.1)."""
-    return OUTGOING.of(settings).postmaster or "@".join(("postmaster", *own_domains(settings)[:1]))
 
 
 def _notice(address: str, stop: Stop) -> EmailMessage:

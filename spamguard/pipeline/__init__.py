@@ -165,10 +165,12 @@ class Pipeline:
             if objection := await self._stages.admit(context, outcome.verdicts):
                 return delivery.deferred(outcome, objection)
         if to_hold and self.database and original:
-            message, is_infected = original(), verdicts[0].is_infected
-            if message and (is_infected or len(message.text) <= self.settings.quarantine.max_message_bytes):
-                await delivery.hold(outcome, to_hold, message, self.database, self.policies.users)
-            if is_infected and not outcome.quarantine_id:
+            message, must_hold = original(), verdicts[0].is_infected or not outcome.deliveries
+            if message and (must_hold or len(message.text) <= self.settings.quarantine.max_message_bytes):
+                await delivery.hold(
+                    outcome, to_hold, message, self.database, self.settings, self.policies.users
+                )
+            if must_hold and not outcome.quarantine_id:
                 outcome.refusal = OUR_FAULT
         if server.most_copies and len(outcome.deliveries) > 1 and not outcome.refusal:
             delivery.fit(

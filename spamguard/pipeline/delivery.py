@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from spamguard.checks.check import Stage, Title
 from spamguard.checks.outgoing import OUTGOING_SPAM
+from spamguard.checks.outgoing.settings import Senders, postmaster
 from spamguard.db import background
 from spamguard.db.connection import Connection
 from spamguard.db.database import Database
@@ -74,8 +75,7 @@ def plan(outcome: Outcome, server: Abilities, settings: Settings, policies: Poli
     """Fills in the refusal or the deliveries. Returns the places of those whose copies are better held."""
     verdicts, marks = outcome.verdicts, settings.marks
     if outcome.envelope.direction is Direction.OUTGOING:
-        _plan_outgoing(outcome, server, marks)
-        return []
+        return _plan_outgoing(outcome, server, settings)
     if len(verdicts) == 1 and verdicts[0].action.strictness <= Action.TAG.strictness:  # Nearly all mail.
         outcome.deliveries = [delivery_of(verdicts[0], marks, [0])]
         return []
@@ -109,12 +109,20 @@ def deferred(outcome: Outcome, objection: Finding) -> Outcome:
 
 
 async def hold(
-    outcome: Outcome, places: list[int], message: Resendable, database: Database, users: Users
+    outcome: Outcome,
+    places: list[int],
+    message: Resendable,
+    database: Database,
+    settings: Settings,
+    users: Users,
 ) -> None:
-    """Moves these recipients from the deliveries to the quarantine."""
+    """Moves these recipients from the deliveries to the quarantine. Outgoing mail is the postmaster's."""
     recipients = outcome.envelope.recipients
+    owner = postmaster(settings) if outcome.envelope.direction is Direction.OUTGOING else ""
     addressees = [
-        Addressee(recipients[at], users.of(recipients[at]), message.paths[at], _brief(outcome.verdicts[at]))
+        Addressee(
+            recipients[at], users.of(owner or recipients[at]), message.paths[at], _brief(outcome.verdicts[at])
+        )
         for at in places
     ]
     try:
@@ -170,18 +178,23 @@ async def withdraw(database: Database, quarantine_id: str) -> None:
         )
 
 
-def _plan_outgoing(outcome: Outcome, server: Abilities, marks: MarkSettings) -> None:
-    """It goes to all its recipients unmarked, or else its sender is told. The verdicts then say which."""
-    verdicts, mildest = outcome.verdicts, most_lenient(outcome.verdicts)
+def _plan_outgoing(outcome: Outcome, server: Abilities, settings: Settings) -> list[int]:
+    """It goes to all its recipients unmarked, or else somebody is told. The verdicts then say which."""
+    verdicts, mildest, marks = outcome.verdicts, most_lenient(outcome.verdicts), settings.marks
+    places = list(range(len(verdicts)))
     if waiting := [one for one in verdicts if enforced(one, marks) is Action.DEFER]:
         outcome.refusal = refusal_for(waiting[0])
-        return
+        return []
     # Behind a queue a refusal is a bounce. Points are not worth one, but what is forbidden must not leave.
     may_refuse = server.can_reject or any(one.action in _WITHHOLDING for one in mildest.findings)
     if may_refuse and enforced(mildest, marks) in _WITHHOLDING:
+        # A virus forges its sender, so the bounce would take it to a stranger.
+        if not (server.can_reject or Senders(settings).has_own_sender(outcome.envelope)):
+            outcome.verdicts = [replace(one, action=Action.QUARANTINE) for one in verdicts]
+            return places
         outcome.refusal = refusal_for(mildest)
         outcome.verdicts = [replace(one, action=Action.REJECT) for one in verdicts]
-        return
+        return []
     outcome.verdicts = [
         one
         if one.action in (Action.ACCEPT, Action.DEFER)
@@ -189,10 +202,10 @@ def _plan_outgoing(outcome: Outcome, server: Abilities, marks: MarkSettings) -> 
         for one in verdicts
     ]
     edits = Edits([], forged_fields(marks), mildest.summary.authserv_ids, "")
-    places = list(range(len(verdicts)))
     outcome.deliveries = [
         Delivery(places, most_lenient(outcome.verdicts), Action.ACCEPT, edits, marks.shadow)
     ]
+    return []
 
 
 def _deliveries(verdicts: Sequence[Verdict], marks: MarkSettings) -> list[Delivery]:

@@ -107,7 +107,7 @@ def fetch_for_command(home: Home) -> bool:
 
 
 def with_list_copy(home: Home, pipeline: Pipeline) -> Pipeline:
-    """An pipeline that has no lists from a shared database gets those that this machine last saw there."""
+    """A pipeline that has no lists from a shared database gets those that this machine last saw there."""
     if not home.database_url or pipeline.stored[Lists].revision:
         return pipeline
     return pipeline.with_stored(pipeline.stored.with_these(*load(home)))

@@ -35,7 +35,7 @@ class OutgoingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_spam_recipients: Annotated[Limit, _SPAM] = 100
     postmaster: Annotated[
         str | None,
-        Meta(description="Who is told of a stopped login. Absent: `postmaster` at your first domain."),
+        Meta(description="Who hears of stops and held mail. Absent: `postmaster` at your first domain."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -74,6 +74,11 @@ def own_domains(settings: Settings) -> tuple[str, ...]:
     return tuple(map(canonical_domain, named))
 
 
+def postmaster(settings: Settings) -> str:
+    """Every server takes mail for it without a domain too (RFC 5321 section 4.5.1)."""
+    return OUTGOING.of(settings).postmaster or "@".join(("postmaster", *own_domains(settings)[:1]))
+
+
 class Senders:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.users = settings, Users(settings.aliases)
@@ -94,6 +99,10 @@ class Senders:
         """The sender's domain says nothing, since a thief can write any."""
         _, at, domain = self.users.of(recipient).rpartition("@")
         return bool(at) and domain not in self._domains and not login.endswith(f"@{domain}")
+
+    def has_own_sender(self, envelope: Envelope) -> bool:
+        """Whether a bounce would reach one of our users."""
+        return bool(envelope.sender) and not self.is_outside(envelope.sender, self.users.of(envelope.login))
 
     def limit(self, key: str, login: str) -> float:
         """From the most specific tables that set it. Where those disagree, the most lenient wins."""

@@ -12,7 +12,8 @@ from spamguard.db.database import writing
 from spamguard.envelope import Envelope, Via
 from spamguard.history import HistoryWriter
 from spamguard.pipeline import UNREAD, Pipeline
-from spamguard.pipeline.delivery import Abilities
+from spamguard.pipeline.delivery import Abilities, Resendable
+from spamguard.quarantine.store import Arrival
 from spamguard.verdict import Finding
 from tests.support.outgoing.mail import ANN, SPAM_TEXT
 
@@ -34,10 +35,24 @@ class Worker:
                     write(connection, self.settings, self._backlog)
             self.pipeline, self._backlog = self.pipeline.with_stored(UNREAD.refreshed(connection)), []
 
-    def send(self, raw, *recipients, sender=ANN, login=ANN, client="198.51.100.1", server=LIVE, queue_id=""):
+    def send(
+        self,
+        raw,
+        *recipients,
+        sender=ANN,
+        login=ANN,
+        client="198.51.100.1",
+        server=LIVE,
+        queue_id="",
+        can_hold=True,
+    ):
         self._sent += 1
         envelope = Envelope(sender, recipients, client, "pc", queue_id or f"Q{self._sent}", login, Via.MILTER)
-        outcome = asyncio.run(self.pipeline.handle(server, envelope, raw))
+        paths = [f"<{one}>" for one in recipients]
+        whole = Resendable(Arrival(sender, f"<{sender}>", envelope.queue_id, {}, ""), paths, raw)
+        outcome = asyncio.run(
+            self.pipeline.handle(server, envelope, raw, lambda: whole if can_hold else None)
+        )
         outcome.at = time.time()
         self._backlog.append(outcome)
         return outcome

@@ -8,6 +8,7 @@ import pytest
 from spamguard import site
 from spamguard.checks import hourly
 from spamguard.db.database import writing
+from spamguard.quarantine.store import Quarantine
 from spamguard.verdict import Action
 from tests.integration.outgoing.conftest import QUEUED, Worker, names
 from tests.support.cli.commands import refusal, run
@@ -141,6 +142,20 @@ def test_behind_a_queue_only_what_is_forbidden_is_returned(worker):
     sent = one.send(spam(), PAT, server=QUEUED)
     assert (sent.deliveries[0].edits.added, sent.verdicts[0].action) == ([], Action.ACCEPT)
     assert one.send(letter("eve@example.com"), PAT, server=QUEUED).refusal.permanent
+
+
+@pytest.mark.parametrize("sender", ["victim@far.example", ""])
+def test_behind_a_queue_what_would_bounce_to_a_stranger_is_held_for_the_postmaster(worker, home, sender):
+    run("block", "add", "eve@example.com")
+    one = worker(outgoing={"domains": ["example.com"]}, policy={"reject_at": 15.0})
+    forbidden = letter("eve@example.com")
+    held = one.send(forbidden, PAT, BOB, sender=sender, server=QUEUED)
+    assert not (held.refusal or held.deliveries)
+    with site.connect(home) as connection:
+        copies = Quarantine(connection).copies(held.quarantine_id, "postmaster@example.com")
+    assert {copy.to.recipient for copy in copies} == {PAT, BOB}
+    assert one.send(forbidden, PAT, sender=sender, server=QUEUED, can_hold=False).refusal.code == 451
+    assert one.send(forbidden, PAT, sender=sender).refusal.permanent
 
 
 @pytest.mark.parametrize(

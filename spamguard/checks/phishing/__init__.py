@@ -5,7 +5,7 @@ Both are read off the message, with no network. The starter model says what each
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct, structs
 
@@ -18,10 +18,14 @@ from spamguard.checks.phishing.search import FAMILIES, signs_in
 from spamguard.checks.reputation import has_good_record
 from spamguard.classifier.model import Model
 from spamguard.db.revisions import Snapshots
+from spamguard.envelope import Direction
 from spamguard.message.record import Message, once_per_message
 from spamguard.message.sites import site_of
 from spamguard.settings import table
 from spamguard.verdict import Finding, Reach, Tier
+
+if TYPE_CHECKING:
+    from spamguard.checks.authentication.results import Results
 
 
 class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -154,11 +158,23 @@ def _is_classified(judgements: Sequence[Judgement]) -> bool:
 
 def _shown(scan: Scan) -> ShownMail:
     results, proven = scan.authentication, None
-    # If the author's own name servers did not answer, nothing was found out either way.
-    if results and not (results.dmarc and results.dmarc.result == "temperror"):
+    if results and not _is_undecided(results):
         proven = results.author_domain if results.is_aligned_pass else ""
-    own_sites = _sites_of(tuple(scan.envelope.recipients))
-    return _shown_mail(scan.message, scan.raw, own_sites, proven, bool(proven) and has_good_record(scan))
+    own_sites, has_record = _sites_of(tuple(scan.envelope.recipients)), bool(proven) and has_good_record(scan)
+    # Outgoing mail is never marked, so there an excuse would only help a stolen account.
+    is_internal = (
+        bool(scan.real_client) and not scan.client_address and scan.envelope.direction is Direction.INCOMING
+    )
+    return _shown_mail(scan.message, scan.raw, own_sites, proven, has_record, is_internal)
+
+
+def _is_undecided(results: "Results") -> bool:
+    """The author's name servers did not answer, and if there are signatures, one of theirs may be good."""
+    if not (results.dmarc and results.dmarc.result == "temperror"):
+        return False
+    site = site_of(results.author_domain)
+    possible = (one.domain for one in results.dkim if one.result in ("pass", "temperror"))
+    return not results.dkim or site in map(site_of, possible)
 
 
 _shown_mail = once_per_message(ShownMail)

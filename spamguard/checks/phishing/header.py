@@ -56,12 +56,12 @@ def split_author(mail: ShownMail) -> str | None:
 
 @FORGERY.sign(3.5)
 def impossible_author(mail: ShownMail) -> str | None:
-    """Programs on a local host write such addresses too, but neither link to the web nor ask for replies."""
+    """Other sites' programs write such addresses too, but seldom link to the web or ask for replies."""
     domain = mail.author.domain
     if (
         not _HOST_NAME.fullmatch(domain)
         and (domain or "<>" in mail.author.name)
-        and not mail.is_conversation
+        and not (mail.is_conversation or mail.is_own_machine)
         and (mail.reply_to.site in known.FREE_MAIL or (mail.is_html and mail.leads_away))
     ):
         return "the address in From cannot exist on the internet"
@@ -71,7 +71,7 @@ def impossible_author(mail: ShownMail) -> str | None:
 @THROWAWAY.sign(1.5)
 def random_author(mail: ShownMail) -> str | None:
     label = mail.author.site.partition(".")[0]
-    if label.startswith("xn--"):
+    if label.startswith("xn--") or mail.is_own_machine:
         return None
     if len(_LETTERS_AND_DIGITS.findall(label)) > 1 or (_CONSONANTS.search(label) and mail.leads_away):
         return "the sender's domain looks like random characters"

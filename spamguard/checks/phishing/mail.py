@@ -23,6 +23,7 @@ MAX_WORDING_CHARACTERS = 3000  # A lure comes early.
 _IN_BRACKETS = re.compile(r"<[^<>@]*+@[^<>]*+>")
 _ADDRESS = re.compile(r'(?<![^\s<>(),;"])[^\s<>(),;"@]++@[^\s<>(),;"]+')
 _SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]{1,255})", re.MULTILINE)  # RFC 6376 section 3.5.
+_LOCAL_HOST = re.compile(r"[^.]+|.+\.(?:local|localdomain|lan|internal|home\.arpa)")
 _ON_BEHALF = re.compile(r"\b(?:via|on behalf of|through)\b")
 _PREFIX = re.compile(r"(?:\[[^]]*\] *)?\w{1,4} ?[:：]")  # "Re:", in any language.
 _QUOTATION = re.compile(r"\n[ \t]*+(?:>|From: |-{2,9} ?(?:Original|Forwarded))")
@@ -52,6 +53,7 @@ def shown_by(field: str) -> Mailbox:
 class ShownMail:
     """`raw` is empty for a stored example. `proven` is the domain that authentication found behind the
     message, or empty for none. Where nobody verified, it is None, and the signatures are taken at their word.
+    `is_internal` says that it was handed in by one of the site's own users or machines.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class ShownMail:
         own_sites: frozenset[str] = frozenset(),
         proven: str | None = None,
         has_record: bool = False,
+        is_internal: bool = False,
     ) -> None:
         self.message, self.raw, self.own_sites = message, raw, own_sites
         fields = message.headers
@@ -76,7 +79,11 @@ class ShownMail:
         self.is_signed = bool(site) and not self.is_free_mail and site in map(site_of, signers[:MAX_SIGNERS])
         self.has_record = self.is_signed and has_record
         # Only such a sender is believed to be passing on what others wrote.
-        self.is_trusted = self.has_record or (self.is_signed and bool(proven) and site in own_sites)
+        self.is_trusted = self.has_record or (
+            site in own_sites and (is_internal or (self.is_signed and bool(proven)))
+        )
+        # A printer or a cron job writes from its host's name, which has no web site to hang together with.
+        self.is_own_machine = is_internal and bool(_LOCAL_HOST.fullmatch(self.author.domain))
         self.is_html = "part text/html" in message.traits
 
     @cached_property

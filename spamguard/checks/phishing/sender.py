@@ -39,6 +39,8 @@ _THREE_DIGITS = re.compile(r"\d\D*+\d\D*+\d")
 
 
 def facts_about(mail: ShownMail) -> list[str]:
+    if mail.is_own_machine:
+        return []
     author, reply_to, message = mail.author, mail.reply_to, mail.message
     label, _, suffix = author.site.partition(".")
     suffix, has_domain = suffix.rpartition(".")[2], not mail.is_free_mail

@@ -2,9 +2,14 @@
 
 import pytest
 
+from spamguard.checks.authentication.results import Results
+from spamguard.checks.check import Scan
+from spamguard.checks.phishing import _shown
+from spamguard.checks.phishing.search import signs_in
 from spamguard.checks.phishing.sender import AGAINST_SENDER, FOR_SENDER, facts_about
 from spamguard.classifier.model import in_service
-from spamguard.envelope import Envelope
+from spamguard.envelope import Direction, Envelope
+from spamguard.message.parse import parse
 from spamguard.pipeline import Pipeline
 from spamguard.site import settings_of
 from spamguard.verdict import Action
@@ -51,6 +56,38 @@ def test_verification_replaces_what_a_signature_claims():
     assert facts(raw, proven="") == facts(raw, proven="other.example") == []
     assert facts(mail(to=HOME), proven="shop.example") == ["in name", "linked"]
     assert facts(mail(to=HOME)) == []
+
+
+def scanned(raw, direction=Direction.INCOMING, **known):
+    envelope = Envelope(recipients=("ann@ourfirm.example",), direction=direction)
+    return _shown(Scan(envelope=envelope, message=parse(raw), raw=raw, **known))
+
+
+@pytest.mark.parametrize(
+    ("dkim", "is_signed"), [("temperror", True), ("pass", True), ("permerror", False), ("fail", False)]
+)
+def test_a_dns_failure_does_not_revive_a_false_signature(dkim, is_signed):
+    results = Results.from_header(
+        f"mx; dmarc=temperror header.from=shop.example; dkim={dkim} header.d=mail.shop.example"
+    )
+    assert scanned(mail(to=HOME, **SIGNED), authentication=results).is_signed is is_signed
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        mail("<printer@NPI3A4B5C>", "Toner low", "http://10.0.0.31/status"),
+        mail("NAS <admin@srv01db2a.localdomain>", "Drive report"),
+        mail("Bob <bob@ourfirm.example>", "Fwd: News", "https://bit.ly/x", "Shop wrote:" + TEXT),
+    ],
+)
+def test_our_own_machines_and_a_colleagues_forward_show_no_sign(raw):
+    inside = scanned(raw, real_client="10.0.0.31")
+    assert not signs_in(inside)
+    assert not (inside.is_own_machine and facts_about(inside))
+    assert signs_in(scanned(raw, real_client="192.0.2.1", client_address="192.0.2.1"))
+    assert signs_in(scanned(raw, Direction.OUTGOING, real_client="10.0.0.31"))
+    assert signs_in(scanned(raw))
 
 
 def test_a_record_here_is_as_good_as_a_well_known_name():

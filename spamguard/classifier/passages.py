@@ -19,7 +19,7 @@ from spamguard.message.record import Message
 _LEAST_BYTES = 300  # Some fifty words. A shorter stretch of any text may look like spam by chance.
 _SENDER, _HABITS = map(list(VIEWS).index, ("sender", "habits"))  # Padding changes the other views.
 _FAMILIAR = -0.04  # Most good mail is under this by its sender and header, so the search seldom runs.
-_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.22, 0.5
+_ALLOWANCE, _ALLOWANCE_WITH_FEW = 0.23, 0.5
 _COST_OF_LENGTH = 0.3  # For each byte, in typical weights, so that a passage takes in no neutral text.
 
 

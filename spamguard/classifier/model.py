@@ -173,8 +173,8 @@ class Model:
             )
             passage = is_in_doubt and self._spam_in(message)
             readings.append(passage or (message, margin))
-            if message.unopened and message.unopened.text:  # A harmless attachment excuses no spam.
-                readings[-1] = max(readings[-1], *self.readings([message.unopened]), key=itemgetter(1))
+            if message.body and message.body.text:  # A harmless attachment excuses no spam.
+                readings[-1] = max(readings[-1], *self.readings([message.body]), key=itemgetter(1))
         return readings
 
     def _spam_in(self, message: Message) -> tuple[Message, float] | None:

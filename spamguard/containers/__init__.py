@@ -14,6 +14,7 @@ MAX_TEXT_CHARACTERS = 10_000  # Of one document: half of what is read of a messa
 MAX_LINKS = 1000
 MAX_FILES = 200  # That are taken out of one container.
 MAX_NAME_CHARACTERS = 300
+MIN_CODE_SIDE = 21  # Pixels. The smallest QR code has so many squares, and HTML can enlarge it.
 
 _GAP = re.compile(r"\s{40,}")
 

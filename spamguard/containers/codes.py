@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import zxingcpp
 from PIL import Image
 
+from spamguard.containers import MIN_CODE_SIDE
 from spamguard.images import MAX_IMAGE_BYTES, is_image
 from spamguard.images.decoding import FORMATS, shown
 from spamguard.message.mime import Contents
@@ -16,7 +17,7 @@ MAX_PAGES, MAX_PICTURES = 3, 8  # Of one document.
 MAX_CHARACTERS = 3000  # Of one file's codes.
 PAGE_SIDE = 1600  # Pixels. On A4, a code of two centimetres then has three for each of its squares.
 ENOUGH = (1000, 1000)
-MIN_SIDE, SMALL_SIDE = 21, 150  # The smallest code has 21 squares, and HTML can enlarge it.
+SMALL_SIDE = 150  # A smaller picture is enlarged first.
 
 
 def in_image(file: bytes, name: str) -> Contents | None:
@@ -47,7 +48,7 @@ def _pictures_in(package: zipfile.ZipFile) -> Iterator[Image.Image]:
 
 def _picture(file: bytes) -> Iterator[Image.Image]:
     image = Image.open(io.BytesIO(file), formats=FORMATS)
-    if min(image.size) >= MIN_SIDE:
+    if min(image.size) >= MIN_CODE_SIDE:
         grey = shown(image, ENOUGH)
         is_small = max(grey.size) < SMALL_SIDE
         yield grey.resize((grey.width * 4, grey.height * 4), Image.Resampling.NEAREST) if is_small else grey

@@ -1,13 +1,14 @@
 """Opening the containers of one message, and those inside them, within its limits."""
 
 import re
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from spamguard.child import ChildError, CostlyFileError, DamagedFileError
-from spamguard.containers import enclosed
+from spamguard.containers import MIN_CODE_SIDE, enclosed
 from spamguard.containers.kinds import Kind, kind_of
-from spamguard.images import MAX_IMAGE_BYTES
+from spamguard.images import MAX_IMAGE_BYTES, SIZE_BYTES, declared_size
 from spamguard.message import mime
 from spamguard.message.files import SNIFFED_BYTES, names_of
 from spamguard.message.mime import Contents, Part
@@ -17,6 +18,9 @@ MAX_DEPTH = 4  # A document in a winmail.dat in a signed message in a saved one.
 MAX_CONTAINERS = 100
 MAX_SEARCHED_FOR_CODES = 40  # Pictures and documents, the smallest first.
 MIN_CODE_BYTES = 120  # Spacers and tracking pixels are smaller.
+LITTLE_TEXT_CHARACTERS = 1500  # Without white space: a short letter and its disclaimer.
+NEARLY_SQUARE = 1.25  # A code with a caption. Photographs are 4 to 3, or longer.
+MIN_POSTER_SIDE = 64  # Pixels. A logo or a banner is too low to hold a code beside something else.
 MAX_TEXT_BYTES = 2**20  # Of all the pages and invitations together.
 # Of the child's processor time, so that a busy machine reads as much as an idle one.
 MAX_FILE_SECONDS, MAX_SECONDS, MIN_SECONDS = 0.5, 0.8, 0.05
@@ -39,12 +43,14 @@ class _Closed(NamedTuple):
 class Opener:
     """Gives parts their `contents`: at once where that is quick and safe, and the rest in `finish`."""
 
-    def __init__(self, root: Part) -> None:
+    def __init__(self, root: Part, body_text: str) -> None:
+        self._body_text = body_text
         self.unread: list[str] = []
         self.has_opened = False
         self._closed: list[_Closed] = []
         self._pictured: list[_Closed] = []  # To be searched for QR codes.
         self._splitter = mime.Splitter()
+        self._picture_decoder = mime.Decoder()  # Its own, so that photographs use up nothing of the files'.
         self._containers_left, self._seconds_left = MAX_CONTAINERS, MAX_SECONDS
         self._text_left = self._pages_left = MAX_TEXT_BYTES  # To open, and to search for pictures.
         self._deadline = 0.0
@@ -64,7 +70,11 @@ class Opener:
         while self._closed:
             self._closed.sort(key=lambda one: (_ORDER[one.kind], one.part.size), reverse=True)
             self._open_in_child(closed := self._closed.pop())
-            if closed.kind in _CODE_READERS and closed.part.contents:
+            if (
+                closed.kind in _CODE_READERS
+                and closed.part.contents
+                and _is_little(closed.part.contents.text)
+            ):
                 self._pictured.append(closed)
         if self._splitter.met_limit or self._splitter.decoder.met_limit:
             self.unread.append(Unread.TOO_MANY_PARTS)
@@ -92,15 +102,30 @@ class Opener:
                 self.unread.append(Unread.ENCRYPTED)
             elif kind in _ON_THE_SPOT:
                 self._open_here(closed)
+            elif kind is Kind.IMAGE:
+                self._take_picture(closed)
             else:
-                (self._pictured if kind is Kind.IMAGE else self._closed).append(closed)
+                self._closed.append(closed)
 
     def _take_pictures_of(self, page: Part, depth: int) -> None:
         if page.size <= self._pages_left:
             self._pages_left -= page.size
             for picture in _INLINE_PICTURE.findall(page.content())[: MAX_SEARCHED_FOR_CODES + 1]:
                 part = Part({}, "", {}, "base64", picture, 0, len(picture))
-                self._pictured.append(_Closed(Kind.IMAGE, part, "", depth, page))
+                self._take_picture(_Closed(Kind.IMAGE, part, "", depth, page))
+
+    def _take_picture(self, closed: _Closed) -> None:
+        """If it could be a code, or could hold one in mail that says little else."""
+        if size := declared_size(self._picture_decoder.head(closed.part, SIZE_BYTES)):
+            short, long = sorted(size)
+            could_be_code = short >= MIN_CODE_SIDE and long <= NEARLY_SQUARE * short
+            if not (could_be_code or (short >= MIN_POSTER_SIDE and self._says_little)):
+                return
+        self._pictured.append(closed)
+
+    @cached_property
+    def _says_little(self) -> bool:
+        return _is_little(self._body_text)
 
     def _open_here(self, closed: _Closed) -> None:
         file = self._splitter.decoder.content(closed.part)
@@ -168,3 +193,7 @@ class Opener:
         closed.part.contents, self.has_opened = contents, True
         for part in contents.parts:
             self._look_into(part, closed.depth + 1)
+
+
+def _is_little(text: str) -> bool:
+    return sum(map(len, text.split(maxsplit=LITTLE_TEXT_CHARACTERS))) <= LITTLE_TEXT_CHARACTERS

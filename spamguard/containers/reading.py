@@ -2,6 +2,9 @@
 
 import time
 
+from msgspec.structs import replace
+
+from spamguard.containers import enclosed
 from spamguard.message import mime
 from spamguard.message.edit import SUBJECT
 from spamguard.message.parse import message_of, unwrapped
@@ -20,7 +23,7 @@ class PendingMessage:
         root, self._met_limit = mime.split(raw)
         self._root = unwrapped(root) if is_example else root
         self._tag, self._max_bytes = settings.marks.subject_tag, settings.scan.max_bytes
-        self._is_example, self._is_long = is_example, len(raw) > self._max_bytes
+        self._is_example = is_example
         self._unopened = message = message_of(self._root, self._met_limit, self._tag, self._max_bytes)
         tag = self._tag.strip() if is_example else ""
         if tag and tag in message.subject and len(list(SUBJECT.find(b"\n" + raw, 0))) > 1:
@@ -29,7 +32,7 @@ class PendingMessage:
         if _may_have_containers(message):
             from spamguard.containers.opening import Opener
 
-            self._opener = Opener(self._root)
+            self._opener = Opener(self._root, message.text)
             if began is not None:
                 self._opener.shorten_by(2 * (time.thread_time() - began))  # It will all be read again.
 
@@ -45,10 +48,32 @@ class PendingMessage:
             if opener.has_opened:
                 message = message_of(self._root, self._met_limit, self._tag, self._max_bytes, is_opened=True)
                 message.subject, message.unopened = self._unopened.subject, self._unopened
+            message.body = self._body() if _has_text_container(self._root) else message.unopened
             message.unread = list(dict.fromkeys(map(str, message.unread + opener.unread)))
-        if (self._is_long or message.unopened) and not self._is_example:  # Training holds thousands.
+        if not self._is_example:  # Training holds thousands.
             message.tree = self._root
         return message
+
+    def _body(self) -> Message:
+        body = message_of(_emptied(self._root), self._met_limit, self._tag, self._max_bytes)
+        return replace(self._unopened, text=body.text, middle=body.middle, links=body.links)
+
+
+def _is_text_container(part: mime.Part) -> bool:
+    """Whether it is a container that adds to a message's text even while it stays closed."""
+    if part.content_type == "text/html" or part.content_type in mime.ATTACHED_MESSAGES:
+        return bool(part.filename)
+    return bool(part.contents) and part.is_text and not part.is_shown
+
+
+def _has_text_container(part: mime.Part) -> bool:
+    return _is_text_container(part) or any(map(_has_text_container, part.children))
+
+
+def _emptied(part: mime.Part) -> mime.Part:
+    if _is_text_container(part):
+        return enclosed(b"")
+    return replace(part, contents=None, children=list(map(_emptied, part.children)))
 
 
 def _may_have_containers(message: Message) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import struct
 import time
 from typing import TypeVar
 
@@ -17,6 +18,9 @@ MAX_IMAGE_BYTES = 2**22
 
 _SIGNATURE = re.compile(rb"GIF8[79]a|\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL)
 _HEAD_BYTES = 64
+SIZE_BYTES = 2**17  # A camera's notes and thumbnail come before the size.
+_MAX_SEGMENTS = 40  # Of a JPEG file, before that.
+_FRAME_MARKERS = (0xFFC0, 0xFFC1, 0xFFC2)  # ITU-T T.81 table B.1: the kinds that mail programs show.
 
 Result = TypeVar("Result")
 
@@ -64,3 +68,21 @@ def images_in(raw: bytes) -> list[bytes]:
 
 def is_image(head: bytes) -> bool:
     return bool(_SIGNATURE.match(head))
+
+
+def declared_size(head: bytes) -> tuple[int, ...]:
+    """The two sides of a PNG, GIF or JPEG image, without a decoder. Empty if its start does not give them."""
+    with contextlib.suppress(struct.error):
+        if head.startswith(b"\x89PNG"):
+            return struct.unpack_from(">16xII", head)
+        if head.startswith(b"GIF"):
+            return struct.unpack_from("<6xHH", head)
+        at = len(b"\xff\xd8")
+        for _ in range(_MAX_SEGMENTS if head.startswith(b"\xff\xd8") else 0):
+            marker, length, height, width = struct.unpack_from(">HHxHH", head, at)
+            if marker in _FRAME_MARKERS:
+                return width, height
+            if not 0xFFC0 <= marker < 0xFFFF:
+                break
+            at += 2 + length
+    return ()

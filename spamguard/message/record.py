@@ -9,6 +9,7 @@ from typing import TypeVar, TypeVarTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
 from spamguard.message.mime import Part
@@ -61,8 +62,9 @@ class Message(Struct, dict=True):
     surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
     middle: str = ""  # What a long text leaves out, where padded spam would hide. Not stored.
-    unopened: "Message | None" = None  # As it reads without what its containers hold. It is not stored.
-    tree: Part | None = None  # Only if its start does not hold all its parts. Nor is this stored.
+    unopened: "Message | None" = None  # As it reads while its containers are closed. It is not stored.
+    body: "Message | None" = None  # Also without those that are text, such as an invitation. Not stored.
+    tree: Part | None = None  # Its parts, while it is being scanned. Nor is this stored.
 
     @cached_property
     def plain(self) -> str:
@@ -91,8 +93,7 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
-    if message.middle or message.surplus_links or message.unopened or message.tree:
-        message = msgspec.structs.replace(message, middle="", surplus_links=[], unopened=None, tree=None)
+    message = replace(message, middle="", surplus_links=[], unopened=None, body=None, tree=None)
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 

@@ -153,6 +153,46 @@ def test_a_qr_code_is_a_link(build):
     assert LINK in opened("file", build()).links
 
 
+@pytest.mark.parametrize("kind", ["PNG", "GIF", "JPEG"])
+@pytest.mark.parametrize(
+    ("size", "words", "is_searched"),
+    [
+        ((200, 220), 900, True),
+        ((400, 300), 50, True),
+        ((400, 300), 900, False),
+        ((400, 60), 0, False),
+        ((20, 20), 0, False),
+    ],
+)
+def test_the_child_is_asked_only_about_a_picture_that_may_matter(kind, size, words, is_searched):
+    Image.linear_gradient("L").resize(size).save(file := io.BytesIO(), kind)
+    raw = multipart(entity("word " * words), part(file.getvalue()))
+    assert PendingMessage(raw, Settings()).needs_child == is_searched
+
+
+def test_a_long_text_hides_no_qr_code():
+    for file in (qr_code(LINK), documents.pdf_of([as_drawing(qr_code(LINK, scale=1))])):
+        raw = multipart(entity("word " * 900), part(file))
+        assert LINK in read(raw, Settings()).links and LINK in read_example(raw, Settings()).links
+
+
+@pytest.mark.parametrize(
+    "attached",
+    [
+        *(container.part(TEXT, LINK) for container in CONTAINERS.values()),
+        entity(documents.calendar(TEXT, LINK), "text/calendar"),
+        entity(documents.html(TEXT, LINK), "text/html; name=a.html"),
+        entity(entity(f"{TEXT} {LINK}"), "message/rfc822; name=a.eml"),
+    ],
+    ids=[*CONTAINERS, "bare invitation", "declared page", "declared message"],
+)
+def test_the_body_alone_has_nothing_of_a_container(attached):
+    raw = multipart(entity("Cheap watches"), attached)
+    message = read(raw, Settings())
+    assert LINK in message.links and digest(message) == digest(parse(raw))
+    assert (message.body.text.strip(), message.body.links) == ("Cheap watches", [])
+
+
 def test_a_qr_code_in_the_body_itself_is_a_link():
     assert LINK in read(entity(with_inline_picture(qr_code(LINK)), "text/html"), Settings()).links
 

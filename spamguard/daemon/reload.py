@@ -129,7 +129,10 @@ class Reloader:
 
 
 def pipeline_of(settings: Settings, model: Model | None) -> Pipeline:
-    return Pipeline(settings, in_service(model, settings.classifier))
+    """Ready to score, so that the workers share what it has loaded and no message waits for that."""
+    if model := in_service(model, settings.classifier):
+        model.warm_up()
+    return Pipeline(settings, model)
 
 
 def _check_servers(kinds: Sequence[ServerKind], settings: Settings) -> None:
@@ -164,15 +167,12 @@ def settings_in(descriptor: int) -> Settings:
 
 
 def model_in(descriptor: int, original: Path) -> Model | None:
-    """Loaded and ready to score. An error names the `original` file."""
+    """An error names the `original` file."""
     path = f"/dev/fd/{descriptor}"
     try:
-        model = Model.load(Path(path))
+        return Model.load(Path(path))
     except UserError as error:
         raise UserError(str(error).replace(path, str(original))) from error
-    if model:
-        model.warm_up()
-    return model
 
 
 def _nameless_file() -> BinaryIO:

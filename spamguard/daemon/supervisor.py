@@ -29,13 +29,14 @@ from spamguard.daemon.reload import Reloader
 from spamguard.daemon.worker import Worker, keep_heap_small
 from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
+from spamguard.message.sites import load_suffixes
 
 LOOK_SECONDS = 0.25  # Between looks at the files. A change takes two looks.
 MAX_STOP_SECONDS = 60  # Servers have shorter limits of their own; this one is for a worker that hangs.
 CONSOLE_NICENESS = 10  # Against a busy worker it gets a tenth of the processor.
 
 # Commands load these on demand. Loaded before the fork, they are shared and no message waits for them.
-_NEEDED_SOON = ("ada_url", "filetype", "spamguard.checks.phishing.search")
+_NEEDED_SOON = ("ada_url", "filetype", "spamguard.child.process", "spamguard.containers.opening")
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 log = logging.getLogger("spamguard")
@@ -63,6 +64,7 @@ class Supervisor:
         keep_heap_small()
         for name in _NEEDED_SOON:
             import_module(name)
+        load_suffixes()
         with contextlib.ExitStack() as sockets:
             self._listeners = {
                 kind: sockets.enter_context(listening(kind.name, getattr(settings, kind.table)))

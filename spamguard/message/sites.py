@@ -41,6 +41,12 @@ def _public_suffixes(with_punycode: bool) -> PublicSuffixList:
     return PublicSuffixList(accept_encoded_idn=with_punycode)
 
 
+def load_suffixes() -> None:
+    """For a daemon, before it forks."""
+    for with_punycode in (False, True):
+        _public_suffixes(with_punycode)
+
+
 @lru_cache(MAX_REMEMBERED_HOSTS)
 def site_of(host: str) -> str:
     """The domain that somebody registered or rents: example.co.uk for www.example.co.uk, shop.pages.dev for

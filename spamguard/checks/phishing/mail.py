@@ -70,7 +70,6 @@ class ShownMail:
         self.subject = message.subject[:MAX_FIELD_CHARACTERS]
         self.author = shown_by(fields.get("from", ""))
         self.reply_to = shown_by(fields.get("reply-to", ""))
-        self.hosts = sorted(hosts_of(message.links))  # Of links and pictures.
         self.is_threaded = "in-reply-to" in fields or "references" in fields
         signers = _SIGNER.findall(fields.get("dkim-signature", "").lower()) if proven is None else [proven]
         site, self.is_verified = self.author.site, proven is not None
@@ -85,6 +84,11 @@ class ShownMail:
         # A printer or a cron job writes from its host's name, which has no web site to hang together with.
         self.is_own_machine = is_internal and bool(_LOCAL_HOST.fullmatch(self.author.domain))
         self.is_html = "part text/html" in message.traits
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        """Of links and pictures."""
+        return sorted(hosts_of(self.message.links))
 
     @cached_property
     def claim(self) -> str:

@@ -48,7 +48,8 @@ def facts_about(mail: ShownMail) -> list[str]:
     if mail.is_signed or mail.is_html:
         sites = set(map(site_of, mail.hosts))
         if has_domain:
-            in_name, in_text = _is_in_name(label, author.name), _is_in_text(label, message.plain)
+            in_name = _is_in_name(label, author.name)
+            in_text = (mail.is_signed or not in_name) and _is_in_text(label, message.plain)
             linked = any(are_related(site, author.site) for site in sites)
         links_away = mail.is_html and bool(sites) and not linked and sites.isdisjoint(known.CLICK_COUNTERS)
     greeting = message.plain[:_GREETING]

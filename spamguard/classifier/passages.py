@@ -41,7 +41,7 @@ def allowance(fitted_ham: int) -> float:
 
 def worst_passage(message: Message, weights: NDArray[np.float32]) -> str:
     """The stretch of all its text that weighs the most by `passage_weights`, if any leans to spam."""
-    text = encoded(message.plain.partition("\n")[2] + undisguise(message.middle))
+    text = encoded(undisguise(message.whole_text) or message.plain.partition("\n")[2])
     hashes, (count,) = runs([text])
     if count <= 2 * _LEAST_BYTES:
         return ""
@@ -58,6 +58,6 @@ def worst_passage(message: Message, weights: NDArray[np.float32]) -> str:
 
 def cut_down(message: Message, passage: str) -> Message:
     """Without the rest of the text, and the links that are written out there."""
-    rest = message.text + message.middle
+    rest = message.whole_text or message.text
     links = [link for link in message.links if link in passage or not contains(rest, link)]
     return replace(message, text=passage, links=links)

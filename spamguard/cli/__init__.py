@@ -20,7 +20,7 @@ COMMANDS = {
     "filter": ("filter", "Mark the message on standard input, for procmail, maildrop or Sieve."),
     "serve": ("serve", "Filter mail until stopped, logging to standard error."),
     "learn": ("learn", "Report messages, with effect at once."),
-    "user": ("user", "Export or erase one user's data."),
+    "user": ("user", "See or end users' influence on the model; export or erase their data."),
     "allow": ("lists", "Trust networks, favour senders and exempt links."),
     "block": ("lists", "Treat mail as spam by its sender, network or links."),
     "keywords": ("keywords", "Give points for words and phrases."),

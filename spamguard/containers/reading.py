@@ -56,7 +56,7 @@ class PendingMessage:
 
     def _body(self) -> Message:
         body = message_of(_emptied(self._root), self._met_limit, self._tag, self._max_bytes)
-        return replace(self._unopened, text=body.text, middle=body.middle, links=body.links)
+        return replace(self._unopened, text=body.text, whole_text=body.whole_text, links=body.links)
 
 
 def _is_text_container(part: mime.Part) -> bool:

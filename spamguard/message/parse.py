@@ -15,7 +15,7 @@ from spamguard.settings import ScanSettings
 
 # Past the first limit the middle is left out, so that padding at one end cannot displace the rest.
 MAX_TEXT_CHARACTERS = 20_000  # Some eight pages; white space and invisible characters do not count.
-MAX_MIDDLE_CHARACTERS, _OVERLAP = 400_000, 2000  # Only searched for a passage of spam.
+MAX_SEARCHED_CHARACTERS = 400_000  # Of a longer text, for a passage of spam.
 MAX_ATTACHMENTS = 200
 MAX_NAME_BYTES = 1200  # A file system's longest name, in encoded words.
 MAX_TRAITS = 200
@@ -50,7 +50,7 @@ def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_ope
     reader.share = max_bytes + max_bytes // 4
     if is_opened or len(root.source) > reader.share:
         reader.share = _share_of_each(root, reader.share)
-    text, middle = _limited_text(reader.read(root).strip())
+    text, whole_text = _limited_text(reader.read(root).strip())
     files, has_more_files = files_in(root) if reader.attachments or reader.saw_message else ([], False)
     if met_limit or has_more_files:
         reader.unread.append(Unread.TOO_MANY_PARTS)
@@ -63,7 +63,7 @@ def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_ope
         headers=fields,
         subject=subject,
         text=text,
-        middle=middle,
+        whole_text=whole_text,
         links=[],
         attachments=reader.attachments[:MAX_ATTACHMENTS],
         traits=list(dict.fromkeys(reader.traits))[:MAX_TRAITS],
@@ -165,14 +165,18 @@ class _Reader:
 
 
 def _limited_text(text: str) -> tuple[str, str]:
-    """Its two ends, and what lies between them. That overlaps both, so no passage is cut in two."""
-    if len(text) > MAX_TEXT_CHARACTERS:
-        text = without_padding(text)
+    """Its two ends, and all of it if that leaves something out."""
     if len(text) <= MAX_TEXT_CHARACTERS:
         return text, ""
+    squeezed = without_padding(text)
+    if len(squeezed) <= MAX_TEXT_CHARACTERS:
+        return squeezed, ""
     tail = MAX_TEXT_CHARACTERS // 4
-    head = MAX_TEXT_CHARACTERS - tail - 1
-    return f"{text[:head]}\n{text[-tail:]}", text[head - _OVERLAP : _OVERLAP - tail][:MAX_MIDDLE_CHARACTERS]
+    # Spacing is evidence, so the search gets it too, unless that would push text out.
+    whole = text if len(text) <= min(MAX_SEARCHED_CHARACTERS, 2 * len(squeezed)) else squeezed
+    return f"{squeezed[: MAX_TEXT_CHARACTERS - tail - 1]}\n{squeezed[-tail:]}", whole[
+        :MAX_SEARCHED_CHARACTERS
+    ]
 
 
 def _untagged(subject: str) -> str:

@@ -61,7 +61,7 @@ class Message(Struct, dict=True):
     written_links: list[str] | None = None
     surplus_links: list[str] = []  # Past the limit, or in a part that is not displayed. Not stored.
     unread: list[str] = []
-    middle: str = ""  # What a long text leaves out, where padded spam would hide. Not stored.
+    whole_text: str = ""  # If `text` lacks the middle, where padded spam would hide. Not stored.
     unopened: "Message | None" = None  # As it reads while its containers are closed. It is not stored.
     body: "Message | None" = None  # Also without those that are text, such as an invitation. Not stored.
     tree: Part | None = None  # Its parts, while it is being scanned. Nor is this stored.
@@ -93,7 +93,7 @@ _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def packed(message: Message) -> bytes:
-    message = replace(message, middle="", surplus_links=[], unopened=None, body=None, tree=None)
+    message = replace(message, whole_text="", surplus_links=[], unopened=None, body=None, tree=None)
     return RECORD_VERSION + zlib.compress(msgspec.msgpack.encode(message), level=1)
 
 

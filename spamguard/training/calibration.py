@@ -31,7 +31,7 @@ _LINE_WITHOUT_STARTER = 0.22
 _BORDERLINE = -0.1  # Good mail over this margin is of a kind that could be taken for spam.
 _ENOUGH_BORDERLINE = 10  # Messages, to halve the caution for unknown mail,
 _LEAST_CAUTION = 0.2  # of which this share always stays.
-_CAUTION_WITH_REPORTS = 0.8  # Decades, if all the spam were reported.
+_CAUTION_WITH_REPORTS = 0.4  # Decades, if all the spam were reported.
 
 
 @dataclass(frozen=True)

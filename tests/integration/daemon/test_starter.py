@@ -56,7 +56,7 @@ def test_a_sites_own_mail_overrules_the_starter(home, tmp_path):
     """Here the site wants the very mail that the starter is surest of, and does not want the rest."""
     run("train", "--ham", spamguard.SPAM, "--spam", spamguard.HAM)
     assert tagged(spamguard.SPAM) < 0.05
-    assert tagged(spamguard.HAM) > 0.9
+    assert tagged(spamguard.HAM) > 0.8
 
 
 def test_a_plain_header_earns_nothing_from_the_starter():

@@ -56,8 +56,8 @@ def test_spam_in_the_middle_of_a_long_text_is_found():
     body = "\n".join([PROSE] * 4 + [OFFER.text] + [PROSE] * 4)
     long = parse(f"Content-Type: text/plain; charset=utf-8\n\n{body}".encode())
     assert OFFER.text[100:200] not in long.text
-    assert corpus_model().points(replace(OFFER, text=long.text, middle=long.middle)) >= LINE_POINTS
-    assert unpacked(packed(long)).middle == ""
+    assert corpus_model().points(replace(OFFER, text=long.text, whole_text=long.whole_text)) >= LINE_POINTS
+    assert unpacked(packed(long)).whole_text == ""
 
 
 def test_the_evidence_of_a_passage_adds_up_with_its_allowance():

@@ -49,7 +49,7 @@ EXAMPLES_WORTH = 4000  # How many independent messages the corpora count as, aga
 VIEW_PENALTY, FACT_PENALTY, SIGN_PENALTY = 0.3, 3.0, 5.0
 # Of good mail of unseen kinds, with each corpus counting alike. The hardest kinds are far rarer at a real
 # site than they are there, and some of the highest margins belong to wrong labels.
-SHARE_OVER_LINE = 0.01
+SHARE_OVER_LINE = 0.009
 KEPT_BITS = np.uint16(0xFFE0)  # Of a half-precision number. The rest change no verdict, and do not compress.
 
 

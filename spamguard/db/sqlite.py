@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ class Sqlite(Connection):
 
     def __init__(self, path: Path, wait_seconds: float, mode: str = "mode=rw") -> None:
         self.name, self._path, self._explained = str(path), path, _Explained(path)
+        self._wait_seconds = wait_seconds
         with self._explained:
             uri = f"{path.absolute().as_uri()}?{mode}"
             self._inode = path.stat().st_ino
@@ -96,7 +98,17 @@ class Sqlite(Connection):
         self.execute(f"PRAGMA user_version = {version:d}")
 
     def migrating(self) -> AbstractContextManager[None]:
-        self.execute("PRAGMA journal_mode = WAL")
+        # SQLite does not wait for the lock that this takes, if waiting could deadlock.
+        deadline = time.monotonic() + self._wait_seconds
+        while True:
+            try:
+                self.execute("PRAGMA journal_mode = WAL")
+                break
+            except Unavailable as error:
+                is_busy = getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
         return self.transaction(self.BEGIN_WRITING)
 
     @property

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from spamguard.quarantine.store import Quarantine
 from spamguard.site import connect
 from spamguard.spool.store import Spool
+from tests.programs import wait_until
 from tests.soak import mail
 
 
@@ -54,9 +56,17 @@ class Ledger:
     def search(self, home):
         """Once, when the daemon has stopped."""
         held = Spool(home)
+
+        def has_searched(name):
+            """A killed worker may hold its claim a moment longer than its supervisor lives."""
+            with held.claim(name) as claimed:
+                if claimed:
+                    copy, text = claimed
+                    self.find("held", text, [mail.address_in(one.path) for one in copy.recipients])
+                return claimed or name not in held.list()
+
         for name in held.list():
-            with held.claim(name) as (copy, text):
-                self.find("held", text, [mail.address_in(recipient.path) for recipient in copy.recipients])
+            wait_until(partial(has_searched, name))
         with connect(home) as connection:
             if (state := connection.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
                 self.problems.append(f"the database is damaged: {state}")

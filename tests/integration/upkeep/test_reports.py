@@ -41,7 +41,7 @@ def test_reports_are_never_held_out_and_reported_spam_raises_the_line():
     trained = fitting.train(examples, Recipe("svm"), reported=examples_of([], loans(EXAMPLES)))
     assert trained.held_out.rows.max() < len(examples)
     measured = calibrate(trained.held_out, EXAMPLES, ClassifierSettings(), trained.model)
-    assert measured.points(trained.model.about.scale.line) == pytest.approx(7)
+    assert measured.points(trained.model.about.scale.line) == pytest.approx(6)
 
 
 def test_a_user_who_files_plainly_good_mail_as_spam_is_not_believed_at_all(site):

@@ -61,7 +61,9 @@ def test_any_bytes_are_scanned_explained_and_stored(raw):
     assert math.isfinite(verdict.score)
     message = scanner.read(raw)
     assert all(math.isfinite(item.points) for item in contributions(scanner.model, message))
-    stored = msgspec.structs.replace(message, whole_text="")  # The middle of a long text is only searched.
+    stored = msgspec.structs.replace(
+        message, whole_text="", surplus_links=[], unopened=None, body=None, tree=None
+    )
     assert Example.of(message, True, "", 0.0).message() == stored
 
 

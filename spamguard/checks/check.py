@@ -24,6 +24,7 @@ from spamguard.verdict import Action, Finding, Policy, Tier, Verdict
 
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
+    from spamguard.checks.phishing.mail import ShownMail
     from spamguard.dns.resolver import Lookups
 
 Result = TypeVar("Result")
@@ -111,6 +112,7 @@ class Scan(Context, kw_only=True):
     client_address: str = ""  # The same, but empty where SPF and the DNS lists cannot speak of it.
     spf_envelope: Envelope = Envelope()
     logged_in_author: str = ""  # The address in From, if its owner's login sent the message.
+    shown: "ShownMail | None" = None  # What the facts about the sender and the signs both look at.
     authentication: "Results | None" = None
     authentication_results: str = ""  # The value of our field of that name, if we did the verifying.
 

@@ -19,7 +19,7 @@ from spamguard.checks.reputation import has_good_record
 from spamguard.classifier.model import Model
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction
-from spamguard.message.record import Message, once_per_message
+from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 from spamguard.settings import table
 from spamguard.verdict import Finding, Reach, Tier
@@ -157,6 +157,12 @@ def _is_classified(judgements: Sequence[Judgement]) -> bool:
 
 
 def _shown(scan: Scan) -> ShownMail:
+    """Kept on the scan. On the message it would make a cycle, which holds a large one in memory."""
+    scan.shown = scan.shown or _as_shown(scan)
+    return scan.shown
+
+
+def _as_shown(scan: Scan) -> ShownMail:
     results, proven = scan.authentication, None
     if results and not _is_undecided(results):
         proven = results.author_domain if results.is_aligned_pass else ""
@@ -165,7 +171,7 @@ def _shown(scan: Scan) -> ShownMail:
     is_internal = (
         bool(scan.real_client) and not scan.client_address and scan.envelope.direction is Direction.INCOMING
     )
-    return _shown_mail(scan.message, scan.raw, own_sites, proven, has_record, is_internal)
+    return ShownMail(scan.message, scan.raw, own_sites, proven, has_record, is_internal)
 
 
 def _is_undecided(results: "Results") -> bool:
@@ -175,9 +181,6 @@ def _is_undecided(results: "Results") -> bool:
     site = site_of(results.author_domain)
     possible = (one.domain for one in results.dkim if one.result in ("pass", "temperror"))
     return not results.dkim or site in map(site_of, possible)
-
-
-_shown_mail = once_per_message(ShownMail)
 
 
 @lru_cache(1024)

@@ -1,5 +1,7 @@
 """The facts about a sender, and what they and the signs do to a verdict."""
 
+import gc
+
 import pytest
 
 from spamguard.checks.authentication.results import Results
@@ -10,6 +12,7 @@ from spamguard.checks.phishing.sender import AGAINST_SENDER, FOR_SENDER, facts_a
 from spamguard.classifier.model import in_service
 from spamguard.envelope import Direction, Envelope
 from spamguard.message.parse import parse
+from spamguard.message.record import Message
 from spamguard.pipeline import Pipeline
 from spamguard.site import settings_of
 from spamguard.verdict import Action
@@ -135,3 +138,16 @@ def test_signs_are_not_sought_where_they_could_not_tag(tables):
 
 def test_a_list_field_changes_nothing():
     assert verdict(b"List-Post: <mailto:a@shop.example>\n" + LURE) == verdict(LURE)
+
+
+def test_a_scanned_message_is_freed_without_the_garbage_collector():
+    def messages():
+        return sum(isinstance(one, Message) for one in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = messages()
+        verdict(LURE)
+        assert messages() == before
+    finally:
+        gc.enable()

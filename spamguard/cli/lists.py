@@ -146,6 +146,7 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) 
 
     \b
     ann@example.com            a sender
+    news-*@example.com         senders that match: * is any text, ? one character
     example.com                senders in a domain and its subdomains
     192.0.2.0/24               clients in a network
     link:example.com           links to a host and its subdomains

@@ -150,4 +150,5 @@ def _coverings(query: ListQuery, scan: Scan) -> Iterator[Covering]:
     elif query.role == "sender" and not has_failed(scan):
         # Allowing ann@example.com is enough, though her envelope says bounces@example.com.
         addresses = [address for address in _senders(scan) if _domain_of(address) == query.subject]
-        yield [entry for address in addresses for entry in covering_sender(address)]
+        wildcards = scan.stored[Lists].wildcards
+        yield [entry for address in addresses for entry in covering_sender(address, wildcards)]

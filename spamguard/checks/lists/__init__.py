@@ -14,6 +14,7 @@ from spamguard.checks.authentication import claims_own_domain, has_failed, prove
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.lists.entries import covering_client, covering_host, covering_link, covering_sender
 from spamguard.checks.lists.store import STORE, EntryKind, Lists
+from spamguard.checks.lists.wildcards import is_one_address
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction
 from spamguard.message.addresses import read_senders, senders_of
@@ -112,7 +113,8 @@ def _senders(lists: Lists, scan: Scan) -> tuple[list[Covering], bool]:
     if EntryKind.SENDER not in lists.kinds:
         return [], False
     senders, met_limit = read_senders(scan.envelope.sender, scan.message.headers.get("from", ""), scan.raw)
-    return [covering for covering in map(covering_sender, senders) if _is_known(lists, covering)], met_limit
+    coverings = (covering_sender(sender, lists.wildcards) for sender in senders)
+    return [covering for covering in coverings if _is_known(lists, covering)], met_limit
 
 
 def _links(lists: Lists, scan: Scan) -> list[Covering]:
@@ -173,9 +175,9 @@ def _findings(
     if not of_senders:
         return []
     # A login proves only its address. Were it enough to allow our own domain, no stolen one would be judged.
-    covering = covering_sender(author) if author else ()
+    covering = covering_sender(author, lists.wildcards) if author else ()
     if scan.logged_in_author:
-        covering = tuple(entry for entry in covering if "@" in entry)
+        covering = tuple(filter(is_one_address, covering))
     if (proven := hits(lists, covering, policy)) and not proven[0].blocks:
         return [proven[0].finding("ALLOWED_SENDER", -SETTLING_POINTS, Action.ACCEPT)]
     return [min(of_senders).finding("ALLOWED_SENDER", UNPROVEN_SENDER_POINTS)]
@@ -200,5 +202,5 @@ def _unlifted(rankings: list[list[Hit]]) -> list[list[Hit]]:
 def _prevails(block: Hit, name: str, allowed_network: Hit) -> bool:
     """Of one owner's entries, only a single address is more specific than the client's network."""
     if block.owner_rank == allowed_network.owner_rank:
-        return name == "SENDER" and "@" in block.entry
+        return name == "SENDER" and is_one_address(block.entry)
     return block.owner_rank < allowed_network.owner_rank

@@ -1,6 +1,6 @@
 """The one spelling of a list entry: from what a person typed, and from what a message shows.
 
-ann@example.com    example.com    192.0.2.0/24    link:example.com    link:example.com/path
+ann@example.com   news-*@example.com   example.com   192.0.2.0/24   link:example.com   link:example.com/path
 """
 
 import ipaddress
@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
-from spamguard.checks.lists.store import EntryKind, ListEntry
+from spamguard.checks.lists.store import WILDCARD_ANCHOR, EntryKind, ListEntry
+from spamguard.checks.lists.wildcards import WILDCARD, Wildcards, breadth_of, has_wildcard
 from spamguard.envelope import client_address
 from spamguard.errors import UserError
 from spamguard.message.addresses import MAX_ADDRESS_CHARACTERS, canonical_address
 from spamguard.message.links import MAX_HOST_CHARACTERS, MAX_LINK_CHARACTERS, locate, path_and_parents
+from spamguard.settings.users import canonical_domain
 
 LINK = "link:"
 MAX_LABELS = 10  # Of a listed domain. It bounds the look-ups for a name with many more.
@@ -22,9 +24,10 @@ MAX_REMEMBERED = 8192
 
 _LABEL = r"[a-z0-9_-]{1,63}"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.){{0,{MAX_LABELS - 1}}}{_LABEL}")
-_LOCAL_PART = re.compile(r'(?!#)[^\s@*,;:<>"()\\]+')
+_LOCAL_PART = re.compile(r'(?!#)[^\s@,;:<>"()\\]+')
 _WITH_SUBDOMAINS = re.compile(r"\A(?:\*?@)?(?:\*?\.)?")
-_LOOKS_LIKE_NETWORK = re.compile(r"(?:[\d.*-]+|[\da-f.]*:[\da-f.]*:[\da-f.:]*)(?:/.*)?")
+_LOOKS_LIKE_NETWORK = re.compile(r"(?:(?=.*\d)[\d.*?-]+|[\da-f.]*:[\da-f.]*:[\da-f.:]*)(?:/.*)?")
+_STARS = re.compile(r"\*+")
 _BEFORE_HOST = re.compile(rf"(?:{LINK})?(?:([a-z]+)://)?(?:\*?\.)?")
 _HOST_ENDS = re.compile(r"[/?#\\:@%]")
 _IPV4_MAPPED_BITS = 96
@@ -38,7 +41,11 @@ def parse_entry(typed: str) -> ListEntry:
     if text.isprintable() and " " not in text:
         if _LOOKS_LIKE_NETWORK.fullmatch(bare := text.strip("[]").removeprefix("ipv6:")):
             return _network(bare)
-        entry = _link(text) if text.startswith(LINK) or "/" in text else _sender(text)
+        entry = (
+            _link(text)
+            if text.startswith(LINK) or "/" in text
+            else _sender(_STARS.sub("*", text.replace("。", ".")))
+        )
     if entry is None:
         raise UserError(
             f"{typed!r} is not an entry; write it like ann@example.com, example.com, 192.0.2.0/24, "
@@ -64,6 +71,8 @@ def _link(text: str) -> ListEntry | None:
     before = _BEFORE_HOST.match(text)
     assert before  # All its parts are optional.
     host, rest = locate(f"{before[1] or 'http'}://{text[before.end() :]}")
+    if before[0] and "*" in host:
+        raise UserError(f"{text!r} can never match: a link takes no wildcards, and covers its subdomains")
     if not (host.startswith("[") or _DOMAIN.fullmatch(host)):
         return None
     if not before[0] and ("." not in host or "@" in text.partition("/")[0]):
@@ -77,7 +86,9 @@ def _link(text: str) -> ListEntry | None:
 
 
 def _sender(text: str) -> ListEntry | None:
-    local, _, written = _WITH_SUBDOMAINS.sub("", text).rpartition("@")
+    if has_wildcard(plain := _WITH_SUBDOMAINS.sub("", text)):
+        return _pattern(text)
+    local, _, written = plain.rpartition("@")
     domain = "" if _HOST_ENDS.search(written) else locate(f"http://{written}")[0]
     if not _DOMAIN.fullmatch(domain) or domain[-1].isdigit() or len(written) > MAX_HOST_CHARACTERS:
         return None
@@ -92,6 +103,26 @@ def _sender(text: str) -> ListEntry | None:
     return ListEntry(address, EntryKind.SENDER, address)
 
 
+def _pattern(text: str) -> ListEntry:
+    """It must match a whole address. Without an @, it is a domain if it has a dot, as shop*.example has."""
+    if not WILDCARD.sub("", text).strip("@."):
+        raise UserError(f"{text!r} would cover every sender: name a domain, as in news-*@example.com")
+    local, at, domain = text.rpartition("@")
+    if at or "." in text:
+        if any(has_wildcard(label) and not label.isascii() for label in domain.split(".")):
+            raise UserError(f"{text!r} can never match: write each label of an international domain in full")
+        domain = canonical_domain(f"*{domain}" if domain.startswith(".") else domain)
+        spelling = canonical_address(f"{local or '*'}@{domain}")
+        local, _, domain = spelling.rpartition("@")
+        can_match = bool(_DOMAIN.fullmatch(WILDCARD.sub("x", domain))) and not domain[-1].isdigit()
+    else:
+        spelling = local = text
+        can_match = "*" in text  # Which stands for the @, as in *casino*.
+    if not (can_match and _LOCAL_PART.fullmatch(local) and len(spelling) <= MAX_ADDRESS_CHARACTERS):
+        raise UserError(f"{text!r} can never match an address; write it like news-*@example.com")
+    return ListEntry(spelling, EntryKind.SENDER, WILDCARD_ANCHOR)
+
+
 def _domain_entry(domain: str) -> str:
     return domain if "." in domain else f"*.{domain}"
 
@@ -99,10 +130,13 @@ def _domain_entry(domain: str) -> str:
 # The entries that would cover a part of a message, the most specific first.
 
 
-def covering_sender(address: str) -> tuple[str, ...]:
+def covering_sender(address: str, wildcards: Wildcards | None = None) -> tuple[str, ...]:
     local, _, domain = address.rpartition("@")
-    untagged = (f"{local.partition('+')[0]}@{domain}",) if "+" in local else ()
-    return (address, *untagged, *_covering_domain(domain))
+    addresses = (address, f"{local.partition('+')[0]}@{domain}") if "+" in local else (address,)
+    broader = _covering_domain(domain)
+    if wildcards and (patterns := set().union(*map(wildcards.matching, addresses))):
+        return (*addresses, *sorted(patterns.union(broader), key=breadth_of))
+    return addresses + broader
 
 
 @lru_cache(MAX_REMEMBERED)

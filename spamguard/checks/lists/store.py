@@ -9,6 +9,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from spamguard.checks.lists.wildcards import Wildcards
 from spamguard.db import revisions
 from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
@@ -20,6 +21,7 @@ from spamguard.settings.owners import of_user
 
 # Workers read everything afresh after a larger change, or if they have missed more.
 MAX_NOTED_ENTRIES, MAX_NOTED_CHANGES = 1000, 100
+WILDCARD_ANCHOR = "*"
 
 _REVISION = "lists"
 _NEVER = 2**40
@@ -40,7 +42,7 @@ class EntryKind(StrEnum):
 class ListEntry(Struct, frozen=True):
     text: str  # Without white space.
     kind: EntryKind
-    anchor: str  # What a message is first searched for: the text, but of a URL only the host.
+    anchor: str  # What mail is first searched for: the text, of a URL only the host, or WILDCARD_ANCHOR.
     prefix_length: int = 0  # Of a network.
 
 
@@ -61,6 +63,7 @@ class Lists(Snapshot):
     anchors: frozenset[str] = frozenset()  # With the entries themselves, and perhaps some that have gone.
     ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
     blockers: frozenset[str] = frozenset()  # "KIND OWNER", for each kind of entry that an owner blocks.
+    wildcards: Wildcards | None = None
 
     def blocks(self, owner: str, entry: str, now: float) -> bool | None:
         """False if the owner allows it, and None if neither list has it now."""
@@ -72,11 +75,12 @@ class Lists(Snapshot):
         if revision == self.revision:
             return self
         anchors, ends = self._caught_up(connection, revision) or _read_all(connection)
-        kinds, lengths, blockers = connection.execute(
+        kinds, lengths, blockers, patterns = connection.execute(
             f"SELECT {_distinct('kind')}, {_distinct('prefix_length')}, "
             "(SELECT group_concat(kind || ' ' || owner, ?) "
-            "FROM (SELECT DISTINCT kind, owner FROM list_entries WHERE blocks = 1) AS blockers)",
-            [_SEPARATOR],
+            "FROM (SELECT DISTINCT kind, owner FROM list_entries WHERE blocks = 1) AS blockers), "
+            "(SELECT group_concat(entry, ?) FROM list_entries WHERE anchor = ?)",
+            [_SEPARATOR, _SEPARATOR, WILDCARD_ANCHOR],
         ).fetchone()
         return type(self)(
             revision,
@@ -85,7 +89,13 @@ class Lists(Snapshot):
             anchors,
             ends,
             frozenset(_split(blockers)),
+            self._wildcards_for(frozenset(_split(patterns))),
         )
+
+    def _wildcards_for(self, patterns: frozenset[str]) -> Wildcards | None:
+        if self.wildcards and self.wildcards.patterns == patterns:
+            return self.wildcards
+        return Wildcards(patterns) if patterns else None
 
     def _caught_up(self, connection: Connection, revision: int) -> _Index | None:
         """None unless every change since ours is on record. To read a long list afresh holds up mail."""
@@ -136,7 +146,8 @@ def put(connection: Connection, listings: Collection[OwnedEntry], blocks: bool) 
     connection.executemany(
         "INSERT INTO list_entries (owner, entry, kind, anchor, prefix_length, blocks, expires_at, note) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, entry) DO UPDATE "
-        "SET blocks = excluded.blocks, expires_at = excluded.expires_at, note = excluded.note",
+        "SET anchor = excluded.anchor, blocks = excluded.blocks, "
+        "expires_at = excluded.expires_at, note = excluded.note",
         ((item.owner, *astuple(item.entry), int(blocks), item.expires_at, item.note) for item in listings),
     )
     _announce(connection, [(item.owner, item.entry.text) for item in listings])

@@ -173,7 +173,7 @@ def test_only_a_trusted_seal_excuses_a_failure(judge):
     assert not judge(raw, STRANGER, more='trusted_arc_sealers = ["list.example"]').points
 
 
-@pytest.mark.parametrize("entry", ["sales@shop.example", "shop.example"])
+@pytest.mark.parametrize("entry", ["sales@shop.example", "shop.example", "s*@sho?.example"])
 def test_an_allowed_sender_counts_in_full_with_a_pass_and_never_on_a_failure(judge, entry):
     run("allow", "add", entry)
     assert judge(message(), SHOP).points == {"ALLOWED_SENDER": -100}

@@ -39,6 +39,19 @@ def test_either_sender_can_be_blocked_and_a_domain_covers_its_subdomains():
     assert not found(sender="a@nichtbücher.example", author=f'"eve@else.example" <{PAT}>')
 
 
+def test_a_wildcard_matches_the_whole_address_and_is_narrower_than_its_domain():
+    run("block", "add", "news-*@shop.example", "*@wave?.example")
+    for address in ("News-7@shop.example", "news-@shop.example", "a@wave4.example"):
+        assert found(sender=address) == found(author=f"A <{address}>") == "BLOCKED_SENDER"
+    for address in ("my-news-7@shop.example", "news-7@shop.example.cn", "a@wave44.example"):
+        assert not found(author=address)
+    run("allow", "add", "shop.example", "news-1*@shop.example")
+    assert found(author="news-7@shop.example") == "BLOCKED_SENDER"
+    assert verdict(author="news-12@shop.example").score == -2  # It is not proven.
+    run("block", "remove", "wave?.example")
+    assert not found(author="a@wave4.example")
+
+
 def test_the_most_specific_owner_wins_before_the_most_specific_entry():
     configure(f'[group.sales]\nmembers = ["{ANN}"]')
     run("block", "add", PAT)

@@ -26,6 +26,10 @@ TEXT = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
         "ann@example.com": "Ann@Example.COM. <ann@example.com> mailto:ann@example.com",
         "example.com": "@example.com *.example.com *@example.com *@*.example.com .example.com EXAMPLE.com.",
         "xn--strae-oqa.example": "Straße.example straße。example",
+        "news-*@xn--fsqu00a.example": "<News-**@例子。example.>",
+        "*@shop?.example": "shop?.example @shop?.example",
+        "*@*.shop.*": "*.shop.* .shop.*",
+        "*casino*": "*CASINO*",
         "*.zip": ".zip @zip",
         "192.0.2.1/32": "192.0.2.1 [192.0.2.1] ::ffff:192.0.2.1",
         "192.0.2.0/24": "192.0.2.0/255.255.255.0",
@@ -44,7 +48,9 @@ def test_forms_that_people_type(spelling, forms):
 @pytest.mark.parametrize(
     "typed",
     [
-        *"* @ *@* email ann@ a@b@c.example a*@example.com ex*.com a..example a.example,b.example".split(),
+        *"* @ *@* email ann@ a@b@c.example a..example a.example,b.example".split(),
+        *"*@*.* ?*@?* *.* a*@b@c.example a*@ a*@b..example a? *@例*.cn".split(),
+        *"a*@192.0.2.1 192.0.2.? link:a*.cn".split(),
         *"192.0.2 192.0.2.* 192.0.2.1/24 192.0.2.0/33 300.1.1.1 http:// file:///etc link:a.example/*".split(),
         *(
             "",
@@ -62,7 +68,7 @@ def test_what_could_never_match_or_is_ambiguous_is_refused(typed):
         parse_entry(typed)
 
 
-@given(st.sampled_from(["", "a.example/", "link:", "a@"]), TEXT)
+@given(st.sampled_from(["", "a.example/", "link:", "a@", "a*@"]), TEXT)
 def test_a_spelling_reads_back_as_itself(start, text):
     entry = None
     with contextlib.suppress(UserError):

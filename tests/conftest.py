@@ -30,7 +30,7 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_engines"):
+    if metafunc.definition.get_closest_marker("both_engines") or "browse" in metafunc.fixturenames:
         metafunc.parametrize("home", ENGINES, indirect=True)
 
 

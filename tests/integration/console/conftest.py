@@ -31,6 +31,7 @@ def chromium():
 def browse(chromium, console):
     """`browse(user)` is a Playwright page with that login, or None for none. Keywords go to its context.
 
+    A test that uses it runs on both engines, so it must add to the settings file, not replace it.
     The test fails if a page asked for anything from elsewhere, or broke its Content-Security-Policy.
     """
     contexts, offences = [], []

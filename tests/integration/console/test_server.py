@@ -75,7 +75,7 @@ def test_https_takes_up_a_renewed_certificate_and_outlives_a_broken_one(home, tm
     make_certificate(certificate, key)
     check(home, f'tls_certificate = "{certificate}"\ntls_key = "{key}"')
     with running(home) as console:
-        url = console.url.replace("http", "https") + "/login"
+        url = console.url + "/login"
         assert (
             console.client(verify=ssl.create_default_context(cafile=certificate)).get(url).status_code == 200
         )

@@ -30,7 +30,9 @@ class Client(httpx.Client):
 
 class Console:
     def __init__(self, home, port, closing):
-        self.home, self.port, self.url, self._closing = home, port, f"http://{LOOPBACK}:{port}", closing
+        self.home, self.port, self._closing = home, port, closing
+        scheme = "https" if load_settings(home, None).console.tls_certificate else "http"
+        self.url = f"{scheme}://{LOOPBACK}:{port}"
 
     @property
     def pipeline(self):

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 WANTED = "WANTED"  # The finding that lifts accepted mail from ordinary to wanted.
 VIRUS = "VIRUS"  # The finding of mail that is never merely tagged where it could be kept from a mailbox.
+GTUBE = "GTUBE"  # The finding of a test message, from which nothing is learned.
 
 CLEARLY_UNDER = 0.1  # Scores are shown with one decimal.
 NO_MODEL = "no model"  # As the reason why a message went unscanned.

@@ -7,6 +7,7 @@ from spamguard.checks.check import Check
 from spamguard.checks.classifier import ClassifierCheck
 from spamguard.checks.dns_lists import DnsListCheck
 from spamguard.checks.greylist import GreylistCheck
+from spamguard.checks.gtube import GtubeCheck
 from spamguard.checks.images import ImageTextCheck
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.lists import ListCheck
@@ -17,7 +18,7 @@ from spamguard.checks.phishing import PhishingCheck, SenderCheck
 from spamguard.checks.preferences import PreferenceCheck
 from spamguard.checks.rate_limits import RateLimitCheck
 from spamguard.checks.reputation import ReputationCheck
-from spamguard.checks.rules import RuleCheck
+from spamguard.checks.rules import FindingRuleCheck, RuleCheck
 from spamguard.checks.virus import VirusCheck
 
 CHECKS: list[type[Check]] = [
@@ -25,6 +26,7 @@ CHECKS: list[type[Check]] = [
     PassCheck,
     OutgoingCheck,
     RateLimitCheck,
+    GtubeCheck,  # Before all that could let it in, but for its release from the quarantine.
     ListCheck,
     ReputationCheck,
     DnsListCheck,  # Before authentication, so that its queries are out while that waits for its own.
@@ -39,5 +41,12 @@ CHECKS: list[type[Check]] = [
     PreferenceCheck,
     ImageTextCheck,
     AuthenticationCheck,
+    FindingRuleCheck,
     GreylistCheck,  # Last, since it goes by the score.
 ]
+
+
+def findings_before_rules() -> list[str]:
+    """The names of those that a rule can test. A check before these ends the scan if it finds anything."""
+    earlier = CHECKS[CHECKS.index(GtubeCheck) : CHECKS.index(FindingRuleCheck)]
+    return [title.name for check in earlier for title in check.titles if not title.name.endswith("_")]

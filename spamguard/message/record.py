@@ -15,6 +15,8 @@ from spamguard.message.disguises import opens_blank, undisguise, without_padding
 from spamguard.message.mime import Part
 from spamguard.message.transfer import without_armour
 
+GTUBE_STRING = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
 Result = TypeVar("Result")
 Others = TypeVarTuple("Others")
 
@@ -65,6 +67,10 @@ class Message(Struct, dict=True):
     unopened: "Message | None" = None  # As it reads while its containers are closed. It is not stored.
     body: "Message | None" = None  # Also without those that are text, such as an invitation. Not stored.
     tree: Part | None = None  # Its parts, while it is being scanned. Nor is this stored.
+
+    @property
+    def is_gtube(self) -> bool:
+        return GTUBE_STRING in (self.whole_text or self.text) or GTUBE_STRING in self.subject
 
     @cached_property
     def plain(self) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from spamguard.checks.authentication import has_failed
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.checks.dns_lists.health import entry_for, health_of
-from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.dns_lists.settings import DNS_LISTS, finding_name
 from spamguard.checks.lists import Covering, hits
 from spamguard.checks.lists.entries import covering_link, covering_sender
 from spamguard.checks.lists.store import Lists
@@ -96,7 +96,7 @@ class DnsListCheck(Check):
             granted = min(abs(points), room[sign])
             room[sign] -= granted
             findings[query.list_name] = Finding(
-                f"DNSLIST_{query.list_name.upper().replace('-', '_')}",
+                finding_name(query.list_name),
                 sign * granted,
                 f"{query.subject} ({query.role}) is on the DNS list {query.list_name}",
             )

@@ -68,6 +68,10 @@ class DnsList(Struct, frozen=True, forbid_unknown_fields=True):
         return is_summed or code in self.codes or f"{start}.*.{last}" in self.codes
 
 
+def finding_name(list_name: str) -> str:
+    return f"DNSLIST_{list_name.upper().replace('-', '_')}"
+
+
 def is_refusal(code: str) -> bool:
     return bool(_REFUSAL.fullmatch(code))
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import msgspec
 
-from spamguard.checks.rules.settings import looks_like_pattern
+from spamguard.checks.rules.terms import looks_like_pattern
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
 from spamguard.db.database import Search, Slice, page_of

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from spamguard.checks.rules.settings import FIELDS, MAX_RULE_POINTS
+from spamguard.checks.rules.settings import MAX_RULE_POINTS
 from spamguard.envelope import Envelope
 from spamguard.pipeline import UNREAD, Pipeline
 from spamguard.site import settings_of, settings_type
 
+FIELDS = ("subject", "body", "links", "attachments", "from", "reply-to", "to", "cc", "list-id", "mail-from")
 GROUPS = {"sales": {"members": ["ann@x.example"]}, "staff": {"members": ["ann@x.example", "bob@x.example"]}}
 
 
@@ -126,5 +127,5 @@ def test_rules_together_are_bounded(sign):
 
 def test_a_change_to_the_lists_does_not_compile_the_rules_again(monkeypatch):
     pipeline = Pipeline(settings_of(rule={"a": {"any": ["regatta"], "points": 1}}), None)
-    monkeypatch.setattr("spamguard.checks.rules.Phrases", None)
+    monkeypatch.setattr("spamguard.checks.rules.matching.Phrases", None)
     assert pipeline.with_stored(UNREAD).scan(Envelope(), b"\nregatta")[0].score == 1

@@ -2,7 +2,6 @@
 
 import hmac
 import re
-import time
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +19,7 @@ from starlette.types import Message
 from spamguard import charts, logins
 from spamguard.console.language import CHINESE, ENGLISH, Language, preferred
 from spamguard.db.connection import Connection
+from spamguard.durations import when
 from spamguard.envelope import client_address, is_within
 from spamguard.home import Home
 from spamguard.pipeline import Pipeline
@@ -41,7 +41,7 @@ templates = Environment(
 )
 templates.globals["stylesheet"] = STYLESHEET_PATH
 templates.filters |= {
-    "when": lambda moment: time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)),
+    "when": when,
     "number": "{:,}".format,
     "points": "{:z.1f}".format,
 }

@@ -10,7 +10,7 @@ from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, WITH_A_BROK
 from tests.programs import LOOPBACK, free_port, spamguard, unbound, wait_until
 from tests.support.classifier.models import switch_off_starter
 
-IMPATIENT = patched("spamguard.cli.status", "PROBE_SECONDS = 0.1")
+IMPATIENT = patched("spamguard.status.storage", "PROBE_SECONDS = 0.1")
 
 
 def problems(**options):

@@ -11,6 +11,7 @@ from spamguard.checks.gtube import GtubeCheck
 from spamguard.checks.images import ImageTextCheck
 from spamguard.checks.keywords import KeywordCheck
 from spamguard.checks.lists import ListCheck
+from spamguard.checks.lists.limit import AllowLimitCheck
 from spamguard.checks.near_copies import CampaignCheck
 from spamguard.checks.outgoing import OutgoingCheck
 from spamguard.checks.passes import PassCheck
@@ -42,6 +43,7 @@ CHECKS: list[type[Check]] = [
     ImageTextCheck,
     AuthenticationCheck,
     FindingRuleCheck,
+    AllowLimitCheck,  # After all rules.
     GreylistCheck,  # Last, since it goes by the score.
 ]
 

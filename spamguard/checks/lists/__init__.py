@@ -1,14 +1,18 @@
 """The allow and block lists: which entries decide for a recipient, and what they do.
 
 The client, each sender and each link is judged by itself: by the most specific owner that has an entry for
-it, and then by that owner's most specific entry.
+it, and then by that owner's most specific entry. But a user's entry never overrules the postmaster's blocks,
+rules and attachment policies, unless `console.users_overrule` is set.
 """
 
 import math
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from spamguard.checks.authentication import claims_own_domain, has_failed, proven_author
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
@@ -84,10 +88,10 @@ class ListCheck(Check):
             return ()
         author = proven_author(scan) if senders else ""
         is_forged = bool(senders) and not author and self._may_be_forged(scan)
-        return [
-            _findings(client, senders, links, unread, author, is_forged, one.policy, scan)
-            for one in judgements
-        ]
+        judge = partial(_findings, client, senders, links, unread, author, is_forged, scan)
+        if self.settings.console.users_overrule:
+            return [judge(one.policy) for one in judgements]
+        return [_postmaster_first(judge, one.policy) for one in judgements]
 
     def _may_be_forged(self, scan: Scan) -> bool:
         """Of mail with no proven author. Our own addresses are the first that a forger tries."""
@@ -99,6 +103,27 @@ class ListCheck(Check):
         return is_incoming and claims_own_domain(
             scan, self.settings, authors | senders_of(scan.envelope.sender, "")
         )
+
+
+def is_allowed_by_user(findings: Iterable[Finding]) -> bool:
+    """In full. Any other owner's allow has settled the verdict."""
+    return any(one.points == -SETTLING_POINTS and one.name.startswith("ALLOWED_") for one in findings)
+
+
+def of_postmaster(policy: Policy) -> Policy:
+    """Without the user among its owners."""
+    return replace(policy, owners=policy.owners[1:]) if policy.user else policy
+
+
+def _postmaster_first(judge: Callable[[Policy], list[Finding]], policy: Policy) -> list[Finding]:
+    """A user's allow gives its points but settles nothing, so rules and attachment policies still apply."""
+    theirs = judge(of_postmaster(policy))
+    if not policy.user or any(one.points > 0 for one in theirs):
+        return theirs
+    own = judge(policy)
+    if any(one.points > 0 for one in own):
+        return own
+    return theirs if any(one.action for one in theirs) else [replace(one, action=None) for one in own]
 
 
 def _client(lists: Lists, scan: Scan) -> Covering:
@@ -140,8 +165,8 @@ def _findings(
     unread: list[EntryKind],
     author: str,
     is_forged: bool,
-    policy: Policy,
     scan: Scan,
+    policy: Policy,
 ) -> list[Finding]:
     lists = scan.stored[Lists]
     of_client = _winners([hits(lists, client, policy)])

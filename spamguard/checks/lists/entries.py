@@ -123,6 +123,11 @@ def _pattern(text: str) -> ListEntry:
     return ListEntry(spelling, EntryKind.SENDER, WILDCARD_ANCHOR)
 
 
+def names_a_domain(entry: ListEntry) -> bool:
+    """Whether it covers only senders within one domain, and that no top-level one."""
+    return entry.kind is EntryKind.SENDER and breadth_of(entry.text)[0] < -1
+
+
 def _domain_entry(domain: str) -> str:
     return domain if "." in domain else f"*.{domain}"
 

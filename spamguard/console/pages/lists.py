@@ -5,12 +5,12 @@ import time
 from starlette.responses import Response
 
 from spamguard.checks.lists import editing, store
-from spamguard.checks.lists.entries import parse_entry
+from spamguard.checks.lists.entries import names_a_domain, parse_entry
 from spamguard.checks.lists.store import ListEntry, OwnedEntry
 from spamguard.checks.reputation import LISTS as LISTS_TABLE
 from spamguard.console.browsing import explained, owner_to_add_for, owner_to_remove_for, paged
 from spamguard.console.language import phrase
-from spamguard.console.overruling import check_allowing, may_overrule
+from spamguard.console.overruling import may_overrule
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.db.database import Search, Slice, writing
@@ -61,8 +61,8 @@ def add(request: PageRequest) -> Response:
     with explained(request, request.say("That note is too long, or holds a character that cannot be shown.")):
         note = editing.parse_note(request.form.get("note", ""))
     entries = _entries(request)
-    if not blocks:
-        check_allowing(request, entries)
+    if not (blocks or may_overrule(request) or all(map(names_a_domain, entries))):
+        raise UserError(request.say("You can allow an address or a domain. Ask the postmaster for more."))
     listings = [OwnedEntry(owner, entry, expires_at, note) for entry in entries]
     with writing(request.connection):
         before = store.listed_by(request.connection, owner)

@@ -44,6 +44,13 @@ def test_what_a_user_may_release(console, home, settings, block, may):
     assert held_for(console) == []
 
 
+def test_her_own_block_is_no_way_past_the_postmasters(console):
+    run("block", "add", SENDER)
+    run("block", "add", SENDER, "--user", ANN)
+    console.client(ANN).submit("/quarantine/release", copy=id_in(arrive(console, SALE, ANN, held=True)))
+    assert held_for(console) == [ANN]
+
+
 def test_nobody_releases_a_virus_here(console, home):
     add_settings(home, OVERRULING)
     verdict = Verdict(Action.REJECT, 5.0, 5.0, (Finding(VIRUS, 0.0, "clamd found Test", Action.REJECT),))
@@ -70,17 +77,14 @@ def test_the_other_ticked_mail_is_still_released(console, home):
         ("", "0.0.0.0/0", "an address or a domain"),
         ("", "link:a.example", "an address or a domain"),
         ("", "*.com", "an address or a domain"),
-        ("", "x@mail.bad.example", "blocks mail from"),
-        ("", "mixed.example", "blocks mail from"),
-        ("", "good@mixed.example", ""),
-        (POLICY, "good@mixed.example", "Only the postmaster"),
+        ("", "*@shop*.com", "an address or a domain"),
+        ("", "news-*@shop.example", ""),
+        (POLICY, "good@mixed.example", ""),
         (POLICY + OVERRULING, "0.0.0.0/0", ""),
     ],
 )
 def test_what_a_user_may_allow(console, home, settings, entry, refusal):
     add_settings(home, settings)
-    run("block", "add", "bad.example")
-    run("block", "add", "bad@mixed.example", "--domain", "example.com")
     answer = console.client(ANN).submit("/lists/allow/add", entry=entry, back="/lists")
     assert refusal in text(answer, ".problem")
     assert stored(home, blocks=False) == ([] if refusal else [(f"user:{ANN}", entry)])

@@ -1,23 +1,18 @@
 """What a pass or a failure does to a verdict."""
 
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from spamguard.checks.reputation import ReputationCheck
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
-from spamguard.envelope import Envelope, Via
-from spamguard.outcome import Outcome
-from spamguard.pipeline import Pipeline
+from spamguard.envelope import Via
 from spamguard.site import connect, load_settings
 from spamguard.verdict import Action
 from tests.support.authentication.signing import sealed, signed
-from tests.support.classifier.models import StubModel
 from tests.support.cli.commands import run
 from tests.support.identity.site import (
-    ANN,
     BACKUP_MX,
     FORWARDER,
     SHOP,
@@ -26,9 +21,7 @@ from tests.support.identity.site import (
     message,
     received,
     results_in,
-    settings,
 )
-from tests.support.policy.marking import mark
 
 FRONT = 'trusted_authserv_ids = ["front.example.com"]'
 PASSED = "Authentication-Results: front.example.com; dmarc=pass header.from=shop.example\n"
@@ -36,38 +29,6 @@ FAILED = "Authentication-Results: front.example.com; dmarc=fail (p=reject) heade
 LIST = "List-Id: <talk.list.example>\nList-Post: <mailto:talk@list.example>\n"
 SRS = "SRS0=ab12=XY=shop.example=sales@list.example"
 BEHIND = f'[relay]\ntrusted_networks = ["127.0.0.0/8", "{BACKUP_MX}"]'
-
-
-@pytest.fixture
-def judge(home, dns, monkeypatch):
-    def judge(
-        raw,
-        address,
-        sender="sales@shop.example",
-        *,
-        more="",
-        classifier=None,
-        via=Via.MILTER,
-        seconds=10,
-        to=ANN,
-    ):
-        home.settings.write_text(settings(dns, more, seconds))
-        with monkeypatch.context() as patch:
-            patch.delenv("SPAMGUARD_OFFLINE")
-            pipeline = Pipeline.open(home, load_settings(home, None))
-            if classifier is not None:
-                pipeline = Pipeline(pipeline.settings, StubModel(classifier), pipeline.stored)
-            pipeline = pipeline.online()
-        envelope = Envelope(sender, (to,), address, "out.example", via=via)
-        [verdict] = pipeline.scan(envelope, raw)
-        return SimpleNamespace(
-            action=verdict.action,
-            outcome=Outcome("milter", envelope, len(raw), [verdict]),
-            points={finding.name: finding.points for finding in verdict.findings},
-            marked=mark(raw, verdict, pipeline.settings.marks),
-        )
-
-    return judge
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,8 @@ def test_the_most_specific_owner_wins_before_the_most_specific_entry():
     run("block", "add", "--group", "sales", "else.example")
     assert (found(), found(to=BOB)) == ("BLOCKED_SENDER", "ALLOWED_SENDER")
     run("allow", "add", "--user", "Ann+x@example.com", "*.example")
+    assert found() == "BLOCKED_SENDER"
+    configure(f'[group.sales]\nmembers = ["{ANN}"]\n[console]\nusers_overrule = true')
     assert found() == "ALLOWED_SENDER"
 
 
@@ -72,7 +74,7 @@ def test_where_groups_disagree_the_lenient_one_wins():
 
 def test_an_allowed_sender_earns_one_small_bonus_and_lifts_only_its_own_block():
     run("block", "add", "else.example", "bad.example", "192.0.2.0/24", "link:bad.example")
-    run("allow", "add", "--user", ANN, PAT, "fine.example")
+    run("allow", "add", PAT, "fine.example")
     assert verdict(sender="a@fine.example").score == verdict(sender="bounces@else.example").score == -2
     assert found(sender="a@bad.example") == "BLOCKED_SENDER"
     assert found(client="192.0.2.1") == "BLOCKED_CLIENT"

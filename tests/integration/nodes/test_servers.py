@@ -37,6 +37,7 @@ def test_a_daemon_starts_with_the_sites_model_whatever_its_copy_was(sharing):
 def test_a_start_while_the_database_is_away_heeds_the_lists_and_chosen_thresholds(nodes, postgresql_server):
     node, other = nodes
     switch_off_starter(node.home)
+    node.home.settings.write_text(node.home.settings.read_text() + "\n[console]\nusers_overrule = true\n")
     other.run("block", "add", BLOCKED_DOMAIN)
     node.start()
     other.run("allow", "add", f"eve@{BLOCKED_DOMAIN}", "--user", "zoe@example.com")

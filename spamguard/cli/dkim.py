@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import click
 
-from spamguard.checks.authentication.dkim import read_key
+from spamguard.checks.authentication.keys import read_key
 from spamguard.checks.authentication.results import domain_name
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.cli.site import opened

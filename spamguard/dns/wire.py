@@ -1,6 +1,7 @@
 """Questions to bytes, and bytes to answers (RFC 1035 section 4). No I/O."""
 
 import struct
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import ada_url
@@ -17,6 +18,7 @@ MAX_NAME = 253  # Characters, without the last dot (RFC 1035 section 2.3.4).
 MAX_LABEL = 63
 MAX_DATAGRAM = 1232  # Never fragmented: IPv6's least MTU, less the headers. Longer replies come by TCP.
 MAX_RECORDS = 500  # In an answer. A sender's domain could offer 4,000, to each of a message's queries.
+CACHED_QUESTIONS = 4096
 
 _HEADER = 12
 _IS_REPLY, _IS_TRUNCATED = 0x80, 0x02  # In the header's third byte.
@@ -39,7 +41,12 @@ class Answer(NamedTuple):
 def question_for(name: str, kind: RecordType) -> bytes | None:
     """None if there can be no such name. Packed here, since dnspython takes many times as long."""
     name = name.removesuffix(".")
-    if len(name) > MAX_NAME or not name.isprintable():
+    return _question(name, kind) if len(name) <= MAX_NAME else None
+
+
+@lru_cache(CACHED_QUESTIONS)
+def _question(name: str, kind: RecordType) -> bytes | None:
+    if not name.isprintable():
         return None
     encoded = name.lower().encode() if name.isascii() else ada_url.idna.encode(name)
     labels = encoded.split(b".")

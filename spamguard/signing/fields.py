@@ -1,7 +1,4 @@
-"""Making keys, their DNS records, and the fields of DKIM (RFC 6376, RFC 8463) and ARC (RFC 8617).
-
-dkimpy's signer does RSA in Python, whose timing depends on the key, and is quadratic on a run of spaces.
-"""
+"""Making keys, their DNS records, and the fields of DKIM (RFC 6376, RFC 8463) and ARC (RFC 8617)."""
 
 import textwrap
 import time
@@ -16,11 +13,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
-from dkim.canonicalization import Relaxed
 
 from spamguard.checks.authentication.arc import ARC_FIELDS, MAX_SETS, sealed_fields
-from spamguard.checks.authentication.canonical import CanonicalBody, Field, Header
-from spamguard.checks.authentication.dkim import MAX_RSA_BITS, MIN_RSA_BITS
+from spamguard.checks.authentication.canonical import CanonicalBody, Field, Header, canonical_fields
+from spamguard.checks.authentication.keys import MAX_RSA_BITS, MIN_RSA_BITS
 from spamguard.checks.authentication.results import Results
 from spamguard.errors import UserError
 from spamguard.signing.keys import ED25519, RSA, Key
@@ -51,11 +47,8 @@ def from_file(content: bytes) -> tuple[str, bytes]:
     try:
         if b"-----BEGIN" in content:
             private = serialization.load_pem_private_key(content, None)
-        elif len(bare := b64decode(content.strip(), validate=True)) in (
-            32,
-            64,
-        ):  # The public half may follow.
-            private = Ed25519PrivateKey.from_private_bytes(bare[:32])
+        elif len(bare := b64decode(content.strip(), validate=True)) in (32, 64):
+            private = Ed25519PrivateKey.from_private_bytes(bare[:32])  # The public half may follow.
         else:
             raise ValueError
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
@@ -120,8 +113,8 @@ def _signed(name: str, first_tag: str, key: Key, tags: str, covered: list[Field]
     """RFC 6376 section 3.7: the last field that it covers is itself, with an empty b=."""
     value = f"{first_tag}; a={key.algorithm}-sha256; d={key.domain};\n\t"
     value += f"s={key.selector}; t={int(time.time())}; {tags}\n\tb="
-    canonical = Relaxed.canonicalize_headers([*covered, _as_read((name, value))])
-    text, private = b"".join(map(b":".join, canonical)).removesuffix(b"\r\n"), _loaded(key.private)
+    text = canonical_fields([*covered, _as_read((name, value))], is_relaxed=True)
+    private = _loaded(key.private)
     if isinstance(private, Ed25519PrivateKey):
         signature = private.sign(sha256(text).digest())  # RFC 8463 section 3.
     else:

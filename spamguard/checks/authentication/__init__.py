@@ -51,9 +51,11 @@ class AuthenticationCheck(Check):
 
     def prepare(self, scan: Scan) -> Awaitable[None] | None:
         if front_servers := self._names.believed(scan.envelope.via):
+            from spamguard.checks.authentication.canonical import Header
             from spamguard.checks.authentication.results import reported_by
 
-            scan.authentication = reported_by(front_servers, scan.raw)
+            if reported := reported_by(front_servers, scan.raw):
+                scan.authentication = replace(reported, author=Header(scan.raw).author() or "")
         if scan.lookups and not scan.authentication and AUTHENTICATION.of(self.settings).enabled:
             return self._verify(scan, scan.lookups)
         return None
@@ -99,10 +101,8 @@ def proven_author(scan: Scan) -> str:
     results = scan.authentication
     if scan.logged_in_author or results is None or not results.is_aligned_pass:
         return scan.logged_in_author
-    from spamguard.checks.authentication.canonical import Header
-
     # Both readings must agree, or one user of a domain could name another in a comment or a display name.
-    author = Header(scan.raw).author() or ""
+    author = results.author
     is_agreed = senders_of("", scan.message.headers.get("from", ""), scan.raw) == {author}
     return author if is_agreed and author.endswith(f"@{results.author_domain}") else ""
 

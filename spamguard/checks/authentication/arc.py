@@ -1,6 +1,5 @@
 """ARC (RFC 8617): what a forwarder that the site trusts saw, before its changes broke SPF and DKIM."""
 
-import asyncio
 import re
 from collections.abc import Collection
 
@@ -14,6 +13,7 @@ from spamguard.dns.resolver import Lookups
 MAX_SETS = 10  # The RFC allows 50, but each costs a query and a signature.
 ARC_FIELDS = (b"arc-authentication-results", b"arc-message-signature", b"arc-seal")
 
+_SEAL_TAGS, _SIGNATURE_TAGS = frozenset(b"i a b cv d s".split()), frozenset(b"i a b bh d h s".split())
 _INSTANCE = re.compile(rb"\s*+i\s*+=\s*+(\d\d?)\s*+;")
 
 
@@ -31,7 +31,7 @@ async def check_arc(
     It is of use only if we are to add to it, or if the last sealer is trusted, since that one could have
     changed anything (section 9).
     """
-    if not (sealers or will_seal) or not message.is_whole or not (seals := _seals(message.header)):
+    if not message.is_whole or not (seals := _seals(message.header)):
         return None, False
     sealer = seals[-1].domain
     if sealer not in sealers and not will_seal:
@@ -84,13 +84,13 @@ async def _validate(lookups: Lookups, message: SignedMessage, chain: list[_Set])
     """Newest first, so that nothing counts, not even a DNS failure, until the trusted seal has held."""
     latest = chain[-1].signature
     if b"arc-seal" in latest.signed_names:
-        return (
-            "fail"  # Section 4.1.2. It forbids the other two fields as well, which large sealers have signed.
-        )
-    *seal_problems, problem = await asyncio.gather(
-        *(_problem(lookups, link.seal, b"i a b cv d s") for link in chain),
-        _problem(lookups, latest, b"i a b bh d h s"),
-    )
+        # Section 4.1.2. It forbids the other two fields as well, which large sealers have signed.
+        return "fail"
+    for link in chain:
+        link.seal.ask_for_key(lookups, _SEAL_TAGS, is_arc=True)
+    latest.ask_for_key(lookups, _SIGNATURE_TAGS, is_arc=True)
+    seal_problems = [await _problem(lookups, link.seal) for link in chain]
+    problem = await _problem(lookups, latest)
 
     def result(header: Header, body: CanonicalBody) -> str:
         fields = _fields_of(chain)
@@ -104,9 +104,9 @@ async def _validate(lookups: Lookups, message: SignedMessage, chain: list[_Set])
     return await message.examine(result)
 
 
-async def _problem(lookups: Lookups, signature: Signature, required: bytes) -> str:
+async def _problem(lookups: Lookups, signature: Signature) -> str:
     try:
-        await signature.prepare(lookups, required, is_arc=True)
+        await signature.await_key(lookups)
     except UnverifiableError as error:
         # Section 5.2.1 calls a DNS failure "fail" too. Here it must not count against the message.
         return "temperror" if error.result == "temperror" else "fail"

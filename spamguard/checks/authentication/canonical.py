@@ -2,10 +2,11 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from msgspec import Struct
+from stringzilla import contains, count, find
 
 from spamguard.checks.authentication.results import domain_name
 from spamguard.message.headers import without_comments
@@ -15,8 +16,7 @@ MAX_ADDRESSES = 64  # Read in From. An international one takes long to convert.
 
 Field = tuple[bytes, bytes]  # The name, and all that follows the colon, with CRLF line ends.
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(rb"\n([!-9;-~]++[ \t]*+):(.*+(?>\n[ \t].*+)*+)")
+_BETWEEN_FIELDS = re.compile(rb"\n(?![ \t])")
 _FROM_AFTER_BARE_CR = re.compile(rb"\r(?i:from)[ \t]*:")
 _ANY_FROM = re.compile(rb"[\r\n](?i:from)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 _AFTER_AT = re.compile(r"@\s*+([\w.-]++)")
@@ -32,15 +32,16 @@ _SAFE_END = re.compile(rb"[^ \t\r]")
 
 class Header:
     def __init__(self, raw: bytes) -> None:
-        top = b"\n" + raw[:MAX_HEADER_BYTES]
-        blank_line = _BLANK_LINE.search(top)
-        self.body_start = blank_line.end() - 1 if blank_line else len(raw)
+        self.body_start = _body_start(raw)
         self._is_whole = self.body_start <= MAX_HEADER_BYTES
-        self._block = top[1 : self.body_start + 1].removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+        self._block = _with_crlf(raw[: min(self.body_start, MAX_HEADER_BYTES)].removeprefix(BOM_UTF8))
         self._fields: dict[bytes, list[Field]] = {}
-        for name, value in _FIELD.findall(b"\n" + self._block) if self._is_whole else ():
-            field = (name, value.replace(b"\n", b"\r\n") + b"\r\n")
-            self._fields.setdefault(name.rstrip().lower(), []).append(field)
+        for field in _BETWEEN_FIELDS.split(self._block) if self._is_whole else ():
+            name, colon, value = field.partition(b":")
+            if colon:
+                value += b"\n" if value.endswith(b"\r") else b"\r\n"
+                self._fields.setdefault(name.rstrip(b" \t").lower(), []).append((name, value))
+        self._authors = self._read_authors()
 
     def named(self, name: bytes) -> list[Field]:
         """Topmost first. The name is in lower case."""
@@ -53,11 +54,11 @@ class Header:
 
     def author_domain(self) -> str | None:
         """Empty if From has no domain, as in some bounces. None if readers might see more than one."""
-        return _only({author and author.rpartition("@")[2] for author in self._authors()})
+        return _only({author and author.rpartition("@")[2] for author in self._authors})
 
     def author(self) -> str | None:
         """Likewise, of the address."""
-        return _only(self._authors())
+        return _only(self._authors)
 
     def claimed_domains(self) -> set[str] | None:
         """All that any reader might take for an author's. None if there is too much to tell."""
@@ -67,10 +68,11 @@ class Header:
             return None
         return {domain for name in names if "." in (domain := domain_name(name))}
 
-    def _authors(self) -> set[str | None]:
+    def _read_authors(self) -> set[str | None]:
         """A set, since many write `ann@example.com <ann@example.com>` without the quotes."""
         fields = self.named(b"from")
-        if len(fields) > 1 or not self._is_whole or _FROM_AFTER_BARE_CR.search(self._block):
+        has_bare_cr = count(self._block, b"\r") > count(self._block, b"\n")
+        if len(fields) > 1 or not self._is_whole or (has_bare_cr and _FROM_AFTER_BARE_CR.search(self._block)):
             return {None}
         value = fields[0][1].decode(errors="replace") if fields else ""
         addresses = _ADDRESS.findall(_LOOSE_AT.sub("@", " ".join(without_comments(value).lower().split())))
@@ -83,7 +85,40 @@ class Header:
 
 
 def _only(found: set[str | None]) -> str | None:
-    return found.pop() if len(found) == 1 else None
+    return next(iter(found)) if len(found) == 1 else None
+
+
+def _body_start(raw: bytes) -> int:
+    if raw.startswith((b"\n", b"\r\n")):
+        return raw.index(b"\n") + 1
+    start, end = len(raw), MAX_HEADER_BYTES
+    for blank_line in (b"\n\r\n", b"\n\n"):
+        if (at := find(raw, blank_line, 0, end)) >= 0:
+            start = end = at + len(blank_line)
+    return start
+
+
+def _with_crlf(text: bytes) -> bytes:
+    """As it was on the wire. Mail mostly is so still, and to count is far quicker than to replace."""
+    if count(text, b"\n") == count(text, b"\r\n"):
+        return text
+    return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def canonical_fields(fields: Iterable[Field], is_relaxed: bool) -> bytes:
+    """What is signed of them: RFC 6376 sections 3.4.1 and 3.4.2, without the last line end (section 3.7)."""
+    if is_relaxed:
+        fields = [(name.rstrip().lower(), _unfolded(value) + b"\r\n") for name, value in fields]
+    return b"".join(map(b":".join, fields)).removesuffix(b"\r\n")
+
+
+def _unfolded(value: bytes) -> bytes:
+    return _single_spaced(value.replace(b"\r\n", b"")).strip(b" ")
+
+
+def _single_spaced(text: bytes) -> bytes:
+    text = text.replace(b"\t", b" ")
+    return _SPACES.sub(b" ", text) if contains(text, b"  ") else text
 
 
 class Digest(Struct, frozen=True):
@@ -92,10 +127,7 @@ class Digest(Struct, frozen=True):
 
 
 class CanonicalBody:
-    """The two forms of RFC 6376 section 3.4, each hashed once however many signatures need it.
-
-    dkimpy's own take quadratic time on a run of spaces, and are made anew for each signature.
-    """
+    """The two forms of RFC 6376 section 3.4, each hashed once however many signatures need it."""
 
     def __init__(self, raw: bytes, start: int) -> None:
         self._raw = raw
@@ -116,21 +148,29 @@ class CanonicalBody:
         is_empty = True
         for piece in self._pieces():
             if is_relaxed:
-                piece = (
-                    _SPACES.sub(b" ", piece.replace(b"\t", b" ")).replace(b" \n", b"\n").removesuffix(b" ")
-                )
-            if text := piece.rstrip(b"\n"):
-                yield b"\r\n" * held_line_ends + text.replace(b"\n", b"\r\n")
+                piece = _single_spaced(piece).removesuffix(b" ")
+                if contains(piece, b" \r\n"):
+                    piece = piece.replace(b" \r\n", b"\r\n")
+            if end := _end_of_text(piece):
+                yield b"\r\n" * held_line_ends + piece[:end]
                 held_line_ends, is_empty = 0, False
-            held_line_ends += len(piece) - len(text)
+            held_line_ends += (len(piece) - end) // 2
         if not (is_relaxed and is_empty):
             yield b"\r\n"
 
     def _pieces(self) -> Iterator[bytes]:
-        """With LF line ends, and never cut in or just after white space or a CR."""
+        """Never cut in or just after white space or a CR."""
         start = self._start
         while start < len(self._raw):
             last = _SAFE_END.search(self._raw, start + PIECE_BYTES)
             end = last.end() if last else len(self._raw)
-            yield self._raw[start:end].replace(b"\r\n", b"\n")
+            yield _with_crlf(self._raw[start:end])
             start = end
+
+
+def _end_of_text(piece: bytes) -> int:
+    """Where its last line ends begin. A bare CR is text."""
+    if piece.endswith(b"\r"):
+        return len(piece)
+    end = len(piece.rstrip(b"\r\n"))
+    return max(end, piece.rfind(b"\r\r", end) + 1)

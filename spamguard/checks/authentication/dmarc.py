@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from spamguard.checks.authentication.results import POLICIES, MethodResult
 from spamguard.dns import TemporaryError
@@ -10,9 +11,11 @@ from spamguard.dns.resolver import Lookups
 
 MAX_WALK_QUERIES = 8  # Section 4.10.
 MAX_RECORD_LENGTH = 4096
+CACHED_RECORDS = 512
 
-Record = dict[str, str]  # Empty where there is none.
+Record = Mapping[str, str]  # Empty where there is none.
 
+_TAGS = frozenset("v p sp np psd adkim aspf pct t".split())  # The others are about reports.
 _VERSION = re.compile(r"[vV][ \t]*=[ \t]*DMARC1[ \t]*(?:;|\Z)")
 
 
@@ -55,28 +58,33 @@ class Tree:
         return record
 
 
-async def walk(lookups: Lookups, domain: str) -> Tree:
-    """Ask at all levels at once, so that the walk takes one round trip."""
+def start_walk(lookups: Lookups, domain: str) -> list[str]:
+    """Asks at all levels at once, so that the walk takes one round trip. Returns their names."""
     labels = domain.split(".")
     parents = range(min(len(labels), MAX_WALK_QUERIES) - 1, 0, -1)
-    names = [domain, *(".".join(labels[-count:]) for count in parents)]
-    records = await asyncio.gather(*(_fetch(lookups, name) for name in names))
-    return Tree(domain, dict(zip(names, records, strict=True)))
+    names = [domain, *[".".join(labels[-count:]) for count in parents]]
+    for name in names:
+        lookups.start(f"_dmarc.{name}", "TXT")
+    return names
+
+
+async def walk(lookups: Lookups, names: list[str]) -> Tree:
+    return Tree(names[0], {name: await _fetch(lookups, name) for name in names})
 
 
 async def check_dmarc(
-    lookups: Lookups, author: Tree, spf: MethodResult | None, signatures: Iterable[MethodResult]
+    lookups: Lookups, author: Tree, spf: MethodResult | None, signatures: Sequence[MethodResult]
 ) -> tuple[str, str]:
     """The result and, for a failure, the policy."""
     try:
         record = author.policy_record()
         if not record:
             return "none", ""
+        if MethodResult("pass", author.domain) in (spf, *signatures):
+            return "pass", ""
         candidates = {(outcome, record.get("adkim") == "s") for outcome in signatures}
         if spf:
             candidates.add((spf, record.get("aspf") == "s"))
-        if any(outcome == MethodResult("pass", author.domain) for outcome, _ in candidates):
-            return "pass", ""
         results = await asyncio.gather(*(_if_aligned(lookups, author, *each) for each in candidates))
     except TemporaryError:
         return "temperror", ""
@@ -99,7 +107,8 @@ async def _if_aligned(lookups: Lookups, author: Tree, outcome: MethodResult, is_
             return ""
         if outcome.domain == organisation:
             return outcome.result
-        return outcome.result if (await walk(lookups, outcome.domain)).organisation() == organisation else ""
+        other = await walk(lookups, start_walk(lookups, outcome.domain))
+        return outcome.result if other.organisation() == organisation else ""
     except TemporaryError:
         return "temperror"
 
@@ -130,10 +139,13 @@ async def _fetch(lookups: Lookups, name: str) -> Record | None:
         texts = [text for text in await lookups.query(f"_dmarc.{name}", "TXT") if _VERSION.match(text)]
     except TemporaryError:
         return None
-    if len(texts) != 1:
-        return {}  # Section 4.10: several count as none.
-    pairs = (tag.partition("=") for tag in texts[0][:MAX_RECORD_LENGTH].lower().split(";"))
-    return {tag.strip(): value.strip() for tag, _, value in pairs}
+    return _record_in(texts[0][:MAX_RECORD_LENGTH]) if len(texts) == 1 else {}  # Section 4.10.
+
+
+@lru_cache(CACHED_RECORDS)
+def _record_in(text: str) -> Record:
+    pairs = (tag.partition("=") for tag in text.lower().split(";"))
+    return {tag.strip(): value.strip() for tag, _, value in pairs if tag.strip() in _TAGS}
 
 
 def _is_within(domain: str, parent: str) -> bool:

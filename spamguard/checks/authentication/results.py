@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Self
 
@@ -27,6 +28,7 @@ _PAIR = re.compile(r"(?<!\S)([\w.-]+)(?:/\d+)? ?= ?(?![\w.-]+=[^@ ]*(?: |$))(\S+
 _POLICY_IN_COMMENT = re.compile(r'\bdmarc=fail(?=(?:[^;"(]|"[^"]{0,200}"){0,300}\((?:p|policy)=(\w+))')
 
 MAX_DOMAIN_LENGTH = 253  # RFC 1035 section 2.3.4, as text.
+CACHED_NAMES = 4096
 
 _DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 
@@ -49,6 +51,7 @@ class Results(Struct, frozen=True):
     policy: str = ""  # Of POLICIES, if DMARC failed and the domain's wish is known.
     is_excused: bool = False  # A trusted ARC sealer saw the author's domain pass.
     is_spf_of_helo: bool = False  # The sender was null.
+    author: str = ""  # The one address in From, as its signers saw it.
 
     @property
     def author_domain(self) -> str:
@@ -140,8 +143,11 @@ def _read_clauses(value: str) -> Iterator[tuple[str, str, dict[str, str]]]:
 
 def domain_name(text: str) -> str:
     """As DNS knows it, in lower case. Empty if it is no name, so the result is safe in a query or a field."""
-    if len(text) > MAX_DOMAIN_LENGTH + 1:
-        return ""
+    return _domain_name(text) if len(text) <= MAX_DOMAIN_LENGTH + 1 else ""
+
+
+@lru_cache(CACHED_NAMES)
+def _domain_name(text: str) -> str:
     if not text.isascii():
         from ada_url import idna_to_ascii
 

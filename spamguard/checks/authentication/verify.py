@@ -3,8 +3,8 @@
 import asyncio
 
 from spamguard.checks.authentication.arc import check_arc
-from spamguard.checks.authentication.dkim import SignedMessage, check_dkim
-from spamguard.checks.authentication.dmarc import Tree, check_dmarc, walk
+from spamguard.checks.authentication.dkim import SignedMessage, check_dkim, signatures_to_check
+from spamguard.checks.authentication.dmarc import Tree, check_dmarc, start_walk, walk
 from spamguard.checks.authentication.results import MethodResult, Results, domain_name, strictest
 from spamguard.checks.authentication.settings import AuthenticationSettings
 from spamguard.checks.authentication.spf import check_spf
@@ -27,12 +27,18 @@ async def verify(
     is_countable = domains is not None and len(domains) <= MAX_AUTHOR_DOMAINS
     sealers = {domain_name(sealer) for sealer in settings.trusted_arc_sealers}
     # The author's records are asked for first, so that a forger's own domain cannot use up the queries.
-    trees, signatures, (arc, is_excused), spf = await asyncio.gather(
-        asyncio.gather(*(walk(lookups, domain) for domain in domains or () if is_countable)),
-        check_dkim(lookups, message, author or ""),
-        check_arc(lookups, message, sealers, author or "", bool(settings.seal_as)),
-        check_spf(lookups, envelope),
-    )
+    walks = [start_walk(lookups, domain) for domain in domains or () if is_countable]
+    fields = signatures_to_check(lookups, message, author or "")
+    sealing = None
+    if sealers or settings.seal_as:
+        sealing = asyncio.create_task(
+            check_arc(lookups, message, sealers, author or "", bool(settings.seal_as))
+        )
+    # Those queries are all under way. Only SPF's follow one from another, so it must wait for nothing else.
+    spf = await check_spf(lookups, envelope)
+    trees = [await walk(lookups, names) for names in walks]
+    signatures = await check_dkim(lookups, message, fields)
+    arc, is_excused = await sealing if sealing else (None, False)
     result, policy = "permerror" if author is None else "none", ""
     if author:
         result, policy = await _judge(lookups, trees[0], spf, signatures)
@@ -47,15 +53,19 @@ async def verify(
     if result == "fail" and not spf:
         dmarc, policy = None, ""  # Much good mail passes by SPF alone, which was not tried.
     is_spf_of_helo = bool(spf and spf.domain and not envelope.sender)
-    return Results(spf, signatures, dmarc, arc, policy, is_excused, is_spf_of_helo)
+    return Results(
+        spf, signatures, dmarc, arc, policy, is_excused, is_spf_of_helo, message.header.author() or ""
+    )
 
 
 async def _judge(
     lookups: Lookups, author: Tree, spf: MethodResult | None, signatures: tuple[MethodResult, ...]
 ) -> tuple[str, str]:
     result, policy = await check_dmarc(lookups, author, spf, signatures)
+    if not policy:
+        return result, policy
     # Many domains leave t=y in their key for years. That earns no pass, but it is no forgery either.
     tested = [MethodResult("pass", one.domain) for one in signatures if one.result == "neutral"]
-    if policy and tested and (await check_dmarc(lookups, author, None, tested))[0] == "pass":
+    if tested and (await check_dmarc(lookups, author, None, tested))[0] == "pass":
         return result, "none"
     return result, policy

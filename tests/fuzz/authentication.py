@@ -76,6 +76,9 @@ class _Zone:
     def __init__(self, records):
         self.records = records
 
+    def start(self, name, kind):
+        pass
+
     async def query(self, name, kind):
         others = {"A": ["192.0.2.9"], "AAAA": ["2001:db8::9"]}
         return self.records if kind == "TXT" else others.get(kind, ["a.example"])

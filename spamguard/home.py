@@ -60,5 +60,9 @@ class Home:
         return self.folder / "lists"
 
     @property
+    def alias_tables(self) -> Path:
+        return self.folder / "aliases"
+
+    @property
     def spool(self) -> Path:
         return self.folder / "held"

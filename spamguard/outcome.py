@@ -61,6 +61,10 @@ class Outcome(Struct, gc=False):
     quarantine_id: str = ""  # The recipients without a delivery have their copies there already.
     is_quarantine_away: bool = False  # So mail that it would have held is delivered, tagged.
     departures: dict[int, Finding] = {}  # By place: what was done instead of a recipient's verdict, and why.
+    # Both are empty unless an alias has been replaced by its members. Then each recipient has a path, as in
+    # RCPT, and a place in the envelope that we were sent, which is None for a member.
+    paths: Sequence[str] = ()
+    sent_places: Sequence[int | None] = ()
 
     @property
     def is_arrival(self) -> bool:

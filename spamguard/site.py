@@ -3,6 +3,7 @@
 The checks are imported only when either is needed.
 """
 
+import logging
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
@@ -14,12 +15,16 @@ from spamguard.db.connection import Connection
 from spamguard.db.database import Database, writing
 from spamguard.db.store import Store
 from spamguard.durations import HOUR_SECONDS
+from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.load import read_settings
+from spamguard.settings.users import SiteAliases
 
 # Over half a day, so that machines in any two time zones still make one run a day between them.
 MIN_HOURS_APART = 13
+
+log = logging.getLogger("spamguard")
 
 _NIGHTLY_RUNS = Store({2: ["CREATE TABLE nightly_runs (started_at REAL NOT NULL)"]})
 
@@ -48,6 +53,32 @@ def settings_of(**tables: object) -> Settings:
 
 def load_settings(home: Home, named: Path | None) -> Settings:
     return read_settings(settings_type(), home, named)
+
+
+def with_alias_tables(home: Home, settings: Settings) -> Settings:
+    """With the last good version of each of the mail server's tables, for `Users`."""
+    if not settings.alias_tables.is_in_use:
+        return settings
+    from spamguard.aliases.store import kept_tables
+    from spamguard.aliases.table import AliasTable
+    from spamguard.checks.outgoing.settings import own_domains
+
+    kept = kept_tables(home, settings)
+    entries, is_current = [one.entries() for one in kept], not any(one.state().failure for one in kept)
+    tables = AliasTable(entries, settings.alias_tables, own_domains(settings), is_current)
+    return msgspec.structs.replace(settings, aliases=SiteAliases(settings.aliases, tables))
+
+
+def with_fresh_alias_tables(home: Home, settings: Settings, is_mail_waiting: bool = False) -> Settings:
+    """The same, after reading those that are out of date."""
+    if settings.alias_tables.is_in_use:
+        from spamguard.aliases.store import refresh
+
+        try:
+            refresh(home, settings, is_mail_waiting)
+        except (UserError, OSError) as error:
+            log.warning("The alias tables may be out of date, as they cannot be stored: %s", error)
+    return with_alias_tables(home, settings)
 
 
 @cache

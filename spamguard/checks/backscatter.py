@@ -107,12 +107,13 @@ class BackscatterCheck(Check):
         # Quoted-printable may have been applied to the returned header.
         ids = {spelling.decode() for one in quoted for spelling in (one[1], one[1].replace(b"=3D", b"="))}
         keys, favours = [_message_key(user, one) for one in ids], scan.stored[Reputations].favours
-        if_sent = [(REAL_BOUNCE,)] if is_from_daemon else []
+        if_sent = [(REAL_BOUNCE,)] * len(judgements) if is_from_daemon else []  # An alias has members.
+        if_not = [(BACKSCATTER,)] * len(judgements)
         if any(map(favours, keys)):
             return if_sent
         if not self._looks_forged(scan, judgements[0], quoted[0].start()):
             return ()
-        return _unless_just_sent(scan, keys, if_sent) if scan.database else [(BACKSCATTER,)]
+        return _unless_just_sent(scan, keys, if_sent, if_not) if scan.database else if_not
 
     def _looks_forged(self, scan: Scan, judgement: Judgement, id_at: int) -> bool:
         user, favours = judgement.policy.user, scan.stored[Reputations].favours
@@ -169,7 +170,7 @@ class BackscatterCheck(Check):
         store.put(connection, records.values())
 
 
-async def _unless_just_sent(scan: Scan, keys: list[int], if_sent: Found) -> Found:
+async def _unless_just_sent(scan: Scan, keys: list[int], if_sent: Found, if_not: Found) -> Found:
     """What is in memory may be a moment behind. Without the database, nothing is certain."""
     if scan.has_loop:
         import asyncio
@@ -179,7 +180,7 @@ async def _unless_just_sent(scan: Scan, keys: list[int], if_sent: Found) -> Foun
         found = await scan.query(partial(store.find, ids=keys, now=0), RECORDING_SECONDS)
     except (UserError, OSError):
         return ()
-    return if_sent if found else [(BACKSCATTER,)]
+    return if_sent if found else if_not
 
 
 def _is_from_daemon(scan: Scan, user: str) -> bool:

@@ -21,6 +21,8 @@ from spamguard.settings.policy import Thresholds
 from spamguard.settings.schema import as_toml
 from spamguard.site import load_settings
 
+MAX_FAULTS = 20  # Of aliases, that are shown.
+
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
@@ -32,7 +34,9 @@ def config() -> None:
 @config.command()
 def check() -> None:
     """Say whether the settings file is good."""
+    from spamguard.aliases.checking import faults_of
     from spamguard.checks.images import IMAGES, check_tesseract
+    from spamguard.checks.outgoing.settings import own_domains
     from spamguard.cli.serve import server_kinds
     from spamguard.daemon.listeners import open_servers
 
@@ -44,6 +48,9 @@ def check() -> None:
         check_tesseract(IMAGES.of(settings))
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+    if faults := list(faults_of(home, settings, own_domains(settings))):
+        more = [f"and {len(faults) - MAX_FAULTS:,} more"] if len(faults) > MAX_FAULTS else []
+        raise UserError(f"{path}: " + "\n".join([*map(printable, faults[:MAX_FAULTS]), *more]))
     click.echo(f"{path} is good." if path.exists() else f"There is no {path}, so the defaults hold.")
 
 
@@ -59,6 +66,7 @@ def show(user: str | None) -> None:
 
 def _for_user(home: Home, settings: Settings, user: str) -> str:
     """The thresholds now in force, and the rules and attachment policies with all that they name."""
+    from spamguard.aliases.syntax import NO_MAILBOX
     from spamguard.checks.attachments.settings import ATTACHMENTS
     from spamguard.checks.rules.settings import RULES
     from spamguard.cli.site import chosen_by
@@ -84,6 +92,8 @@ def _for_user(home: Home, settings: Settings, user: str) -> str:
         "window": windows,
     }
     notes = [f"Owners, the most specific first: {', '.join(policy.owners)}"]
+    if members := policies.users.members(user):
+        notes.append(f"Its mail goes to {', '.join(members).replace(NO_MAILBOX, 'a program or a file')}.")
     if chosen:
         notes.append("The user has chosen this tag_at: see `spamguard profile threshold`.")
     for title, window in windows.items():

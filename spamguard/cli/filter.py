@@ -94,7 +94,7 @@ def _marked(stored: bytes, user: str | None) -> bytes:
         raise UserError("Standard input is empty: pipe one message into `spamguard filter`")
     capture_logging()
     try:
-        home, settings = site()
+        home, settings = site(is_mail_waiting=True)
         pipeline = open_pipeline(home, settings, only_for=user or "")
     except PermissionError as error:
         raise UserError(

@@ -41,6 +41,8 @@ def resume(login: str) -> None:
     login = login.encode(errors="replace").decode()
     with opened() as (settings, connection), writing(connection):
         # It may have been stopped before an alias was made.
-        if not any(store.resume(connection, name) for name in (login, Users(settings.aliases).of(login))):
+        if not any(
+            store.resume(connection, name) for name in (login, Users(settings.aliases).of_login(login))
+        ):
             raise UserError(f"{login!r} is not stopped: see `spamguard outgoing list`")
     click.echo(f"{printable(login)} may send again.")

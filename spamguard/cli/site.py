@@ -18,7 +18,7 @@ from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.owners import KINDS, owner_of_kind, user_typed
 from spamguard.settings.users import Users
-from spamguard.site import connect, database, load_settings
+from spamguard.site import connect, database, load_settings, with_fresh_alias_tables
 from spamguard.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -29,10 +29,10 @@ class Site(NamedTuple):
     settings: Settings
 
 
-def site() -> Site:
+def site(is_mail_waiting: bool = False) -> Site:
     """The state folder, with the database that its settings name."""
     home = Home.find()
-    settings = load_settings(home, named_config())
+    settings = with_fresh_alias_tables(home, load_settings(home, named_config()), is_mail_waiting)
     return Site(Home(home.folder, settings.store.url), settings)
 
 

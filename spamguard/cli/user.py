@@ -22,6 +22,7 @@ from spamguard.errors import UserError
 from spamguard.history import search
 from spamguard.pipeline import feedback
 from spamguard.quarantine.store import DELETING_SECONDS, Copy, Quarantine
+from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.site import connect, stores
 
@@ -36,7 +37,7 @@ def user() -> None:
 def export(address: str) -> None:
     """Print all that is stored about a user, as one JSON object per line."""
     with opened() as (settings, connection):
-        users, name = Users(settings.aliases), user_named(settings, address, "The user")
+        users, name = _person(settings, address)
         is_empty = True
         for kind, fields in _records(connection, users, name):
             click.echo(json.dumps({"kind": kind, "user": name, **msgspec.to_builtins(fields)}))
@@ -53,7 +54,7 @@ def export(address: str) -> None:
 def erase(address: str, delete_mail: bool) -> None:
     """Erase a user's reports, profile, threshold, lists, keywords, correspondents, logins and history."""
     with opened() as (settings, connection), connection.erasing():
-        users, name = Users(settings.aliases), user_named(settings, address, "The user")
+        users, name = _person(settings, address)
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
         for known_as in users.names(name):
             erased["reports"] += feedback.erase(connection, settings, known_as)
@@ -107,8 +108,8 @@ def _set_muted(address: str, is_muted: bool) -> None:
     from spamguard.training.upkeep import refit
 
     home, settings = site()
-    name = user_named(settings, address, "The user")
-    names = Users(settings.aliases).names(name)
+    users, name = _person(settings, address)
+    names = users.names(name)
     with connect(home) as connection:
         with writing(connection):
             if is_muted:
@@ -119,6 +120,15 @@ def _set_muted(address: str, is_muted: bool) -> None:
         count = sum(reports.count(connection, known_as) for known_as in names)
         click.echo(f"{'Muted' if is_muted else 'Unmuted'} {name} (reports: {count:,}).")
         click.echo(f"Model: {refit(home, settings, connection)}.")
+
+
+def _person(settings: Settings, address: str) -> tuple[Users, str]:
+    """To erase Bob, whose mail is now forwarded to Ann, must not erase Ann."""
+    users, receiver = Users(settings.aliases), user_named(settings, address, "The user")
+    if (name := users.of_login(address)) == receiver:
+        return users, name
+    click.echo(printable(f"Mail for {name} goes to {receiver}, whose data is left out."), err=True)
+    return Users(dict(settings.aliases)), name
 
 
 def _records(connection: Connection, users: Users, name: str) -> Iterator[Record]:

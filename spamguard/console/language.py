@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from spamguard.checks.registry import CHECKS
-from spamguard.pipeline import delivery, stages
+from spamguard.pipeline import delivery, members, stages
 
 CATALOGUES = Path(__file__).with_name("catalogues")
 ENGLISH, CHINESE = "en", "zh"
@@ -17,7 +17,7 @@ _PREFERENCE = re.compile(r"(?i)(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.[0
 
 TITLES = {
     title.name: title
-    for titles in (stages.TITLES, delivery.TITLES, *(one.titles for one in CHECKS))
+    for titles in (stages.TITLES, delivery.TITLES, members.TITLES, *(one.titles for one in CHECKS))
     for title in titles
 }
 

@@ -16,6 +16,7 @@ import msgspec
 
 from spamguard.checks.images import IMAGES, check_tesseract
 from spamguard.classifier.model import Model, in_service
+from spamguard.daemon.aliases import AliasWatcher
 from spamguard.daemon.listeners import Overrides, ServerKind, fixed_at_start, open_servers, overridden
 from spamguard.daemon.log import follow_log_settings
 from spamguard.errors import UserError
@@ -23,7 +24,7 @@ from spamguard.home import Home
 from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
 from spamguard.settings.load import settings_path
-from spamguard.site import load_settings, settings_type
+from spamguard.site import load_settings, settings_type, with_alias_tables, with_fresh_alias_tables
 
 _SHARED_MEMORY = "/dev/shm"
 
@@ -70,6 +71,8 @@ class Reloader:
         follow_log_settings(settings.log)
         _check_servers(self._kinds, settings)
         model = self._read_model(lambda *_: None) if self._model_file.has_existed else None
+        settings = with_fresh_alias_tables(home, settings, is_mail_waiting=True)
+        self._aliases = AliasWatcher(home, settings)
         self.pipeline = pipeline_of(settings, model)
         self._look_for_tesseract()
 
@@ -86,6 +89,21 @@ class Reloader:
             except Exception as error:  # Whatever a file does to its reader, mail must keep flowing.
                 self.problems[file.path] = f"refused {file.path.name}, and kept what was in force: {error}"
                 log.error(self.problems[file.path])
+        if self._aliases.look(self.pipeline.settings):
+            try:
+                self._put_in_force(self.pipeline.settings, publish)
+                log.info("loaded the alias tables")
+            except OSError as error:
+                log.error("cannot hand the alias tables to the workers: %s", error)
+        self.problems.pop(self._home.alias_tables, None)
+        if self._aliases.problems:
+            self.problems[self._home.alias_tables] = "; ".join(self._aliases.problems)
+
+    def _put_in_force(self, settings: Settings, publish: Publish) -> None:
+        pipeline = pipeline_of(with_alias_tables(self._home, settings), self.pipeline.model)
+        with of_settings(settings) as copy:
+            publish(SETTINGS, copy)
+        self.pipeline = pipeline
 
     def _reload_settings(self, publish: Publish) -> None:
         path = self.settings_file.path
@@ -94,10 +112,7 @@ class Reloader:
         bound = fixed_at_start(self._kinds, self.pipeline.settings)
         settings = overridden(wanted, bound)
         _check_servers(self._kinds, settings)
-        pipeline = pipeline_of(settings, self.pipeline.model)
-        with of_settings(settings) as copy:
-            publish(SETTINGS, copy)
-        self.pipeline = pipeline
+        self._put_in_force(settings, publish)
         follow_log_settings(settings.log)
         log.info("loaded the settings in %s", path)
         self._look_for_tesseract()

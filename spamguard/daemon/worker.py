@@ -136,7 +136,7 @@ class Worker:
         settings, model = self._loaded.settings, self._loaded.model
         try:
             if content == reload.SETTINGS:
-                settings = reload.settings_in(descriptor)
+                settings = site.with_alias_tables(self._home, reload.settings_in(descriptor))
             else:
                 model = reload.model_in(descriptor, self._home.model)
             self._loaded = reload.pipeline_of(settings, model).online(self._loaded).live(self._home)

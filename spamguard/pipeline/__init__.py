@@ -29,7 +29,7 @@ from spamguard.containers.reading import PendingMessage, read
 from spamguard.db.database import Database, has_database
 from spamguard.db.revisions import Snapshot, Snapshots
 from spamguard.dns import is_offline
-from spamguard.envelope import Envelope
+from spamguard.envelope import Direction, Envelope
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.message.record import Message
@@ -38,6 +38,7 @@ from spamguard.pipeline import client, delivery
 from spamguard.pipeline.batching import Batcher
 from spamguard.pipeline.decision import decide
 from spamguard.pipeline.delivery import Abilities, Original
+from spamguard.pipeline.members import AliasMembers
 from spamguard.pipeline.policy import Policies
 from spamguard.pipeline.stages import FAILED, Stages
 from spamguard.settings import Settings
@@ -77,6 +78,7 @@ class Pipeline:
         self._batcher = Batcher(partial(_read_together, settings))
         self._checks = [check(settings, model) for check in CHECKS]
         self.policies = Policies(settings)
+        self.has_alias_tables = self.policies.users.tables is not None
         self._with_direction = partial(client.with_direction, networks=OUTGOING.of(settings).networks)
         self._take(stored)
 
@@ -88,7 +90,8 @@ class Pipeline:
         """
         model = in_service(Model.load(home.model), settings.classifier)
         stored, database = UNREAD, site.database(home)
-        user = None if only_for is None else Users(settings.aliases).of(only_for)
+        users = Users(settings.aliases)
+        user = None if only_for is None or users.members(only_for) else users.of(only_for)
         if has_database(home):
             try:
                 with database.connect() as connection:
@@ -153,10 +156,19 @@ class Pipeline:
         `is_cut` says that `raw` is only the start of the message.
         """
         envelope = self._with_direction(envelope, raw)
+        members = self._members(envelope) if self.has_alias_tables else None
         verdicts = await self._judge(
-            envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut
+            envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut, members
         )
         outcome = Outcome(server.name, envelope, len(raw), verdicts)
+        if (
+            members
+            and members.disagree
+            and original
+            and await self._can_copy(server)
+            and (sent := original())
+        ):
+            original = partial(sent._replace, paths=members.expand(outcome, sent))
         if client.is_queued_elsewhere(envelope, self.settings.relay.trusted_networks):
             server = replace(server, can_reject=False)
         to_hold = delivery.plan(outcome, server, self.settings, self.policies)
@@ -193,10 +205,14 @@ class Pipeline:
 
     def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
         run = self._runner.run if self._resolver else _without_waiting
-        return [
-            run(self._judge(self._with_direction(envelope, raw), raw, one, False, is_cut=len(raw) >= _HELD))
-            for raw, one in zip(raws, _read_together(self.settings, raws), strict=True)
-        ]
+        verdicts = []
+        for raw, one in zip(raws, _read_together(self.settings, raws), strict=True):
+            directed = self._with_direction(envelope, raw)
+            members = self._members(directed) if self.has_alias_tables else None
+            verdicts.append(
+                run(self._judge(directed, raw, one, False, is_cut=len(raw) >= _HELD, members=members))
+            )
+        return verdicts
 
     def handle_now(self, server: Abilities, envelope: Envelope, raw: bytes) -> Outcome:
         outcome = Outcome(server.name, envelope, len(raw), self.scan(envelope, raw))
@@ -224,6 +240,16 @@ class Pipeline:
     def _judgements(self, envelope: Envelope) -> list[Judgement]:
         return list(map(Judgement, map(self.policies.of, envelope.recipients or (None,))))
 
+    def _members(self, envelope: Envelope) -> AliasMembers | None:
+        """Outgoing mail is marked for nobody."""
+        is_incoming = envelope.direction is Direction.INCOMING
+        return AliasMembers(self.policies, envelope.recipients) if is_incoming else None
+
+    async def _can_copy(self, server: Abilities) -> bool:
+        if not server.can_split or self.settings.marks.shadow:
+            return False
+        return not server.most_copies or await server.most_copies() > 1
+
     async def _judge(
         self,
         envelope: Envelope,
@@ -232,6 +258,7 @@ class Pipeline:
         has_loop: bool,
         done: frozenset[Stage] = frozenset(),
         is_cut: bool = False,
+        members: AliasMembers | None = None,
     ) -> list[Verdict]:
         judgements, forged = self._judgements(envelope), self.names.forged(envelope.via)
         message, batch = read
@@ -265,7 +292,8 @@ class Pipeline:
         if self._resolver or EntryKind.NETWORK in self.stored[Lists].kinds:
             border = client.at_border(envelope, scan.raw, self.settings.relay.trusted_networks)
             scan.real_client, scan.client_address, scan.spf_envelope = border
-        unscanned = await self._stages.run(scan, judgements, done) or ("" if self.model else NO_MODEL)
+        everybody = judgements + members.judgements if members else judgements
+        unscanned = await self._stages.run(scan, everybody, done) or ("" if self.model else NO_MODEL)
         summary = Summary(
             message.headers.get("from", ""),
             message.subject,
@@ -277,7 +305,10 @@ class Pipeline:
             forged,
             forwarder_of(scan),
         )
-        return [decide(judgement, summary, unscanned) for judgement in judgements]
+        verdicts = [decide(judgement, summary, unscanned) for judgement in judgements]
+        if members:
+            members.settle(judgements, verdicts, unscanned)
+        return verdicts
 
 
 def _read_together(settings: Settings, raws: Sequence[bytes]) -> list[_Read]:

@@ -22,11 +22,13 @@ MAX_CACHED_RECIPIENTS = 16_384  # Senders make addresses up, so the cache must n
 class Policies:
     def __init__(self, settings: Settings) -> None:
         self.users = Users(settings.aliases)
+        # Where the mail server's tables make two names one, the user's own table wins.
+        names = sorted(settings.user, key=lambda name: self.users.of(name) == self.users.of_login(name))
         self._tables: dict[str, SitePolicy | OwnPolicy] = {
             owners.SITE: settings.policy,
             **{owners.of_domain(canonical_domain(name)): table for name, table in settings.domain.items()},
             **{owners.of_group(name): table for name, table in settings.group.items()},
-            **{owners.of_user(self.users.of(name)): table for name, table in settings.user.items()},
+            **{owners.of_user(self.users.of(name)): settings.user[name] for name in names},
         }
         self._groups: dict[str, list[str]] = defaultdict(list)
         for name, group in settings.group.items():
@@ -40,6 +42,7 @@ class Policies:
         self._windows = settings.window
         self._is_timed = any(table.during for table in self._tables.values())
         self._cached = lru_cache(MAX_CACHED_RECIPIENTS)(self._resolve)
+        self._members = lru_cache(MAX_CACHED_RECIPIENTS)(self._find_members)
         self._chosen: Mapping[str, float] = {}
 
     def with_chosen(self, by_user: Mapping[str, float]) -> "Policies":
@@ -54,13 +57,36 @@ class Policies:
         policy = self._cached(recipient, time.time() // 60 * 60 if self._is_timed else 0)
         return policy.choosing(self._chosen[policy.user]) if policy.user in self._chosen else policy
 
-    def _resolve(self, recipient: str | None, now: float) -> Policy:
-        user = self.users.of(recipient or "")
-        _, at, domain = user.rpartition("@")
+    def of_members(self, recipient: str, most: int) -> tuple[list[Policy], Sequence[str]]:
+        """Of an alias for several people, if no more than `most`; and their addresses, if we may use all."""
+        users, addresses = self._members(recipient)
+        if not 0 < len(users) <= most:
+            return [], ()
+        now, alias = time.time() // 60 * 60 if self._is_timed else 0, self.of(recipient).user
+        policies = []
+        for user in users:
+            policy, chosen = (
+                self._cached(recipient, now, user),
+                self._chosen.get(user, self._chosen.get(alias)),
+            )
+            policies.append(policy if chosen is None else policy.choosing(chosen))
+        return policies, addresses
+
+    def _find_members(self, recipient: str) -> tuple[Sequence[str], Sequence[str]]:
+        addresses, tables = self.users.members(recipient), self.users.tables
+        can_expand = tables and all(map(tables.can_be_sent_to, addresses))
+        return [*map(self.users.of_login, addresses)], addresses if can_expand else ()
+
+    def _resolve(self, recipient: str | None, now: float, member: str = "") -> Policy:
+        """What is set for an alias holds for its members too, as the equal of what is set for them."""
+        users = [*dict.fromkeys(filter(None, (member, self.users.of(recipient or ""))))]
+        # A line in the mail server's tables must not take an address out from under its domain's settings.
+        addresses = [*users, self.users.of_login(recipient or "")]
+        domains = dict.fromkeys(address.rpartition("@")[2] for address in addresses if "@" in address)
         ranks = (
-            [owners.of_user(user)] if user else [],
-            self._groups.get(user, []),
-            [owners.of_domain(domain)] if at else [],
+            [*map(owners.of_user, users)],
+            [*dict.fromkeys(group for user in users for group in self._groups.get(user, ()))],
+            *([owners.of_domain(domain)] for domain in domains),
             [owners.SITE],
         )
         tables = [[self._tables[owner] for owner in rank if owner in self._tables] for rank in ranks]
@@ -71,7 +97,7 @@ class Policies:
         demands = (action for action, whose in self._demanders.items() if not whose.isdisjoint(ranked))
         # A user who raised tag_at above an inherited reject_at wants the mail in between.
         lines = tag_at, max(tag_at, quarantine_at), max(tag_at, reject_at)
-        return Policy(*lines, ranked, user, next(demands, Action.TAG))
+        return Policy(*lines, ranked, next(iter(users), ""), next(demands, Action.TAG))
 
     def _points(self, key: str, ranks: Sequence[Sequence[SitePolicy | OwnPolicy]], now: float) -> float:
         """From the most specific rank that sets the key. Where its tables disagree, the most lenient wins."""

@@ -45,7 +45,7 @@ def send_digests(
                 if not (problem := stoppage):
                     courier, link = (
                         Courier(route(), connection),
-                        _link(connection, settings, users.of(address)),
+                        _link(connection, settings, users.of(address)) if users.reads_alone(address) else "",
                     )
                     problem = courier.tell(
                         address, _digest(address, copies, settings.quarantine.keep_days, link)

@@ -13,6 +13,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from msgspec import Meta, Struct
 
 from spamguard.settings.address import Address
+from spamguard.settings.aliases import AliasTableSettings
 from spamguard.settings.classifier import ClassifierSettings
 from spamguard.settings.console import ConsoleSettings
 from spamguard.settings.policy import GroupPolicy, OwnPolicy, SitePolicy, check_thresholds
@@ -224,6 +225,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             "They choose whose thresholds apply, and do not redirect mail."
         ),
     ] = {}
+    alias_tables: AliasTableSettings = AliasTableSettings()
     window: Annotated[
         dict[str, Window],
         Meta(description="A [time window](rules.md#time-windows), open when all that it names holds."),
@@ -237,7 +239,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     upkeep: UpkeepSettings = UpkeepSettings()
 
     def __post_init__(self) -> None:
-        check_names(self.aliases, self.domain, self.user, self.group)
+        # Without the mail server's tables, whose changes must not make the settings invalid.
+        check_names(dict(self.aliases), self.domain, self.user, self.group)
         check_thresholds(
             self.policy, {"domain": self.domain, "group": self.group, "user": self.user}, self.window
         )

@@ -3,7 +3,7 @@
 An owner is a string, as the database keeps it and as commands show it.
 """
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
@@ -83,17 +83,19 @@ def rank_of(owner: str) -> int:
 ScopedTable = TypeVar("ScopedTable", bound=Scoped)
 
 
-def by_owner(tables: Mapping[str, ScopedTable], aliases: dict[str, str]) -> dict[str, dict[str, ScopedTable]]:
+def by_owner(
+    tables: Mapping[str, ScopedTable], aliases: dict[str, str], for_logins: bool = False
+) -> dict[str, dict[str, ScopedTable]]:
     users = Users(aliases)
     filed: dict[str, dict[str, ScopedTable]] = {}
     for name, table in tables.items():
-        filed.setdefault(owner_of(table, users), {})[name] = table
+        filed.setdefault(owner_of(table, users.of_login if for_logins else users.of), {})[name] = table
     return filed
 
 
-def owner_of(table: Scoped, users: Users) -> str:
+def owner_of(table: Scoped, user_of: Callable[[str], str]) -> str:
     if table.user is not None:
-        return of_user(users.of(table.user))
+        return of_user(user_of(table.user))
     if table.group is not None:
         return of_group(table.group)
     return SITE if table.domain is None else of_domain(canonical_domain(table.domain))
@@ -137,7 +139,7 @@ def demands_of(tables: Iterable[Scoped], aliases: dict[str, str]) -> list[tuple[
     """The owner and the action of each table that has an `action`."""
     users = Users(aliases)
     return [
-        (owner_of(table, users), Action(action))
+        (owner_of(table, users.of), Action(action))
         for table in tables
         if (action := getattr(table, "action", None))
     ]

@@ -4,27 +4,86 @@ import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
 from spamguard.settings.policy import GroupPolicy
 
 MAX_LABEL_CHARACTERS = 63  # RFC 1035 section 2.3.4. Punycode takes quadratic time on longer ones.
+_MAX_ROUNDS = 4  # From `[aliases]` to the mail server's tables and back.
 
 _DOMAIN = r"[^\s@*,;<>.]+(?:\.[^\s@*,;<>.]+)*\.?"
 _ADDRESS_OR_LOGIN = rf"[^\s@*,;<>]+(?:@{_DOMAIN})?"
 
 
+class ServerTables(Protocol):
+    """See `AliasTable`."""
+
+    def user(self, address: str) -> str: ...
+    def account(self, address: str) -> str: ...
+    def login(self, account: str) -> str: ...
+    def destinations(self, address: str) -> list[str]: ...
+    def can_be_sent_to(self, destination: str) -> bool: ...
+
+
+class SiteAliases(dict[str, str]):
+    """The settings' `[aliases]`, with the mail server's tables behind it."""
+
+    def __init__(self, own: Mapping[str, str], tables: ServerTables) -> None:
+        super().__init__(own)
+        self.tables = tables
+
+
 class Users:
+    """`[aliases]` says that two names are one person's. The mail server's tables only say where mail goes.
+
+    So a login is never followed through those: that Bob's mail is forwarded to Ann does not make him Ann.
+    """
+
     def __init__(self, aliases: Mapping[str, str]) -> None:
         self._aliases = {_mailbox(alias): _mailbox(user) for alias, user in aliases.items()}
+        self.tables = aliases.tables if isinstance(aliases, SiteAliases) else None
 
     def of(self, address_or_login: str) -> str:
-        """The one name under which this user's settings are kept."""
+        """The one name under which the settings for this recipient's mail are kept."""
         mailbox = _mailbox(address_or_login)
-        return self._aliases.get(mailbox, mailbox)
+        if not (self.tables and mailbox):
+            return self._aliases.get(mailbox, mailbox)
+        user = self._aliases.get(mailbox) or folded(address_or_login)
+        for _ in range(_MAX_ROUNDS):
+            last, user = user, self.of_login(self.tables.user(user))
+            if user == last:
+                break
+        return user
+
+    def of_login(self, login: str) -> str:
+        """The user who logs in by this name, wherever their mail goes."""
+        mailbox = _mailbox(login)
+        if not self.tables:
+            return self._aliases.get(mailbox, mailbox)
+        account = self.tables.account(mailbox)
+        tied = map(self._aliases.get, (mailbox, account, self.tables.login(account)))
+        return self.tables.account(next(filter(None, tied), account))
+
+    def is_address_of(self, address: str, login: str) -> bool:
+        """Whether it is this login's own, or its mail goes to this login alone."""
+        return self.of_login(login) in (self.of_login(address), self.of(address))
+
+    def members(self, recipient: str) -> list[str]:
+        """Where its mail goes, if that is to several places."""
+        address = self._aliases.get(_mailbox(recipient)) or folded(recipient)
+        found = self.tables.destinations(address) if self.tables else []
+        return found if len(found) > 1 else []
+
+    def reads_alone(self, address: str) -> bool:
+        """Whether mail to it reaches its own user and nobody else."""
+        return self.of(address) == self.of_login(address) and not self.members(address)
 
     def names(self, user: str) -> list[str]:
         """The user and its aliases: what was stored before an alias was made is under the alias's name."""
-        return [user, *(alias for alias, target in self._aliases.items() if target == user != alias)]
+        if not self.tables:
+            return [user, *(alias for alias, target in self._aliases.items() if target == user != alias)]
+        others = [*self._aliases, user.rpartition("@")[0]]
+        return [*dict.fromkeys([user, *(name for name in others if name and self.of_login(name) == user)])]
 
 
 def canonical_domain(domain: str) -> str:
@@ -59,10 +118,21 @@ def is_address_or_login(text: str) -> bool:
     return re.fullmatch(_ADDRESS_OR_LOGIN, text) is not None
 
 
-def _mailbox(address: str) -> str:
+def folded(address: str) -> str:
+    """As the mail server looks it up, which is with its +tag."""
+    if address.isascii() and '"' not in address and not address.endswith("."):
+        return address.lower()
     local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
-    local = unicodedata.normalize("NFC", local).lower().strip('"')
-    return (local.partition("+")[0] or local) + at + canonical_domain(domain)
+    return unicodedata.normalize("NFC", local).lower().strip('"') + at + canonical_domain(domain)
+
+
+def without_tag(address: str) -> str:
+    local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
+    return (local.partition("+")[0] or local) + at + domain
+
+
+def _mailbox(address: str) -> str:
+    return without_tag(folded(address)) if "+" in address else folded(address)
 
 
 def check_names(

@@ -67,8 +67,8 @@ async def sign(
 def _keys_of_sender(keyring: Keyring, envelope: Envelope, author: str, users: Users) -> list[Key]:
     """Those of the author's domain, unless it is not the sender's: one site may host many customers."""
     local_part, _, domain = author.rpartition("@")
-    keys, login = keyring.covering(domain), users.of(envelope.login)
-    if not keys or login == users.of(author):
+    keys, login = keyring.covering(domain), users.of_login(envelope.login)
+    if not keys or users.is_address_of(author, envelope.login):
         return keys
     # A login that names no domain leaves only the envelope, which the mail server can tie to it.
     if sender := login if "@" in login else envelope.sender:

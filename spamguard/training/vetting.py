@@ -54,7 +54,7 @@ class HeardReports:
     def of(cls, connection: Connection, settings: Settings) -> "HeardReports":
         """A middle rating is a matter of taste, and a heading is too little: neither teaches the site."""
         users = Users(settings.aliases)
-        muted = {name for user in influence.muted(connection) for name in users.names(users.of(user))}
+        muted = {name for user in influence.muted(connection) for name in users.names(users.of_login(user))}
         overruled = {user: overruled_reports(connection, user) for user in reports.users(connection)}
         plain = [
             (report.user, report.digest, report.rating)

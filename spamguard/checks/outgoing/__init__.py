@@ -44,7 +44,7 @@ class OutgoingCheck(Check):
         if login := scan.envelope.login:
             users = self._senders.users
             authors = senders_of("", scan.message.headers.get("from", ""), scan.raw)
-            if len(authors) == 1 and users.of(author := authors.pop()) == users.of(login):
+            if len(authors) == 1 and users.is_address_of(author := authors.pop(), login):
                 scan.logged_in_author = author
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:

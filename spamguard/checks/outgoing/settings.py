@@ -83,26 +83,28 @@ class Senders:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.users = settings, Users(settings.aliases)
         self._domains = frozenset(own_domains(settings))
-        self._tables = owners.by_owner(OWN_LIMITS.of(settings), settings.aliases)
+        self._tables = owners.by_owner(OWN_LIMITS.of(settings), settings.aliases, for_logins=True)
         self._members = {
-            owners.of_group(name): set(map(self.users.of, group.members))
+            owners.of_group(name): set(map(self.users.of_login, group.members))
             for name, group in settings.group.items()
             if owners.of_group(name) in self._tables
         }
 
     def login_of(self, envelope: Envelope) -> str:
         """Without one, the envelope's sender stands in: one server may send for the whole site."""
-        name = self.users.of(envelope.login or envelope.sender)[:MAX_NAME_CHARACTERS]
+        name = self.users.of_login(envelope.login or envelope.sender)[:MAX_NAME_CHARACTERS]
         return name.encode(errors="replace").decode()
 
     def is_outside(self, recipient: str, login: str) -> bool:
         """The sender's domain says nothing, since a thief can write any."""
-        _, at, domain = self.users.of(recipient).rpartition("@")
+        _, at, domain = self.users.of_login(recipient).rpartition("@")
         return bool(at) and domain not in self._domains and not login.endswith(f"@{domain}")
 
     def has_own_sender(self, envelope: Envelope) -> bool:
         """Whether a bounce would reach one of our users."""
-        return bool(envelope.sender) and not self.is_outside(envelope.sender, self.users.of(envelope.login))
+        return bool(envelope.sender) and not self.is_outside(
+            envelope.sender, self.users.of_login(envelope.login)
+        )
 
     def limit(self, key: str, login: str) -> float:
         """From the most specific tables that set it. Where those disagree, the most lenient wins."""

@@ -42,8 +42,8 @@ def account_named(typed: str, settings: Settings) -> Account | None:
     if not (is_address_or_login(login) and login.isprintable()) or '"' in login:  # Quotes would fold again.
         return None
     users, domain = Users(settings.aliases), settings.console.login_domain
-    user = users.of(login)
-    return Account(login, users.of(f"{user}@{domain}") if domain and "@" not in user else user)
+    user = Users(dict(settings.aliases)).of(login)  # So that `login_domain` comes before `myorigin`.
+    return Account(login, users.of_login(f"{user}@{domain}" if domain and "@" not in user else user))
 
 
 def show_form(request: PageRequest) -> Response:

@@ -109,7 +109,7 @@ async def answer(
     outcome, abilities = Outcome("milter", envelope, message.size, []), terms.abilities
     try:
         original = partial(resendable, envelope, message)
-        if len(envelope.recipients) > 1:
+        if len(envelope.recipients) > 1 or message.pipeline.has_alias_tables:
             abilities = replace(abilities, most_copies=partial(copies.most, original))
         outcome = await message.pipeline.handle(
             abilities, envelope, message.to_scan(), original, message.is_cut
@@ -117,10 +117,11 @@ async def answer(
         outcome.size = message.size
         result, packets = _translated(outcome, message, terms)
         # Last, since nothing may fail once they are on their way.
-        if len(outcome.deliveries) > 1 and not outcome.refusal:
+        if (len(outcome.deliveries) > 1 or (outcome.paths and outcome.deliveries)) and not outcome.refusal:
             resent = original()
             assert resent  # Or there would be only one.
-            result += f", with separate copies: {' '.join(await copies.send(outcome, resent))}"
+            if names := await copies.send(outcome, resent):
+                result += f", with separate copies: {' '.join(names)}"
     except Exception as error:
         # Were we just to hang up, some mail servers would pass the message on with its forged fields.
         if isinstance(error, OSError | UserError):
@@ -147,14 +148,16 @@ def _translated(outcome: Outcome, message: Incoming, terms: Terms) -> tuple[str,
         return f"quarantined: id {outcome.quarantine_id}", codec.DISCARD
     delivery = outcome.deliveries[0]  # Good mail, if there is any, takes the usual way.
     result = "accepted" if delivery.action is Action.ACCEPT else "tagged"
-    packets = list(_edits(delivery.edits, message, terms))
-    if len(delivery.places) < len(message.rcpt_arguments):
-        staying = set(delivery.places)
+    packets, places = list(_edits(delivery.edits, message, terms)), delivery.places
+    if outcome.paths:
+        places = [sent for place in places if (sent := outcome.sent_places[place]) is not None]
+    if len(places) < len(message.rcpt_arguments):
+        staying = set(places)
         leaving = (one for place, one in enumerate(message.rcpt_arguments) if place not in staying)
         packets += map(codec.remove_recipient, leaving)
     if outcome.quarantine_id:
         result += f", partly quarantined as {outcome.quarantine_id}"
-    return result, b"".join(packets) + codec.CONTINUE
+    return result, b"".join(packets) + codec.CONTINUE if places else codec.DISCARD
 
 
 def _edits(edits: Edits, message: Incoming, terms: Terms) -> Iterator[bytes]:

@@ -68,8 +68,16 @@ class Copies:
         return max(2, min(MAX_COPIES, MAX_COPIED_BYTES // len(message.text)))
 
     async def send(self, outcome: Outcome, message: Resendable) -> list[str]:
-        """All deliveries but the first. Returns their names in the spool, or raises and leaves none there."""
-        names = await asyncio.to_thread(self._spooled, outcome.deliveries[1:], message)
+        """To all whom the mail server's own copy does not serve: that is the first, and goes to no member.
+
+        Returns their names in the spool, or raises and leaves none there.
+        """
+        first, *others = outcome.deliveries
+        if outcome.paths:
+            message = message._replace(paths=outcome.paths)
+            if members := [place for place in first.places if outcome.sent_places[place] is None]:
+                others.insert(0, replace(first, places=members))
+        names = await asyncio.to_thread(self._spooled, others, message)
         self._retrier.send_now(names)
         return names
 

@@ -20,7 +20,7 @@ from spamguard.pipeline.delivery import Abilities, Resendable
 from spamguard.quarantine.store import Arrival
 from spamguard.servers import Service
 from spamguard.smtp.next_hop import HOP_FAILED, Transaction
-from spamguard.smtp.paths import EXTENSIONS, Path
+from spamguard.smtp.paths import EXTENSIONS, Path, parse_recipient
 from spamguard.smtp.replies import OUR_FAULT, Reply
 from spamguard.spool.retry import hold
 from spamguard.spool.store import Spool
@@ -85,7 +85,10 @@ async def _send(
     service: Service, outcome: Outcome, transaction: Transaction, marked: Marker
 ) -> tuple[Reply, str]:
     """The answer for the client, and the result."""
-    reply, failures = await _send_copies(transaction, outcome.deliveries, marked)
+    everybody = transaction.recipients
+    if outcome.paths:
+        everybody = [parse_recipient(f"TO:{path}") for path in outcome.paths]
+    reply, failures = await _send_copies(transaction, everybody, outcome.deliveries, marked)
     if reply.permanent and outcome.quarantine_id:  # The hop's refusal is not for those whose copy we keep.
         reply = _quarantined(outcome)
     if not reply.ok:
@@ -105,10 +108,9 @@ async def _send(
 
 
 async def _send_copies(
-    transaction: Transaction, deliveries: Sequence[Delivery], marked: Marker
+    transaction: Transaction, everybody: Sequence[Path], deliveries: Sequence[Delivery], marked: Marker
 ) -> tuple[Reply, list[Failure]]:
     """The answer for the client and, if that is 250, who has not got the message."""
-    everybody = transaction.recipients
     accepted: Reply | None = None
     failures: list[Failure] = []
     deadline = 0.0

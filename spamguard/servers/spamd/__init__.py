@@ -202,7 +202,10 @@ def _login(account: int) -> str:
 
 
 def _check_right(settings: Settings, account: int, user: str) -> None:
-    if not _is_trusted(settings, account) and Users(settings.aliases).of(login := _login(account)) != user:
+    if (
+        not _is_trusted(settings, account)
+        and Users(settings.aliases).of_login(login := _login(account)) != user
+    ):
         raise BadRequestError(
             f"the account {login} may not report for {user}; "
             "make it that user's login in [aliases], or add it to trusted_accounts under [reports]",

@@ -1,0 +1,185 @@
+"""Whose an address is, by the mail server's tables; and what happens when those are wrong or away."""
+
+import json
+import sys
+
+import pytest
+
+from spamguard.aliases import sources
+from spamguard.aliases.store import kept_tables
+from spamguard.console.pages.login import account_named
+from spamguard.site import load_settings, with_fresh_alias_tables
+from tests.programs import CHECKOUT, wait_until
+from tests.support.aliases import users_of, write_tables
+from tests.support.cli.commands import _invoke, refusal, run, verdicts, write_settings
+
+ANN, BOB, SALES = "ann@example.com", "bob@example.com", "sales@example.com"
+MAIL = CHECKOUT / "demo/mail/meeting.eml"
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(home, monkeypatch):
+    home.create()
+    monkeypatch.setattr(sources, "SETTLED_SECONDS", 0)
+
+
+@pytest.fixture
+def table(home, tmp_path):
+    write_settings(home, f'[alias_tables]\nfiles = ["{tmp_path}/table"]\n')
+    (tmp_path / "table").write_text(f"lee@example.com {ANN}\n{SALES} {ANN}, {BOB}\n")
+    return tmp_path / "table"
+
+
+def problem(home):
+    return kept_tables(home, load_settings(home, None))[0].problem()
+
+
+def use_program(home, code, more=""):
+    write_settings(home, f"[alias_tables]\ncommand = {json.dumps([sys.executable, '-c', code])}\n{more}")
+
+
+def test_an_address_is_the_last_user_whom_all_its_mail_reaches(home, tmp_path):
+    write_settings(home, write_tables(tmp_path) + '[aliases]\ndana = "dana@example.com"\n')
+    users = users_of(home)
+    expected = {
+        "A.Lee+news@OLD.example": ANN,
+        "twice@example.com": ANN,
+        "webmaster@localhost": ANN,
+        "ann+shop@example.com": "eve@example.com",
+        "sales@old.example": SALES,
+        "copied@example.com": "copied@example.com",
+        "anybody@shop.example": BOB,
+        "webmaster@example.com": "webmaster@example.com",
+        "odd:name@localhost": "dana@example.com",
+        "archive@localhost": "archive@mx.example.com",
+        "frank": "frank@mx.example.com",
+    }
+    assert {address: users.of(address) for address in expected} == expected
+    assert all(users.of(user) == user for user in expected.values())
+    assert users.members("tickets@localhost") == ["|", "dana@mx.example.com"]
+    assert "is good" in run("config", "check")
+
+
+def test_a_user_who_forwards_to_the_outside_stays_ours(home, table):
+    table.write_text(f"lee@example.com {ANN}\n{ANN} ann@elsewhere.example\n")
+    settings = home.settings.read_text() + '[domain."example.com"]\ntag_at = 7\n'
+    write_settings(home, settings)
+    assert "tag_at = 7" in run("config", "show", "--user", "lee@example.com")
+    write_settings(home, settings + '[outgoing]\ndomains = ["example.com"]\n')
+    assert users_of(home).of("lee@example.com") == ANN
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        (f"*@example.com {ANN}", "line 2: '*@example.com' never matches"),
+        (f"/^info@/ {ANN}", "never matches"),
+        (f"info@ {ANN}", "never matches"),
+        (f"LEE@example.com {BOB}", "an earlier line has the same name"),
+        ("info@example.com", "is not a name followed by its addresses"),
+        ("a@example.com b@example.com\nb@example.com a@example.com, c@example.com", "into a loop"),
+        ("@a.example @b.example\n@b.example @a.example", "into a loop"),
+        ("root: ann", "until mydestination is set"),
+        ("root ann", "until myorigin"),
+        ("all: :include:/no/such/list", "cannot include /no/such/list"),
+    ],
+)
+def test_an_entry_that_cannot_match_fails_the_check_and_spoils_no_other(home, table, line, complaint):
+    table.write_text(f"lee@example.com {ANN}\n{line}\n")
+    result = _invoke(["config", "check"])
+    assert result.exit_code == 1
+    assert complaint in result.stderr
+    assert users_of(home).of("lee@example.com") == ANN
+    assert users_of(home).of("a@example.com") == "a@example.com"
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [
+        '"old.example" = "new.example"',
+        '"alt.de" = "neu.de"',
+        f'"example.com" = "{ANN}"',
+        f'"info:" = "{ANN}"',
+        f'"/^info/" = "{ANN}"',
+        f'"info\\u200b@example.com" = "{ANN}"',
+    ],
+)
+def test_nor_does_such_an_alias_in_the_settings_pass(home, alias):
+    write_settings(home, f'[aliases]\n"ann.li" = "{ANN}"\n{alias}\n')
+    assert "never matches" in refusal("config", "check")
+
+
+@pytest.mark.parametrize("text", [None, "", "lee@example.com bob@exa", "x@a.example y\nlee@\n", "\0\0\n"])
+def test_a_file_that_is_gone_or_half_written_leaves_the_last_good_table(home, table, text):
+    assert users_of(home).of("lee@example.com") == ANN
+    table.unlink() if text is None else table.write_text(text)
+    users = users_of(home)
+    assert users.of("lee@example.com") == ANN
+    assert not users.tables.can_be_sent_to(ANN)
+    assert "the last good table is kept" in problem(home)
+    table.write_text("# None.\n")
+    assert users_of(home).of("lee@example.com") == "lee@example.com"
+    assert not problem(home)
+
+
+@pytest.mark.parametrize(
+    ("code", "complaint"),
+    [
+        ("print('a@example.com b@example.com'); exit('no server')", "status 1: no server"),
+        ("import time; time.sleep(600)", "longer than"),
+        ("while True: print('a@example.com b@example.com')", "larger than"),
+    ],
+)
+def test_a_command_has_limits(home, monkeypatch, code, complaint):
+    monkeypatch.setattr(sources, "MAX_BYTES", 2**16)
+    use_program(home, code, "command_timeout = 0.2" * ("sleep" in code))
+    assert users_of(home).of("a@example.com") == "a@example.com"
+    assert complaint in problem(home)
+
+
+def test_a_command_runs_once_for_all_and_mail_does_not_wait_for_it_again(home, tmp_path):
+    runs, gate = tmp_path / "runs", tmp_path / "gate"
+    code = f"""import os, time
+open({str(runs)!r}, "a").write("x")
+while not os.path.exists({str(gate)!r}): time.sleep(0.02)
+print("{SALES} {ANN}\\n{SALES}", open({str(gate)!r}).read())"""
+    gate.write_text(BOB)
+    use_program(home, code)
+    assert [users_of(home, True).members(SALES) for _ in range(3)] == [[ANN, BOB]] * 3
+    assert runs.read_text() == "x"
+    gate.unlink()
+    use_program(home, code, "command_every_seconds = 1")
+    wait_until(lambda: users_of(home, True).members(SALES) == [ANN, BOB] and runs.read_text() == "xx")
+    (tmp_path / "next").write_text("eve@example.com")
+    (tmp_path / "next").rename(gate)
+    use_program(home, code)
+    wait_until(lambda: users_of(home, True).members(SALES) == [ANN, "eve@example.com"])
+
+
+@pytest.mark.usefixtures("trained_home", "table")
+def test_a_shared_copy_is_flagged_only_if_all_members_flag_it_and_names_none():
+    def verdict(user):
+        return verdicts("--user", user, "-", stdin=b"From: x@spam.example\n" + MAIL.read_bytes())[0]
+
+    run("block", "add", "spam.example", "--user", ANN)
+    assert verdict("lee@example.com")["action"] == "tag"
+    assert verdict(SALES)["action"] == "accept"
+    run("block", "add", "x@spam.example", "--user", BOB)
+    assert verdict(SALES)["action"] == "tag"
+    assert "user:" not in str(verdict(SALES))
+    run("block", "remove", "x@spam.example", "--user", BOB)
+    run("block", "add", "x@spam.example", "--user", SALES)
+    assert verdict(SALES)["action"] == "tag"
+
+
+def test_forwarding_does_not_make_two_people_one(home, table):
+    for user in (ANN, BOB):
+        run("block", "add", "spam.example", "--user", user)
+    table.write_text(f"{BOB} {ANN}\n{SALES} {ANN}, eve@example.com\n")
+    settings = with_fresh_alias_tables(home, load_settings(home, None))
+    assert account_named(BOB, settings).user == BOB
+    assert users_of(home).names(ANN) == [ANN]
+    assert [users_of(home).reads_alone(one) for one in (ANN, BOB, SALES)] == [True, False, False]
+    assert f"Erased {BOB}" in run("user", "erase", BOB)
+    assert ANN in (listed := run("block", "list"))
+    assert BOB not in listed

@@ -67,7 +67,10 @@ class AliasTable:
             if step.stage == _DELIVERED:
                 return self.account(without_tag(user))
             if len(following := self._following(step)) > 1:
-                ends = self.destinations(step.address)
+                try:
+                    ends = [*dict.fromkeys(self._ends(step.address))]
+                except _LoopError:
+                    break
                 step = _Step(ends[0] if len(ends) == 1 else user, _DELIVERED)
             else:
                 (step,) = following

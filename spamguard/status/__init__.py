@@ -13,7 +13,7 @@ from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.load import settings_path
 from spamguard.site import load_settings
-from spamguard.status import peers, storage
+from spamguard.status import aliases, peers, storage
 from spamguard.status.daemons import Daemons
 from spamguard.status.lines import Line, Topic, fact, problem, topic
 
@@ -41,6 +41,7 @@ def probes(home: Home, named_settings: Path | None, in_force: Settings | None = 
             (serving.title, lambda: [serving]),
             _probe("Next hop", *map(peers.next_hop, relays)),
             _probe("Copies", peers.copies(settings)),
+            _probe("Aliases", aliases.tables(home, settings, is_served=bool(in_force or daemons.relays))),
             _probe("DNS", *([peers.resolvers(settings)] if known else [])),
             _probe("DNS lists", peers.dns_lists(settings, daemons.set_aside)),
             _probe("Viruses", peers.clamd(settings)),

@@ -64,7 +64,7 @@ def with_alias_tables(home: Home, settings: Settings) -> Settings:
     from spamguard.checks.outgoing.settings import own_domains
 
     kept = kept_tables(home, settings)
-    entries, is_current = [one.entries() for one in kept], not any(one.state().failure for one in kept)
+    entries, is_current = [one.entries() for one in kept], all(one.state().is_current for one in kept)
     tables = AliasTable(entries, settings.alias_tables, own_domains(settings), is_current)
     return msgspec.structs.replace(settings, aliases=SiteAliases(settings.aliases, tables))
 

@@ -153,10 +153,12 @@ def _as_owner_of(folder: Path) -> Iterator[None]:
     group, groups = os.getegid(), os.getgroups()
     try:
         try:
-            os.initgroups(pwd.getpwuid(owner.st_uid).pw_name, owner.st_gid)
-        except KeyError:
-            os.setgroups([])
-        os.setegid(owner.st_gid)
+            account = pwd.getpwuid(owner.st_uid)
+            own_group, own_groups = account.pw_gid, os.getgrouplist(account.pw_name, account.pw_gid)
+        except KeyError:  # In a container it may be only a number.
+            own_group, own_groups = owner.st_uid, []
+        os.setgroups(own_groups)
+        os.setegid(own_group)
         os.seteuid(owner.st_uid)
         yield
     finally:

@@ -39,6 +39,10 @@ class TableState(Struct, frozen=True):
     looked_whole: bool = False
     fault: str = ""  # The first line that was left out.
 
+    @property
+    def is_current(self) -> bool:
+        return bool(self.read_at) and not self.failure
+
 
 class KeptTable:
     def __init__(self, home: Home, source: Source) -> None:
@@ -56,7 +60,7 @@ class KeptTable:
 
     def version(self) -> tuple[Signature, bool]:
         """It changes when the entries do, and when the source fails or recovers."""
-        return signature(self._entries), bool(self.state().failure)
+        return signature(self._entries), self.state().is_current
 
     def problem(self) -> str:
         state, title = self.state(), self.source.title

@@ -71,8 +71,8 @@ class Reloader:
         follow_log_settings(settings.log)
         _check_servers(self._kinds, settings)
         model = self._read_model(lambda *_: None) if self._model_file.has_existed else None
+        self._aliases = AliasWatcher(home, settings)  # First, so that it misses no change.
         settings = with_fresh_alias_tables(home, settings, is_mail_waiting=True)
-        self._aliases = AliasWatcher(home, settings)
         self.pipeline = pipeline_of(settings, model)
         self._look_for_tesseract()
 

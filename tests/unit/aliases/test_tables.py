@@ -1,6 +1,8 @@
 """Whose an address is, by the mail server's tables; and what happens when those are wrong or away."""
 
 import json
+import os
+import pwd
 import sys
 
 import pytest
@@ -154,6 +156,26 @@ print("{SALES} {ANN}\\n{SALES}", open({str(gate)!r}).read())"""
     (tmp_path / "next").rename(gate)
     use_program(home, code)
     wait_until(lambda: users_of(home, True).members(SALES) == [ANN, "eve@example.com"])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another account")
+def test_root_runs_the_command_as_the_state_folders_owner(home):
+    nobody = pwd.getpwnam("nobody")
+    write_settings(home, """[alias_tables]\ncommand = ["sh", "-c", "echo a@b $(id -ru).$(id -G)@b"]""")
+    os.chown(home.folder, nobody.pw_uid, -1)
+    assert users_of(home).of("a@b") == f"{nobody.pw_uid}.{nobody.pw_gid}@b"
+    assert os.geteuid() == 0
+
+
+@pytest.mark.usefixtures("trained_home", "table")
+def test_a_report_applies_to_mail_for_an_alias():
+    def actions():
+        return [verdicts("--user", user, MAIL)[0]["action"] for user in ("lee@example.com", SALES)]
+
+    run("learn", "spam", "--user", ANN, MAIL)
+    assert actions() == ["tag", "accept"]
+    run("learn", "spam", "--user", BOB, MAIL)
+    assert actions() == ["tag", "tag"]
 
 
 @pytest.mark.usefixtures("trained_home", "table")

@@ -1,9 +1,10 @@
-"""The alias tables against real Postfix and OpenLDAP."""
+"""The alias tables against real Postfix, OpenLDAP and PostgreSQL."""
 
 import email
 import json
 import re
 import smtplib
+import subprocess
 
 import pytest
 
@@ -135,3 +136,17 @@ def test_the_manuals_command_reads_openldap_and_the_daemon_follows_it(home, tmp_
         wait_until(lambda: "the last good table is kept" in daemon.log)
         assert stored_user(LEE) == ANN
         assert "Can't contact LDAP server" in spamguard.run("status", check=False).stdout
+
+
+def test_the_manuals_command_reads_sql(home, postgresql_server):
+    home.create()
+    [manual] = {
+        found
+        for page in (CHECKOUT / "docs").glob("*.md")
+        for found in re.findall(r'`(\["psql".*?])`', page.read_text())
+    }
+    url = postgresql_server.new_database()
+    rows = f"VALUES ('{LEE}', '{ANN}'), ('{SALES}', '{LEE},{BOB}'), ('{SALES}', '{EVE}')"
+    subprocess.run([require("psql"), url, "-c", f"CREATE TABLE alias (address, goto) AS {rows}"], check=True)
+    write_settings(home, "[alias_tables]\ncommand = " + manual.replace('"mail"', f'"{url}"'))
+    assert users_of(home).members(SALES) == [ANN, BOB, EVE]

@@ -172,9 +172,9 @@ def test_a_report_applies_to_mail_for_an_alias():
     def actions():
         return [verdicts("--user", user, MAIL)[0]["action"] for user in ("lee@example.com", SALES)]
 
-    run("learn", "spam", "--user", ANN, MAIL)
+    run("learn", "--spam", "--user", ANN, MAIL)
     assert actions() == ["tag", "accept"]
-    run("learn", "spam", "--user", BOB, MAIL)
+    run("learn", "--spam", "--user", BOB, MAIL)
     assert actions() == ["tag", "tag"]
 
 

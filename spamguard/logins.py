@@ -17,6 +17,7 @@ POSTMASTER = ""  # In place of a user's name, none of which is empty.
 class TokenKind(StrEnum):
     SESSION = "session"
     LINK = "link"  # Can be exchanged for a session, once.
+    USED_LINK = "used link"  # Briefly lets the browser that used a link, and no other, use it again.
     BROWSER = "browser"  # Opens nothing. It shows that this browser has logged in before.
 
 
@@ -24,8 +25,8 @@ def new_token() -> str:
     return secrets.token_hex(20)  # Letters and digits only: no mail program ends a link early.
 
 
-def issue(connection: Connection, kind: TokenKind, user: str, seconds: float) -> str:
-    token, now = new_token(), time.time()
+def issue(connection: Connection, kind: TokenKind, user: str, seconds: float, token: str = "") -> str:
+    token, now = token or new_token(), time.time()
     connection.execute("DELETE FROM login_tokens WHERE expires_at <= ?", (expiry_time(connection),))
     connection.execute(
         "INSERT INTO login_tokens (hash, kind, user_name, expires_at) VALUES (?, ?, ?, ?)",
@@ -47,6 +48,10 @@ def revoke(connection: Connection, kind: TokenKind, token: str) -> str | None:
     which = "hash = ? AND kind = ? AND expires_at > ?"
     rows = connection.take("login_tokens", "user_name", which, (_hash(token), kind.value, time.time()))
     return str(rows[0][0]) if rows else None
+
+
+def revoke_all(connection: Connection, kind: TokenKind, user: str) -> None:
+    connection.execute("DELETE FROM login_tokens WHERE kind = ? AND user_name = ?", (kind.value, user))
 
 
 def erase(connection: Connection, user: str) -> int:

@@ -57,6 +57,12 @@ def of_user(connection: Connection, user: str) -> Iterator[Report]:
     return _select(connection, "WHERE user_name = ? ORDER BY reported_at DESC", user)
 
 
+def page_of_user(connection: Connection, user: str, limit: int, skipped: int) -> list[Report]:
+    """Newest first."""
+    clauses = "WHERE user_name = ? ORDER BY reported_at DESC, digest LIMIT ? OFFSET ?"
+    return list(_select(connection, clauses, user, limit, skipped))
+
+
 def everyone(connection: Connection) -> Iterator[Report]:
     """Oldest first, read as they are asked for."""
     return (Report(*row) for row in connection.stream(f"SELECT {_COLUMNS} FROM reports ORDER BY reported_at"))

@@ -59,7 +59,7 @@ def show(top: int, user: str | None) -> None:
 @click.option("--unwanted", is_flag=True, help="Tag mail that has one of them as spam.")
 @_user_option
 def add(words: Sequence[str], wanted: bool, unwanted: bool, user: str | None) -> None:
-    """Add words that make mail wanted, or unwanted."""
+    """Add words, or phrases in quotation marks, that make mail wanted, or unwanted."""
     if wanted == unwanted:
         raise UserError("Give either --wanted or --unwanted")
     stance = Stance.WANTED if wanted else Stance.UNWANTED

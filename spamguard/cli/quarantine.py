@@ -13,7 +13,7 @@ from spamguard.db.connection import Connection
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
 from spamguard.quarantine import store
-from spamguard.quarantine.store import Copy, Quarantine
+from spamguard.quarantine.store import Copy, Disposal, Quarantine, QuarantineView, Receipt
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 
@@ -59,7 +59,8 @@ def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
     if raw and sys.stdout.isatty():
         raise UserError("Raw mail could take over a terminal: send --raw to a file or a pipe")
     with opened() as (settings, connection):
-        copies = _named(settings, connection, (message_id,), user)
+        copies, receipts = _named(settings, connection, (message_id,), user)
+        _fail_with([] if copies else list(map(_already, receipts)))
         text = Quarantine(connection).text(copies[0].id) or b""
     readable = text.decode(errors="replace")
     if raw:
@@ -86,18 +87,19 @@ def release(ids: tuple[str, ...], user: str | None, despite_virus: bool) -> None
 
     home, problems = site().home, []
     with opened() as (settings, connection):
-        for copy in _named(settings, connection, ids, user):
+        copies, receipts = _named(settings, connection, ids, user)
+        for copy in copies:
             if copy.to.verdict.is_infected and not despite_virus:
                 problems.append(f"{_name(copy)} stays held: it has a virus; if not, add --despite-virus")
                 continue
             reply = feedback.release(connection, settings, Courier(route(home, settings), connection), copy)
             if reply is None:
-                problems.append(_taken(copy))
+                problems += _missed(connection, [copy], Disposal.RELEASED)
             elif reply.ok:
                 click.echo(f"{_name(copy)} is released: {reply}")
             else:
                 problems.append(f"{_name(copy)} stays held: {reply}")
-    _fail_with(problems)
+    _fail_with(problems + _repeated(receipts, Disposal.RELEASED))
 
 
 @quarantine.command()
@@ -106,26 +108,55 @@ def release(ids: tuple[str, ...], user: str | None, despite_virus: bool) -> None
 def delete(ids: tuple[str, ...], user: str | None) -> None:
     """Delete these messages for good, for all or for one user. Nobody is told."""
     with opened() as (settings, connection):
-        copies = _named(settings, connection, ids, user)
-        claimed = store.delete(settings, connection, copies)
-    for copy in claimed:
-        click.echo(f"{_name(copy)} is deleted.")
-    _fail_with([_taken(copy) for copy in copies if copy not in claimed])
+        copies, receipts = _named(settings, connection, ids, user)
+        deleted = store.delete(settings, connection, copies)
+        for copy in deleted:
+            click.echo(f"{_name(copy)} is deleted.")
+        problems = _missed(connection, [copy for copy in copies if copy not in deleted], Disposal.DELETED)
+    _fail_with(problems + _repeated(receipts, Disposal.DELETED))
 
 
 def _user_named(settings: Settings, user: str | None) -> str | None:
     return None if user is None else Users(settings.aliases).of(printable(user))
 
 
-def _named(settings: Settings, connection: Connection, ids: tuple[str, ...], user: str | None) -> list[Copy]:
-    """All or none, so that a slip of the finger does half of nothing."""
-    copies, name = [], _user_named(settings, user)
+def _named(
+    settings: Settings, connection: Connection, ids: tuple[str, ...], user: str | None
+) -> tuple[list[Copy], list[Receipt]]:
+    """What is held, and what has gone already. An unknown ID stops all, as it may be a slip of the finger."""
+    name = _user_named(settings, user)
+    view = QuarantineView(connection, None if name is None else [name])
+    copies, receipts = [], []
     for message_id in dict.fromkeys(printable(typed.strip().lower()) for typed in ids):
-        if not (found := Quarantine(connection).copies(message_id, name)):
+        if held := view.copies(message_id):
+            copies += held
+        elif gone := view.receipts(message_id):
+            receipts += gone
+        else:
             whose = f" for {name}" if name else ""
             raise UserError(f"No message '{message_id}' is held{whose}: see `spamguard quarantine list`")
-        copies += found
-    return copies
+    return copies, receipts
+
+
+def _repeated(receipts: list[Receipt], wanted: Disposal) -> list[str]:
+    """To ask again is no problem. To release what was deleted, or the reverse, is one."""
+    for receipt in receipts:
+        if receipt.disposal is wanted:
+            click.echo(f"{_already(receipt)}.")
+    return [_already(receipt) for receipt in receipts if receipt.disposal is not wanted]
+
+
+def _missed(connection: Connection, copies: list[Copy], wanted: Disposal) -> list[str]:
+    """The problems with copies to which somebody else came first."""
+    problems = []
+    for copy in copies:
+        receipt = Quarantine(connection).receipt_for(copy)
+        problems += _repeated([receipt], wanted) if receipt else [_taken(copy)]
+    return problems
+
+
+def _already(receipt: Receipt) -> str:
+    return f"{receipt.id} for {printable(receipt.recipient)} was already {receipt.disposal}"
 
 
 def _name(copy: Copy) -> str:

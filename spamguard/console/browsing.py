@@ -31,9 +31,9 @@ class Paged(NamedTuple, Generic[T]):
     summary: str
 
 
-def paged(request: PageRequest, find: Callable[[Search], Slice[T]]) -> Paged[T]:
+def paged(request: PageRequest, find: Callable[[Search], Slice[T]], key: str = "page") -> Paged[T]:
     """What the query's `owner`, `q` and `page` ask for. A user gets only their own, whatever they ask."""
-    number = max(1, min(request.number("page"), MAX_PAGES))
+    number = max(1, min(request.number(key), MAX_PAGES))
     wanted = Search(_owner_sought(request), sought(request), (number - 1) * PAGE_ROWS, PAGE_ROWS)
     items, total = find(wanted)
     if total and not items:  # As after removing all that the last page held.
@@ -43,8 +43,8 @@ def paged(request: PageRequest, find: Callable[[Search], Slice[T]]) -> Paged[T]:
     return Paged(
         items,
         total,
-        request.url(page=number - 1) if number > 1 else None,
-        request.url(page=number + 1) if last < total else None,
+        request.url(**{key: number - 1}) if number > 1 else None,
+        request.url(**{key: number + 1}) if last < total else None,
         request.say("{first:,}–{last:,} of {total:,}", first=first, last=last, total=total),
     )
 

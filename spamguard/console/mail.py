@@ -107,17 +107,26 @@ def rating_of(request: PageRequest, mail: bytes | Message) -> int | None:
 
 
 def rate(request: PageRequest, mail: bytes | Message) -> Response:
-    """A whole message or a heading, as the form says. The postmaster speaks for the site."""
+    return request.redirect(request.back, take_rating(request, mail))
+
+
+def take_rating(request: PageRequest, mail: bytes | Message) -> str:
+    """Of a whole message or a heading, as the form says. The postmaster speaks for the site."""
     if (chosen := request.form.get("rating", "")) not in _CHOICES:
         raise UserError(request.say("Choose a rating from 1 to 5."))
+    user, rating = request.user or SITE, _CHOICES[chosen]
     if isinstance(mail, bytes):
-        feedback.report(request.connection, request.settings, request.user or SITE, mail, _CHOICES[chosen])
+        is_news = feedback.report(request.connection, request.settings, user, mail, rating)
     else:
-        feedback.report_heading(
-            request.connection, request.settings, request.user or SITE, mail, _CHOICES[chosen]
-        )
-    if _CHOICES[chosen] is None:
-        return request.redirect(request.back, request.say("The rating was taken back."))
-    return request.redirect(
-        request.back, request.say("Rated {rating} of 5. It counts from now on.", rating=chosen)
-    )
+        is_news = feedback.report_heading(request.connection, request.settings, user, mail, rating)
+    if rating is None:
+        return taken_back(request, is_news)
+    if is_news:
+        return request.say("Rated {rating} of 5. It counts from now on.", rating=rating)
+    return request.say("It was already rated {rating} of 5.", rating=rating)
+
+
+def taken_back(request: PageRequest, is_news: bool) -> str:
+    if is_news:
+        return request.say("The rating was taken back.")
+    return request.say("The rating was already taken back.")

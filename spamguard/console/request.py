@@ -19,7 +19,7 @@ from starlette.types import Message
 from spamguard import charts, logins
 from spamguard.console.language import CHINESE, ENGLISH, Language, preferred
 from spamguard.db.connection import Connection
-from spamguard.durations import when
+from spamguard.durations import DAY_SECONDS, when
 from spamguard.envelope import client_address, is_within
 from spamguard.home import Home
 from spamguard.pipeline import Pipeline
@@ -56,6 +56,7 @@ Fields = ImmutableMultiDict[str, str]
 
 MAX_NOTICE_CHARACTERS = 300  # A cookie holds 4,096 bytes, and a character takes up to 12.
 NOTICE_SECONDS = 60
+REMEMBERED_SECONDS = 180 * DAY_SECONDS  # A browser, and its language.
 MAX_NUMBER_DIGITS = 18  # Fits a database's integer.
 
 
@@ -88,7 +89,7 @@ async def read_form(request: Request, max_bytes: int) -> Form:
         parts = form.multi_items()
         return Form(
             _storable((name, part) for name, part in parts if isinstance(part, str)),
-            {name: await part.read() for name, part in parts if not isinstance(part, str)},
+            {name: await part.read() for name, part in parts if not isinstance(part, str) and part.filename},
         )
 
 
@@ -139,8 +140,7 @@ class PageRequest:
         code = self.cookies.get("language")
         if code not in (ENGLISH, CHINESE):
             code = preferred(http.headers.get("accept-language", ""))
-        self.language = Language(code)
-        self.say, self.say_count = self.language.say, self.language.say_count
+        self._speak(code)
 
     @property
     def is_postmaster(self) -> bool:
@@ -191,6 +191,10 @@ class PageRequest:
             self.cookies.set("notice", f"{self._signature(f'notice {text}')}.{text}", NOTICE_SECONDS)
         return RedirectResponse(url, 303)
 
+    def use_language(self, code: str) -> None:
+        self._speak(CHINESE if code == CHINESE else ENGLISH)
+        self.cookies.set("language", self.language.code, REMEMBERED_SECONDS)
+
     def use_secret(self, secret: str, seconds: float | None = None) -> None:
         self.secret = secret
         self.cookies.set("session", secret, seconds)
@@ -198,6 +202,10 @@ class PageRequest:
     @property
     def csrf_token(self) -> str:
         return self._signature("form")
+
+    def _speak(self, code: str) -> None:
+        self.language = Language(code)
+        self.say, self.say_count = self.language.say, self.language.say_count
 
     def _take_notice(self) -> tuple[bool, str] | None:
         signature, _, text = self.cookies.get("notice").partition(".")

@@ -117,7 +117,7 @@ class Guarded(NamedTuple):
         return response
 
     def _handle(self, request: PageRequest) -> Response:
-        if self.method == "POST" and not _is_from_our_form(request):
+        if self.method == "POST" and not _is_from_our_form(request, self.who):
             return problem_page(
                 request, 403, request.say("The form was out of date, so nothing was changed.")
             )
@@ -149,11 +149,17 @@ def action(path: str, handler: Handler, who: Who, max_bytes: int = MAX_FORM_BYTE
 def _refuse(request: PageRequest) -> Response:
     if request.login is not None:
         return problem_page(request, 403)
-    return request.redirect(request.url("/login", next=None if request.back == "/" else request.back))
+    login_page = request.url("/login", next=None if request.back == "/" else request.back)
+    if request.http.method != "POST":
+        return request.redirect(login_page)
+    return request.redirect(login_page, request.say("You are already logged out, so nothing was changed."))
 
 
-def _is_from_our_form(request: PageRequest) -> bool:
-    return hmac.compare_digest(request.form.get("csrf", "").encode(), request.csrf_token.encode())
+def _is_from_our_form(request: PageRequest, who: Who) -> bool:
+    """Logging in changes the token, but a second tap on the form that did it still sends the old one."""
+    tokens = [request.csrf_token, request.cookies.get("login-form") if who is Who.PUBLIC else ""]
+    sent = request.form.get("csrf", "").encode()
+    return any(hmac.compare_digest(sent, token.encode()) for token in tokens if token)
 
 
 @contextmanager

@@ -87,6 +87,14 @@ def read_copy(file: IO[bytes], name: str) -> Iterable[Found]:
     return (_one_message(file.read(MAX_MESSAGE_BYTES), name, is_certain=False),)
 
 
+def has_header(data: bytes) -> bool:
+    return not _NOT_MAIL.match(data) and bool(_HEADER.match(data, 0, _HEAD_BYTES))
+
+
+def is_binary(data: bytes) -> bool:
+    return bool(_NOT_MAIL.match(data) or _CONTROL.search(data, 0, _HEAD_BYTES))
+
+
 def _read_long_mbox(path: str, separator: re.Match[bytes]) -> Iterator[Found]:
     with Path(path).open("rb") as file:
         yield from read_mbox(file, path, separator)

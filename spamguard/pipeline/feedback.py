@@ -58,12 +58,13 @@ def report_all(
 
 def report_heading(
     connection: Connection, settings: Settings, user: str, heading: Message, rating: int | None
-) -> None:
+) -> bool:
     """`report` for mail of which only the sender and subject are left. It changes this profile alone."""
     with writing(connection):
         _make_way(connection, user, [key := heading_digest(heading)], rating)
-        if _rate(connection, user, key, heading, [], rating):
+        if is_news := _rate(connection, user, key, heading, [], rating):
             _settle(connection, settings, user)
+    return is_news
 
 
 def release(connection: Connection, settings: Settings, courier: "Courier", copy: "Copy") -> "Reply | None":
@@ -86,12 +87,13 @@ def rating_of(connection: Connection, settings: Settings, user: str, mail: bytes
     return standing.rating if standing else None
 
 
-def forget(connection: Connection, settings: Settings, user: str, key: bytes) -> None:
-    """Take back the report with this digest, for whoever no longer has the message."""
+def forget(connection: Connection, settings: Settings, user: str, key: bytes) -> bool:
+    """Take back the report with this digest, for whoever no longer has the message. False if none."""
     with writing(connection):
         if standing := reports.find(connection, user, key):
             _withdraw(connection, [standing])
             _settle(connection, settings, user)
+    return standing is not None
 
 
 def erase(connection: Connection, settings: Settings, user: str) -> int:

@@ -14,7 +14,7 @@ from spamguard.errors import UserError
 from spamguard.message.edit import mbox_line_as_field
 from spamguard.outcome import delivery_of
 from spamguard.quarantine import passes
-from spamguard.quarantine.store import Copy, Quarantine, record
+from spamguard.quarantine.store import Copy, Disposal, Quarantine, record
 from spamguard.settings import MarkSettings, Settings
 from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.data import with_crlf
@@ -92,7 +92,7 @@ def send_on(
         quarantine.unclaim([copy])
         return reply, text
     try:
-        quarantine.remove([copy])
+        quarantine.remove([copy], Disposal.RELEASED)
     except Unavailable as error:
         raise UserError(f"{copy.id} was delivered, but is still listed: delete it later. {error}") from error
     try:

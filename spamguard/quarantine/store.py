@@ -1,7 +1,8 @@
 """The quarantine: each message once, and a copy of it for each recipient that it is held for.
 
 A copy ends by release, by deletion, or by expiry after a digest has listed it. A release first claims
-its copies, so that nothing else touches them while it talks to the mail server.
+its copies, so that nothing else touches them while it talks to the mail server. Of a release or
+a deletion a receipt is kept, to answer whoever asks for it again.
 """
 
 import json
@@ -9,6 +10,7 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
@@ -62,6 +64,20 @@ class Copy(Struct, frozen=True):
     announced_at: float | None
 
 
+class Disposal(StrEnum):
+    RELEASED = "released"
+    DELETED = "deleted"
+
+
+class Receipt(NamedTuple):
+    """What was done with a copy that is no longer held."""
+
+    id: str
+    recipient: str
+    user: str
+    disposal: Disposal
+
+
 class Census(NamedTuple):
     messages: int
     size: int
@@ -79,7 +95,7 @@ class Quarantine:
         """Returns the message's id, once it would survive a power cut."""
         message_id = secrets.token_hex(6)
         # The standard encoder, because an address that is not UTF-8 holds lone surrogates.
-        message = (message_id, time.time(), len(text), json.dumps(msgspec.to_builtins(arrival)), text)
+        message = (message_id, len(text), json.dumps(msgspec.to_builtins(arrival)), text)
         copies = [
             (
                 message_id,
@@ -92,8 +108,8 @@ class Quarantine:
         ]
         with writing(self._connection):
             self._connection.execute(
-                "INSERT INTO quarantined_messages (id, held_at, size, arrival, text) VALUES (?, ?, ?, ?, ?)",
-                message,
+                "INSERT INTO quarantined_messages (id, size, arrival, text, held_at) VALUES (?, ?, ?, ?, ?)",
+                (*message, time.time()),  # Under the lock, so that mail appears in the order of its times.
             )
             self._connection.executemany(
                 "INSERT INTO quarantined_copies "
@@ -132,8 +148,15 @@ class Quarantine:
     def unclaim(self, copies: Iterable[Copy]) -> None:
         self._set("claimed_until", 0, copies)
 
-    def remove(self, copies: Sequence[Copy]) -> None:
+    def remove(self, copies: Sequence[Copy], disposal: Disposal | None = None) -> None:
         with writing(self._connection):
+            if disposal:
+                self._connection.executemany(
+                    "INSERT INTO quarantine_receipts VALUES (?, ?, ?, ?, ?) "
+                    "ON CONFLICT (message_id, recipient) DO UPDATE "
+                    "SET disposal = excluded.disposal, at = excluded.at",
+                    [(*_key(copy), copy.to.user, disposal.value, time.time()) for copy in copies],
+                )
             self._connection.executemany(
                 f"DELETE FROM quarantined_copies WHERE {_ONE_COPY}", map(_key, copies)
             )
@@ -141,6 +164,18 @@ class Quarantine:
                 f"DELETE FROM quarantined_messages WHERE id = ? AND {_ORPHANED}",
                 {(copy.id,) for copy in copies},
             )
+
+    def receipts(self, message_id: str) -> list[Receipt]:
+        rows = self._connection.execute(
+            "SELECT recipient, user_name, disposal FROM quarantine_receipts AS receipt WHERE message_id = ? "
+            "AND NOT EXISTS (SELECT 1 FROM quarantined_copies "  # A restore may have brought it back.
+            "WHERE message_id = receipt.message_id AND recipient = receipt.recipient) ORDER BY recipient",
+            (message_id,),
+        )
+        return [Receipt(message_id, recipient, user, Disposal(how)) for recipient, user, how in rows]
+
+    def receipt_for(self, copy: Copy) -> Receipt | None:
+        return next((one for one in self.receipts(copy.id) if one.recipient == copy.to.recipient), None)
 
     def note_announced(self, copies: Iterable[Copy]) -> None:
         self._set("announced_at", time.time(), copies)
@@ -209,7 +244,15 @@ def _upkeep(connection: Connection, settings: Settings) -> str:
     from spamguard.quarantine import passes
 
     passes.expire(connection)
+    before = expiry_time(connection) - settings.quarantine.keep_days * DAY_SECONDS
+    connection.execute("DELETE FROM quarantine_receipts WHERE at < ?", (before,))
     return f"{expire(settings, connection):,} expired"
+
+
+def _erase(connection: Connection, user: str) -> dict[str, int]:
+    """Mail that is still held goes only if `user erase` is told so."""
+    connection.execute("DELETE FROM quarantine_receipts WHERE user_name = ?", (user,))
+    return {}
 
 
 STORE = Store(
@@ -228,10 +271,17 @@ STORE = Store(
             "CREATE TABLE passes (secret BLOB PRIMARY KEY, expires_at REAL)",
         ],
         2: ["CREATE INDEX idx_quarantined_messages_held_at_id ON quarantined_messages (held_at, id)"],
+        9: [
+            """CREATE TABLE quarantine_receipts (
+                message_id TEXT NOT NULL, recipient TEXT NOT NULL, user_name TEXT NOT NULL,
+                disposal TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (message_id, recipient)
+            )"""
+        ],
     },
     upkeep={"Quarantine": _upkeep},
+    erase=_erase,
     merged=["quarantined_messages", "quarantined_copies"],  # So that no mail is lost.
-    transient=["passes"],
+    transient=["passes", "quarantine_receipts"],
 )
 
 
@@ -248,10 +298,12 @@ def record(connection: Connection, settings: Settings, copies: Iterable[Copy], o
 
 def delete(settings: Settings, connection: Connection, copies: Iterable[Copy]) -> list[Copy]:
     """Returns those that were deleted: a copy that is being released is left alone."""
-    quarantine = Quarantine(connection)
-    quarantine.remove(claimed := quarantine.claim(copies, DELETING_SECONDS))
-    record(connection, settings, claimed, "deleted")
-    return claimed
+    quarantine, deleted = Quarantine(connection), []
+    for batch in in_batches(copies):  # So that arriving mail never waits long.
+        quarantine.remove(claimed := quarantine.claim(batch, DELETING_SECONDS), Disposal.DELETED)
+        record(connection, settings, claimed, "deleted")
+        deleted += claimed
+    return deleted
 
 
 def expire(settings: Settings, connection: Connection) -> int:
@@ -291,7 +343,11 @@ class QuarantineView:
                     return copy.id
         return None
 
-    def copies(self, message_id: str) -> list[Copy]:
+    def receipts(self, message_id: str) -> list[Receipt]:
+        receipts = Quarantine(self.connection).receipts(message_id)
+        return [one for one in receipts if self.names is None or one.user in self.names]
+
+    def copies(self, message_id: str | None = None) -> list[Copy]:
         copies = Quarantine(self.connection).copies
         if self.names is None:
             return copies(message_id)

@@ -4,6 +4,7 @@ Mail is wanted only from the sender or the list whose mail was rated so.
 """
 
 import math
+import re
 import time
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -30,7 +31,7 @@ from spamguard.checks.preferences.profile import (
 from spamguard.checks.preferences.sender import ClaimedSender
 from spamguard.classifier.features import WORDS_CHARACTERS, words_of
 from spamguard.durations import DAY_SECONDS
-from spamguard.message.disguises import has_chinese
+from spamguard.message.disguises import HAN, has_chinese
 from spamguard.message.record import digest
 from spamguard.reports import NEUTRAL
 from spamguard.settings import Settings
@@ -44,6 +45,9 @@ STRANGER_VOTE = 0.6  # The most that another sender's topic counts, so that it t
 STRANGER_COSINE, DOUBTFUL_COSINE = 0.35, 0.15
 
 _MIN_WORDS = 30  # A shorter text counts as this long, or its few words would be like anything.
+
+_LETTER = rf"[^\W_{HAN}]"
+_NOT_IN_A_WORD = f"(?!(?<={_LETTER}){_LETTER})"
 
 
 class Preference(NamedTuple):
@@ -191,8 +195,7 @@ class ProfileMatcher:
         )
         for side, added in ((1, profile.wanted_words), (-1, profile.unwanted_words)):
             for word in added:
-                # Chinese has no boundaries, and the segmenter may cut a word differently in a sentence.
-                if word in text and (has_chinese(word) or present >= terms.SEGMENTER.words(word)):
+                if _has_phrase(text, word) if " " in word else _has_word(text, present, word):
                     return Preference(side, f'it has "{word}", which {whose} added', is_by_likeness=False)
         return None
 
@@ -249,6 +252,21 @@ class ProfileMatcher:
         products = np.add.reduce(present.take(topics["terms"]) * topics["weights"], 1, np.uint16)
         cosines: list[float] = (products / lengths).tolist()
         return cosines
+
+
+def _has_word(text: str, present: set[bytes], word: str) -> bool:
+    # Chinese has no boundaries, and the segmenter may cut a word differently in a sentence.
+    return word in text and (has_chinese(word) or present >= terms.SEGMENTER.words(word))
+
+
+def _has_phrase(text: str, phrase: str) -> bool:
+    """Its words in order, with only white space between them, which Chinese may do without."""
+    words = phrase.split()
+    if not all(word in text for word in words):
+        return False
+    # `re` keeps the patterns that it has compiled.
+    gap = rf"(?:\s+|{_NOT_IN_A_WORD})" if has_chinese(phrase) else r"\s+"
+    return bool(re.search(_NOT_IN_A_WORD + gap.join(map(re.escape, words)) + _NOT_IN_A_WORD, text))
 
 
 def _as_rated(what_and_who: str, rating: int, at: int) -> Preference:

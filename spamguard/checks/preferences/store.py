@@ -145,14 +145,18 @@ def words(connection: Connection, user: str) -> dict[str, Stance]:
 
 def change_words(
     connection: Connection, settings: Settings, user: str, given: set[str], stance: Stance | None
-) -> None:
-    """They are as `as_read` gives them. None takes back what was said of them."""
+) -> bool:
+    """They are as `as_read` gives them. None takes back what was said of them. False if it was so already."""
+    if stance is Stance.STRUCK and (phrases := [word for word in given if " " in word]):
+        raise UserError(f"{min(phrases)!r} is not one word: strike each on its own")
     with writing(connection):
         named = words(connection, user)
         if stance and len(given.union(named)) > MAX_WORDS:
             raise ProfileFullError
         if not stance and (unknown := given.difference(named)):
             raise UserError(f"{min(unknown)!r} was neither added nor struck: see `spamguard profile show`")
+        if all(named.get(word) is stance for word in given):
+            return False
         rows = [(user, word) for word in given]
         connection.executemany("DELETE FROM profile_words WHERE user_name = ? AND word = ?", rows)
         if stance:
@@ -160,10 +164,11 @@ def change_words(
                 "profile_words", ("user_name", "word", "stance"), [(*row, stance.value) for row in rows]
             )
         rebuild(connection, settings, user)
+    return True
 
 
 def as_read(typed: Iterable[str]) -> set[str]:
-    """As they would be read in a message."""
+    """Words or phrases, as they would be read in a message."""
     return set(map(_word, typed))
 
 
@@ -174,9 +179,9 @@ def struck(named: Mapping[str, Stance]) -> list[bytes]:
 def _word(typed: str) -> str:
     if len(typed) > MAX_WORD_CHARACTERS:
         raise UserError(f"{typed[:20]!r}... is too long: a word has at most {MAX_WORD_CHARACTERS} characters")
-    if not typed.strip().isprintable() or len(typed.split()) != 1:
-        raise UserError(f"{typed!r} is not one word: give each on its own, or use `spamguard keywords`")
-    word = undisguise(typed).strip().lower()
+    if not (spaced := " ".join(typed.split())).isprintable():
+        raise UserError(f"{typed!r} is not one word or phrase: it has characters that cannot be shown")
+    word = " ".join(undisguise(spaced).lower().split())
     if not SEGMENTER.words(word):
         raise UserError(f"{typed!r} is punctuation, or too common to be read: choose another word")
     return word

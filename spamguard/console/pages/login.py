@@ -8,18 +8,17 @@ from starlette.responses import Response
 
 from spamguard import logins
 from spamguard.console import passwords
-from spamguard.console.language import CHINESE, ENGLISH
-from spamguard.console.request import PageRequest, own_path
+from spamguard.console.request import REMEMBERED_SECONDS, PageRequest, own_path
 from spamguard.console.routing import Who, action, page
 from spamguard.db.database import writing
-from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
+from spamguard.durations import HOUR_SECONDS
 from spamguard.logins import POSTMASTER, TokenKind
 from spamguard.settings import Settings
 from spamguard.settings.users import Users, is_address_or_login
 
 POSTMASTER_NAME = "postmaster"  # With a domain, it is a user like any other.
 MAX_NAME_CHARACTERS = 256  # RFC 5321 section 4.5.3.1.3.
-REMEMBERED_SECONDS = 180 * DAY_SECONDS  # A browser, and its language.
+REPEAT_SECONDS = 120  # In which a form that has logged somebody in may be sent again.
 
 log = logging.getLogger("spamguard")
 
@@ -76,39 +75,56 @@ def log_in(request: PageRequest) -> Response:
     logins.return_attempt(request.connection, allowed)
     with writing(request.connection):
         _begin_session(request, account.user)
-    return request.redirect(own_path(request.form.get("next", "")))
+    landing = own_path(request.form.get("next", ""))
+    return _already_in(request, landing) if request.login == account.user else request.redirect(landing)
 
 
 def show_link(request: PageRequest) -> Response:
     """Link scanners come here too, so it only shows a button."""
     token = request.query.get("token", "")
-    user = logins.holder(request.connection, TokenKind.LINK, token)
+    user = _link_holder(request, token)
     return _spent(request) if user is None else request.render("link.html", token=token, user=user)
 
 
 def use_link(request: PageRequest) -> Response:
-    token = request.form.get("token", "")
-    # Looked at first, so that strangers cannot take the write lock from mail.
-    if logins.holder(request.connection, TokenKind.LINK, token) is None:
+    """At a second tap, a browser drops the answer to the first, and the session in it. So it gets another."""
+    connection, token = request.connection, request.form.get("token", "")
+    if (
+        _link_holder(request, token) is None
+    ):  # Before the write lock, which strangers must not take from mail.
         return _spent(request)
-    with writing(request.connection):
-        if (user := logins.revoke(request.connection, TokenKind.LINK, token)) is None:
+    with writing(connection):
+        if (user := _link_holder(request, token)) is None:
             return _spent(request)
+        is_first = logins.revoke(connection, TokenKind.LINK, token) is not None
+        if is_first:
+            logins.issue(connection, TokenKind.USED_LINK, user, REPEAT_SECONDS, _in_browser(request, token))
         _begin_session(request, user)
-    return request.redirect("/" if user == POSTMASTER else "/quarantine")
+    landing = "/" if user == POSTMASTER else "/quarantine"
+    return request.redirect(landing) if is_first else _already_in(request, landing)
 
 
 def log_out(request: PageRequest) -> Response:
+    logins.revoke_all(request.connection, TokenKind.USED_LINK, request.user or POSTMASTER)
     logins.revoke(request.connection, TokenKind.SESSION, request.secret)
     request.use_secret(logins.new_token())
     return request.redirect("/login", request.say("You are logged out."))
 
 
 def choose_language(request: PageRequest) -> Response:
-    request.cookies.set(
-        "language", CHINESE if request.form.get("language") == CHINESE else ENGLISH, REMEMBERED_SECONDS
-    )
+    request.use_language(request.form.get("language", ""))
     return request.redirect(request.back)
+
+
+def _link_holder(request: PageRequest, token: str) -> str | None:
+    if (user := logins.holder(request.connection, TokenKind.LINK, token)) is not None:
+        return user
+    return logins.holder(request.connection, TokenKind.USED_LINK, _in_browser(request, token))
+
+
+def _in_browser(request: PageRequest, token: str) -> str:
+    """A link's token together with the browser's secret, which is never in a URL or a page."""
+    return f"{token} {request.secret}"
 
 
 def _is_right(request: PageRequest, account: Account, password: str, client: str) -> bool:
@@ -123,6 +139,7 @@ def _begin_session(request: PageRequest, user: str) -> None:
     connection, seconds = request.connection, request.settings.console.session_hours * HOUR_SECONDS
     logins.revoke(connection, TokenKind.SESSION, request.secret)
     logins.revoke(connection, TokenKind.BROWSER, request.cookies.get("browser"))
+    request.cookies.set("login-form", request.csrf_token, REPEAT_SECONDS)
     request.use_secret(logins.issue(connection, TokenKind.SESSION, user, seconds), seconds)
     request.cookies.set(
         "browser", logins.issue(connection, TokenKind.BROWSER, user, REMEMBERED_SECONDS), REMEMBERED_SECONDS
@@ -156,9 +173,13 @@ def _too_many(request: PageRequest, seconds: float) -> Response:
     return response
 
 
+def _already_in(request: PageRequest, url: str) -> Response:
+    return request.redirect(url, request.say("You are already logged in."))
+
+
 def _spent(request: PageRequest) -> Response:
     if request.login is not None:  # As when they open the same digest again.
-        return request.redirect("/quarantine")
+        return _already_in(request, "/" if request.is_postmaster else "/quarantine")
     return _form(request, 410, request.say("That link has expired or has been used."))
 
 

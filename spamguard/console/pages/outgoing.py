@@ -7,7 +7,6 @@ from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import Who, action, page
 from spamguard.db.database import writing
-from spamguard.errors import UserError
 
 
 def show(request: PageRequest) -> Response:
@@ -19,7 +18,7 @@ def resume(request: PageRequest) -> Response:
     login = request.form.get("login", "")
     with writing(request.connection):
         if not store.resume(request.connection, login):
-            raise UserError(request.say("That login is no longer stopped."))
+            return request.redirect(request.back, request.say("That login is no longer stopped."))
     return request.redirect(request.back, request.say("{login} may send again.", login=login))
 
 

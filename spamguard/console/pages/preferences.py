@@ -17,14 +17,14 @@ from spamguard.console.browsing import explained, paged
 from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.db.database import writing
+from spamguard.db.database import Search, Slice, writing
 from spamguard.errors import UserError
 from spamguard.history import Recipient
 from spamguard.history.search import Match, recent_verdicts
 from spamguard.pipeline import feedback
 from spamguard.pipeline.decision import decide
 from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
-from spamguard.reports import SITE
+from spamguard.reports import SITE, Report
 from spamguard.settings.owners import user_typed
 from spamguard.training.selection import WordCounts
 from spamguard.verdict import Action, Policy, Summary, Tier
@@ -33,10 +33,10 @@ MAX_MESSAGES = 500
 STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
 
 MAX_REPORTS = 300  # The newest, whose words are counted while the user waits.
-LISTED_REPORTS = 10
 LISTED_WORDS = 15
 
-_BETWEEN_WORDS = re.compile(r"[\s,;，；、]+")
+# A word or a phrase: all that is in quotation marks, or else up to a comma that is not within a number.
+_TYPED_ITEM = re.compile(r'\s*(?:["“]([^"”]+)["”]|((?:[^,;，；、\n]|(?<=\d),(?=\d))+))')
 
 
 def action_under(policy: Policy, judged: Recipient) -> Action:
@@ -88,7 +88,9 @@ def set_threshold(request: PageRequest) -> Response:
         raise NotFound
     points = None if "reset" in request.form else _points(request, request.form.get("points", ""))
     with writing(request.connection):
-        if points is None:
+        if points == thresholds.find(request.connection, user):
+            done = request.say("The threshold was already set so. Nothing was changed.")
+        elif points is None:
             thresholds.erase(request.connection, user)
             done = request.say("The threshold is the site's again.")
         else:
@@ -105,16 +107,14 @@ def set_words(request: PageRequest) -> Response:
     if stance is None:
         given = {typed} & profiles.words(request.connection, user).keys()
     else:
-        try:
-            given = profiles.as_read(_BETWEEN_WORDS.split(typed.strip(" ,;，；、")))
-        except UserError:
-            problem = request.say("Give single words, and none that is as common as “the”.")
-            raise UserError(problem) from None
+        given = _words_in(request, typed)
     try:
-        profiles.change_words(request.connection, request.settings, user, given, stance)
+        is_news = profiles.change_words(request.connection, request.settings, user, given, stance)
     except profiles.ProfileFullError:
         problem = request.say("A profile takes {most} words. Remove some first.", most=profiles.MAX_WORDS)
         raise UserError(problem) from None
+    if not is_news:
+        return request.redirect(request.back, request.say("The profile was already so. Nothing was changed."))
     return request.redirect(request.back, request.say("The profile was changed."))
 
 
@@ -123,8 +123,21 @@ def forget(request: PageRequest) -> Response:
         key = bytes.fromhex(request.form.get("digest", ""))
     except ValueError:
         raise NotFound from None
-    feedback.forget(request.connection, request.settings, _whose(request), key)
-    return request.redirect(request.back, request.say("The rating was taken back."))
+    is_news = feedback.forget(request.connection, request.settings, _whose(request), key)
+    return request.redirect(request.back, mail.taken_back(request, is_news))
+
+
+def _words_in(request: PageRequest, typed: str) -> set[str]:
+    items, words = [(quoted or plain).strip() for quoted, plain in _TYPED_ITEM.findall(typed)], set()
+    for item in filter(None, items):
+        try:
+            words |= profiles.as_read([item])
+        except UserError:
+            problem = phrase("Nothing was added: “{words}” is too common or too long, or has no word in it.")
+            raise UserError(request.say(problem, words=item[: profiles.MAX_WORD_CHARACTERS])) from None
+    if not words:
+        raise UserError(request.say("Give words or phrases, with commas between them."))
+    return words
 
 
 def _whose(request: PageRequest) -> str:
@@ -172,12 +185,18 @@ def _profile(request: PageRequest, user: str) -> dict[str, object]:
     named = profiles.words(request.connection, user)
     newest = list(islice(reports.of_user(request.connection, user), MAX_REPORTS))
     wanted, unwanted = WordCounts(newest).telling(profiles.struck(named))
+    count = reports.count(request.connection, user)
+
+    def find(page: Search) -> Slice[Report]:
+        return Slice(reports.page_of_user(request.connection, user, page.limit, page.skip), count)
+
+    rated = paged(request, find, "ratings_page")
     return {
         "named": named,
         "wanted": wanted[:LISTED_WORDS],
         "unwanted": unwanted[:LISTED_WORDS],
-        "rated": [(one, one.message(), is_heading(one.digest)) for one in newest[:LISTED_REPORTS]],
-        "rated_count": reports.count(request.connection, user),
+        "rated": [(one, one.message(), is_heading(one.digest)) for one in rated.items],
+        "rated_page": rated,
         "ratings": mail.RATINGS,
     }
 

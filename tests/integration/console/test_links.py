@@ -6,12 +6,13 @@ import re
 
 import pytest
 
+from spamguard.console.pages.login import REPEAT_SECONDS
 from spamguard.db.database import writing
 from spamguard.site import connect
 from tests.integration.console.test_logins import ANN, who
 from tests.integration.daemon.conftest import site  # noqa: F401
 from tests.integration.quarantine.test_commands import hop, smtp  # noqa: F401
-from tests.programs import spamguard
+from tests.programs import LOOPBACK, spamguard
 from tests.support.console.site import html, text
 
 
@@ -59,6 +60,27 @@ def test_a_scanner_neither_logs_in_nor_uses_the_link_up(console, link):
     assert text(again, ".notice") == "That link has expired or has been used."
     assert (who(scanner), who(owner), who(latecomer)) == ("", ANN, "")
     assert owner.get(link).url.path == "/quarantine"
+
+
+def test_only_the_browser_that_used_a_link_can_repeat_that_and_not_for_long(console, link, home):
+    token, owner, other = link.partition("=")[2], console.client(), console.client()
+    for client in (owner, other):
+        client.get(link)
+    before = owner.cookies["spamguard-session"]
+
+    def repeat():
+        client = console.client()
+        client.cookies.set("spamguard-session", before, LOOPBACK)
+        return client.submit("/link", token=token).status_code
+
+    owner.submit("/link", token=token)
+    assert (other.submit("/link", token=token).status_code, repeat()) == (410, 200)
+    with connect(home) as connection:
+        connection.execute("UPDATE login_tokens SET expires_at = expires_at - ?", (REPEAT_SECONDS,))
+        assert repeat() == 410
+        connection.execute("UPDATE login_tokens SET expires_at = expires_at + 3600")
+    owner.submit("/logout")
+    assert repeat() == 410
 
 
 def test_a_link_expires_and_the_database_does_not_hold_it(console, link, home):

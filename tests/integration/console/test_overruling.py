@@ -68,7 +68,8 @@ def test_the_other_ticked_mail_is_still_released(console, home):
     add_settings(home, POLICY)
     ticked = [id_in(arrive(console, raw, ANN, held=True)) for raw in (ATTACHED, SALE)]
     answer = console.client(ANN).submit("/quarantine/release", copy=ticked, back="/quarantine")
-    assert text(answer, ".problem").startswith("1 message was released. Only the postmaster can")
+    assert text(answer, ".done") == "1 message was released."
+    assert "Only the postmaster can" in text(answer, ".problem")
 
 
 @pytest.mark.parametrize(

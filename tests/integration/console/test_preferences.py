@@ -56,12 +56,28 @@ def test_words_are_added_and_removed(console):
         assert (text(answer, "#named .chip span"), text(answer, ".problem")) == ("柚木", "")
 
 
+@pytest.mark.parametrize(
+    ("typed", "has_it", "lacks_it"),
+    [
+        ("Free  Money", "Get FREE\n money!", "Carefree moneybags get money for free."),
+        ("end of the line", "The end of the line.", "The line has an end."),
+        ("1,000 dollars", "Win 1,000 dollars", "Win 21,000 dollars"),
+        ("“dear sir, madam”", "Dear Sir, Madam", "Dear Sir"),
+        ("VIP 会员", "成为VIP会员吧", "会员不是VIP"),
+        ("代开\u3000发票", "可以代开发票", "发票不能代开"),
+    ],
+)
+def test_a_phrase_matches_as_one(console, typed, has_it, lacks_it):
+    console.client(ANN).submit("/preferences/words", words=typed, stance="unwanted")
+    assert [grade(message(f"{MINUTES} {one}")) for one in (has_it, lacks_it)] == ["spam", "ordinary"]
+
+
 def test_unfit_and_too_many_words_are_refused(console, monkeypatch):
     monkeypatch.setattr(store, "MAX_WORDS", 2)
     for typed, problem in (
-        ("the", "Give single words"),
-        ("", "Give single words"),
-        ("x y z", "takes 2 words"),
+        ("parasol, the", "“the” is too common"),
+        (" , ", "Give words"),
+        ("x, y, z", "takes 2 words"),
     ):
         answer = console.client(ANN).submit(
             "/preferences/words", words=typed, stance="wanted", back="/preferences"

@@ -1,17 +1,20 @@
 """Listing, reading, releasing and deleting held mail."""
 
+import time
 from contextlib import closing
 
 import pytest
 
 from spamguard.console import browsing
+from spamguard.console.pages import quarantine
 from spamguard.quarantine.store import Quarantine, QuarantineView
 from spamguard.site import connect
 from tests.programs import LOOPBACK
+from tests.support.cli.commands import run
 from tests.support.console.mail import ANN, BOB, add_settings, arrive, held_for, id_in, scoring
 from tests.support.console.site import POSTMASTER, html, text
 from tests.support.profiles.mail import OFFER, grade, message
-from tests.support.smtp.peers import Hop
+from tests.support.smtp.peers import HANG_UP, Hop
 
 SALE = message(OFFER, subject="Sale")
 
@@ -83,6 +86,34 @@ def test_a_copy_that_is_being_released_is_left_alone(console, home, hop, verb):
     answer = console.client(ANN).submit(f"/quarantine/{verb}", copy=held, sure="", back="/quarantine")
     assert "by somebody else" in text(answer, ".problem")
     assert (hop.mail, held_for(console)) == ([], [ANN])
+
+
+def test_a_mailbox_that_hangs_does_not_use_up_the_others_time(console, hop, monkeypatch):
+    monkeypatch.setattr(quarantine, "RELEASING_SECONDS", 0)
+    held = [id_in(arrive(console, SALE, to, held=True)) for to in (ANN, ANN, BOB)]
+    hop.on("RCPT", HANG_UP)
+    answer = console.client(POSTMASTER).submit("/quarantine/release", copy=held)
+    assert "Time ran out before 1 message was tried" in text(answer, ".warning")
+    assert held_for(console) == [ANN, ANN]
+
+
+def test_all_that_match_takes_no_more_than_was_shown(console):
+    for _ in range(2):
+        arrive(console, SALE, ANN, held=True)
+    fields = {"matching": 1, "until": time.time(), "sure": "", "back": "/quarantine"}
+    assert "More mail matches" in text(console.client(ANN).submit("/quarantine/delete", **fields), ".problem")
+    assert held_for(console) == [ANN, ANN]
+
+
+@pytest.mark.both_engines
+def test_what_became_of_a_copy_is_told_only_to_its_user_until_they_are_erased(console, hop):
+    path, ann = arrive(console, SALE, ANN, held=True), console.client(ANN)
+    ann.submit("/quarantine/delete", copy=id_in(path), sure="")
+    assert text(ann.get(path), ".notice") == "1 message was already deleted."
+    assert "already deleted" in text(ann.submit("/quarantine/release", copy=id_in(path)), ".problem")
+    assert console.client(BOB).get(path).status_code == 404
+    run("user", "erase", ANN)
+    assert console.client(POSTMASTER).get(path).status_code == 404
 
 
 def test_nothing_ticked_is_explained(console):

@@ -33,6 +33,30 @@ def test_the_score_is_the_engines_however_the_message_was_saved(console, trained
     assert "claim" in text(answer, ".mail mark.reject").split()
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        "URGENT: your account",
+        "Note:read this",
+        "Follow-up: our call",
+        "Date: Friday",
+        "From now on, pay here",
+        "Re: your order",
+        "NOTICE: a party\nDate: Friday\nTo: all staff",
+        "VIP: 会员专享",
+        "https://shop.example/sale",
+    ],
+)
+def test_pasted_text_keeps_a_first_line_that_looks_like_a_field(console, first):
+    answer = console.client(ANN).submit("/trial", text=f"{first}\n\n{PRIZE}")
+    assert text(answer, "div.mail") == " ".join([*first.split(), PRIZE])
+
+
+def test_pasted_text_scores_as_in_the_command(console, trained_home):
+    expected = f"{verdicts('-', stdin=PRIZE.encode())[0]['score']:.1f}"
+    assert text(console.client(ANN).submit("/trial", text=PRIZE), ".score") == expected
+
+
 def test_chinese_is_marked_word_by_word(console, trained_home):
     answer = console.client(ANN).submit("/trial", text=message("本公司可以代开各种发票。").decode())
     assert "公司" in text(answer, ".mail mark.reject").split()
@@ -50,9 +74,8 @@ def test_an_upload_is_rated_byte_for_byte(console):
     client = console.client(ANN)
     answer = client.submit("/trial", files={"file": ("mail.eml", raw)})
     assert (text(answer, ".mail"), grade(raw)) == (CHINESE, "ordinary")
-    client.submit(
-        "/trial/rating", rating="1", message=html(answer).css_first("[name=message]").attrs["value"]
-    )
+    carried = {node.attrs["name"]: node.attrs["value"] for node in html(answer).css("#rater input")}
+    client.submit("/trial/rating", rating="1", **carried)
     assert grade(raw) == "spam"
 
 

@@ -66,7 +66,9 @@ def test_release_to_one_then_to_the_rest_with_the_envelope(smtp, hop):
     assert b"X-Spam-Flag" not in mail.text
 
     command("release", copy["id"].upper())
-    assert "No message" in command("release", copy["id"], check=False).stderr
+    assert "eve@example.com was already released" in command("release", copy["id"]).stdout
+    assert "already released" in command("delete", copy["id"], check=False).stderr
+    assert "No message" in command("release", "0123456789ab", check=False).stderr
     assert [mail.users for mail in hop.mail[2:]] == [["eve"]]
     assert "empty" in status()
 
@@ -85,6 +87,18 @@ def test_a_release_that_fails_stays_held_and_one_under_way_is_left_alone(smtp, h
         go_on.set()
         first.result()
     assert (len(hop.mail), listed()) == (1, [])
+
+
+def test_a_dead_mailbox_stops_no_other_and_the_same_command_can_be_repeated(smtp, hop):
+    for user in ("ann", "eve"):
+        smtp.send(user)
+    ids = [copy["id"] for copy in listed()]
+    hop.on("RCPT TO:<ann", "550 5.1.1 no such mailbox")
+    failed = command("release", *ids, check=False)
+    assert f"{ids[0]} for ann@example.com stays held: 550" in failed.stderr
+    assert (failed.returncode, held_for()) == (1, ["ann"])
+    assert "already released" in command("release", *ids).stdout
+    assert [mail.users for mail in hop.mail] == [["eve"], ["ann"]]
 
 
 def test_mail_is_inert_on_a_terminal_and_can_be_deleted(smtp, hop):

@@ -91,6 +91,10 @@ class Verdict(Struct, frozen=True):
         return self.action is Action.ACCEPT and WANTED in [finding.name for finding in self.findings]
 
     @property
+    def is_test(self) -> bool:
+        return any(finding.name == GTUBE for finding in self.findings)
+
+    @property
     def is_infected(self) -> bool:
         return any(finding.name == VIRUS for finding in self.findings)
 

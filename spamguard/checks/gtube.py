@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.envelope import Direction
+from spamguard.message.record import is_gtube
 from spamguard.verdict import GTUBE, Action, Finding, Tier
 
 POINTS = 1000.0  # As in SpamAssassin.
@@ -14,7 +15,7 @@ class GtubeCheck(Check):
     titles = (Title(GTUBE, "The test message for spam filters", "垃圾邮件过滤器的测试邮件"),)
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
-        if not scan.message.is_gtube:
+        if not is_gtube(scan.whole, scan.message):
             return ()
         # Outgoing mail that a finding forbids is refused even by a bounce. A test is not worth one.
         is_incoming = scan.envelope.direction is Direction.INCOMING

@@ -37,6 +37,7 @@ def check() -> None:
     from spamguard.aliases.checking import faults_of
     from spamguard.checks.images import IMAGES, check_tesseract
     from spamguard.checks.outgoing.settings import own_domains
+    from spamguard.checks.rules.settings import doubts
     from spamguard.cli.serve import server_kinds
     from spamguard.daemon.listeners import open_servers
 
@@ -48,7 +49,7 @@ def check() -> None:
         check_tesseract(IMAGES.of(settings))
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
-    if faults := list(faults_of(home, settings, own_domains(settings))):
+    if faults := [*doubts(settings), *faults_of(home, settings, own_domains(settings))]:
         more = [f"and {len(faults) - MAX_FAULTS:,} more"] if len(faults) > MAX_FAULTS else []
         raise UserError(f"{path}: " + "\n".join([*map(printable, faults[:MAX_FAULTS]), *more]))
     click.echo(f"{path} is good." if path.exists() else f"There is no {path}, so the defaults hold.")
@@ -58,7 +59,11 @@ def check() -> None:
 @click.option("--user", metavar="ADDRESS", help="Show only what applies to this recipient.")
 def show(user: str | None) -> None:
     """Print the settings, defaults included, as TOML."""
+    from spamguard.checks.dns_lists.settings import DNS_LISTS
+
     home, settings = site()
+    lists = DNS_LISTS.of(settings)
+    lists.update({name: replace(one, key="hidden") for name, one in lists.items() if one.key})
     if url := settings.store.url:
         settings = replace(settings, store=replace(settings.store, url=without_password(url)))
     click.echo(_for_user(home, settings, user) if user else as_toml(settings), nl=False)

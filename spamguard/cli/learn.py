@@ -36,16 +36,20 @@ def learn(
     home, settings = site()
     name = SITE if user is None else user_named(settings, user)
     raws = (mail.raw for path in paths for mail in _mail_in(path, rating))
-    changed = total = 0
+    changed = tests = total = 0
     with connect(home) as connection:
         try:
             # The profile is rebuilt once for each batch, and other writers wait meanwhile.
             for batch in in_batches(counted(raws, "Reported"), len):
-                changed += feedback.report_all(connection, settings, name, batch, rating)
-                total += len(batch)
+                reported = feedback.report_all(connection, settings, name, batch, rating)
+                changed, tests, total = changed + reported.news, tests + reported.tests, total + len(batch)
         finally:  # The batches before a bad PATH stand, and the user must know it.
             if total:
-                click.echo(_summary(name, rating, changed, total - changed))
+                click.echo(_summary(name, rating, changed, total - changed - tests))
+            if tests:
+                click.echo(
+                    f"Passed over {tests:,} with the GTUBE test string, from which nothing is learned."
+                )
         if rating and reports.count(connection, name) >= settings.reports.max_per_user:
             limit = f"Only the newest {settings.reports.max_per_user:,} reports are kept"
             click.echo(f"{limit} ([reports] max_per_user). For whole mailboxes, use `train`.", err=True)

@@ -15,6 +15,7 @@ from typing import BinaryIO
 import msgspec
 
 from spamguard.checks.images import IMAGES, check_tesseract
+from spamguard.checks.rules.settings import doubts
 from spamguard.classifier.model import Model, in_service
 from spamguard.daemon.aliases import AliasWatcher
 from spamguard.daemon.listeners import Overrides, ServerKind, fixed_at_start, open_servers, overridden
@@ -75,6 +76,7 @@ class Reloader:
         settings = with_fresh_alias_tables(home, settings, is_mail_waiting=True)
         self.pipeline = pipeline_of(settings, model)
         self._look_for_tesseract()
+        _warn_of_doubtful_rules(settings)
 
     def refresh(self, publish: Publish, forced: bool) -> None:
         for file, reload in (
@@ -116,6 +118,7 @@ class Reloader:
         follow_log_settings(settings.log)
         log.info("loaded the settings in %s", path)
         self._look_for_tesseract()
+        _warn_of_doubtful_rules(settings)
         asked = fixed_at_start(self._kinds, wanted)
         if moved := [f"[{table}] {key}" for table, key in bound if asked[table, key] != bound[table, key]]:
             self.problems[path] = f"the change to {' and '.join(moved)} needs a restart of `spamguard serve`"
@@ -141,6 +144,12 @@ class Reloader:
             model = model_in(copy.fileno(), path)
             publish(MODEL, copy)
         return model
+
+
+def _warn_of_doubtful_rules(settings: Settings) -> None:
+    """`config check` fails on them. But earlier releases took them, and an upgrade must not stop the mail."""
+    for doubt in doubts(settings):
+        log.warning("%s", doubt)
 
 
 def pipeline_of(settings: Settings, model: Model | None) -> Pipeline:

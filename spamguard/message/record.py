@@ -10,12 +10,14 @@ from typing import TypeVar, TypeVarTuple
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
+from stringzilla import contains
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
 from spamguard.message.mime import Part
 from spamguard.message.transfer import without_armour
 
 GTUBE_STRING = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+_GTUBE_BYTES = GTUBE_STRING.encode()
 
 Result = TypeVar("Result")
 Others = TypeVarTuple("Others")
@@ -68,15 +70,17 @@ class Message(Struct, dict=True):
     body: "Message | None" = None  # Also without those that are text, such as an invitation. Not stored.
     tree: Part | None = None  # Its parts, while it is being scanned. Nor is this stored.
 
-    @property
-    def is_gtube(self) -> bool:
-        return GTUBE_STRING in (self.whole_text or self.text) or GTUBE_STRING in self.subject
-
     @cached_property
     def plain(self) -> str:
         """The subject on the first line and then the text, with their disguises undone."""
         text = without_padding(self.text) if opens_blank(self.text) else self.text
         return undisguise(f"{self.subject}\n{without_armour(text)}")
+
+
+def is_gtube(raw: bytes, message: Message) -> bool:
+    """The raw search is for what no reader sees, such as the plain twin of an HTML part."""
+    text = message.whole_text or message.text
+    return GTUBE_STRING in text or GTUBE_STRING in message.subject or contains(raw, _GTUBE_BYTES)
 
 
 def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Message, *Others], Result]:

@@ -6,7 +6,7 @@ What the checks derive from reports changes in the same transaction, so forgetti
 import logging
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from spamguard import reports
 from spamguard.checks.check import ReportTaker
@@ -19,7 +19,7 @@ from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
-from spamguard.message.record import Message, digest, packed
+from spamguard.message.record import Message, digest, is_gtube, packed
 from spamguard.reports import HAM, Report
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
@@ -32,28 +32,35 @@ if TYPE_CHECKING:
 log = logging.getLogger("spamguard")
 
 
+class Reported(NamedTuple):
+    news: int  # Messages of which it had not been said before.
+    tests: int  # GTUBE messages, which were passed over.
+
+
 def report(connection: Connection, settings: Settings, user: str, raw: bytes, rating: int | None) -> bool:
     """Rate a message from 1 (spam) to 5 (wanted), or forget it with None. False if that was so already.
 
     `user` is a name as `Users.of` gives it, or `reports.SITE`.
     """
-    return bool(report_all(connection, settings, user, [raw], rating))
+    return bool(report_all(connection, settings, user, [raw], rating).news)
 
 
 def report_all(
     connection: Connection, settings: Settings, user: str, raws: Sequence[bytes], rating: int | None
-) -> int:
-    """`report` for a few messages in one transaction. Returns for how many it was news."""
+) -> Reported:
+    """`report` for a few messages in one transaction."""
     # Before the transaction: an image can take seconds, and mail for the quarantine would wait.
-    messages = [read_example(raw, settings) for raw in raws]
-    takers = [_takers(*pair) if rating else [] for pair in zip(raws, messages, strict=True)]
+    read = [(raw, read_example(raw, settings)) for raw in raws]
+    read = [(raw, message) for raw, message in read if not (rating and is_gtube(raw, message))]
+    messages = [message for _, message in read]
+    takers = [_takers(*pair) if rating else [] for pair in read]
     keys = list(map(digest, messages))
     with writing(connection):
         _make_way(connection, user, keys, rating)
         news = sum(_rate(connection, user, *one, rating) for one in zip(keys, messages, takers, strict=True))
         if news:
             _settle(connection, settings, user)
-    return news
+    return Reported(news, len(raws) - len(read))
 
 
 def report_heading(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.checks.dns_lists.settings import DNS_LISTS
+from spamguard.checks.dns_lists.well_known import WELL_KNOWN
 from spamguard.checks.virus import VIRUS_SCANNING, Clamd
 from spamguard.dns import TemporaryError, is_offline
 from spamguard.dns.resolver import Resolver
@@ -100,6 +101,10 @@ async def _failure_of(resolver: Address, seconds: float) -> str:
 
 def dns_lists(settings: Settings, set_aside: dict[str, str]) -> Iterator[Line]:
     if not DNS_LISTS.of(settings):
+        yield fact(
+            "none in use; a line in the settings such as [dns_list.spamhaus] adds one of: {names}",
+            names=", ".join(WELL_KNOWN),
+        )
         return
     if is_offline():
         yield _OFFLINE

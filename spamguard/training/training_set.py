@@ -12,7 +12,7 @@ from spamguard.classifier.model import Model
 from spamguard.classifier.words import Segmenter
 from spamguard.containers.reading import read_example
 from spamguard.mailboxes import StoredMail
-from spamguard.message.record import Message, digest
+from spamguard.message.record import Message, digest, is_gtube
 from spamguard.settings import Settings
 from spamguard.training import fitting
 from spamguard.training.fitting import Recipe
@@ -93,10 +93,12 @@ def gather(labelled: Iterable[tuple[StoredMail, bool]], settings: Settings) -> G
 def as_examples(
     labelled: Iterable[tuple[StoredMail, bool]], settings: Settings
 ) -> Iterator[tuple[bytes, Example]]:
-    """Each with its digest."""
+    """Each with its digest. Test messages are left out."""
     now = received_at = time.time()
     for mail, is_spam in labelled:
         message = read_example(mail.raw, settings)
+        if is_gtube(mail.raw, message):
+            continue
         # A message that tells no time stays next to the one before it.
         received_at = min(_time_in_header(message) or mail.received_at or received_at, now)
         yield digest(message), Example.of(message, is_spam, mail.source, received_at)

@@ -51,7 +51,7 @@ class DnsListCheck(Check):
         subjects, queries = _subjects(scan), []
         for list_name, dns_list in DNS_LISTS.of(self.settings).items():
             wanted = [
-                ListQuery(list_name, role, subject, f"{entry}.{dns_list.zone}")
+                ListQuery(list_name, role, subject, f"{entry}.{dns_list.domain}")
                 for role in dns_list.checks
                 for subject, entry in subjects[role].items()
             ]
@@ -91,7 +91,7 @@ class DnsListCheck(Check):
         for query in listed:
             if query.list_name in findings or self._is_allowed(query, scan, policy):
                 continue
-            points = DNS_LISTS.of(self.settings)[query.list_name].points
+            points = DNS_LISTS.of(self.settings)[query.list_name].points or 0.0
             sign = -1 if points < 0 else 1
             granted = min(abs(points), room[sign])
             room[sign] -= granted

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # These are slow to load, and a site without lists never need
 TEST_SECONDS = 300  # Between tests. A list that has closed down may begin to list everything.
 RETRY_SECONDS = 60  # After a test that got no answer, which may have been a passing fault.
 
+_KEY_REFUSALS = ("127.255.255.250", "127.255.255.251")  # Spamhaus: disabled, and used against its terms.
 _NO_ANSWER = "its test entries cannot be looked up"
 
 
@@ -31,6 +32,8 @@ def entry_for(address_or_domain: str) -> str:
 
 def _refusal_in(codes: Iterable[str]) -> str:
     for code in filter(is_refusal, codes):
+        if code in _KEY_REFUSALS:
+            return f"it refuses our key ({code}); check the key, and your account with the list"
         return f"it refuses us ({code}); see its terms of use, and ask through a resolver of your own"
     return ""
 
@@ -45,7 +48,7 @@ async def problem_of(dns_list: DnsList, servers: "Servers") -> str:
     present = dns_list.test_entry or present
 
     async def ask(entry: str) -> tuple[str, ...] | TemporaryError:
-        question = wire.question_for(f"{entry_for(entry)}.{dns_list.zone}", "A")
+        question = wire.question_for(f"{entry_for(entry)}.{dns_list.domain}", "A")
         try:
             return (await servers.ask(question)).records if question else ()
         except TemporaryError as error:

@@ -114,18 +114,18 @@ class ReputationCheck(Check):
 
     @staticmethod
     def learn(connection: Connection, settings: Settings, outcomes: Sequence[Outcome]) -> None:
+        outcomes = [one for one in outcomes if one.verdicts and not one.verdicts[0].is_test]
         authenticated = [
             one
             for one in outcomes
-            if one.verdicts
-            and all(verdict.action is not Action.DEFER for verdict in one.verdicts)  # It will come again.
+            if all(verdict.action is not Action.DEFER for verdict in one.verdicts)  # It will come again.
             and (one.envelope.direction is Direction.OUTGOING or one.verdicts[0].summary.authenticated_author)
         ]
         if authenticated and CORRESPONDENTS.of(settings).enabled:
             learning.learn_senders(connection, Users(settings.aliases), authenticated)
         if authenticated and LISTS.of(settings).automatic:
             learning.learn_links(connection, authenticated)
-        forwarded = [one for one in outcomes if one.verdicts and one.verdicts[0].summary.forwarder]
+        forwarded = [one for one in outcomes if one.verdicts[0].summary.forwarder]
         if forwarded and CORRESPONDENTS.of(settings).enabled:
             learning.learn_forwarders(connection, Users(settings.aliases), forwarded)
 

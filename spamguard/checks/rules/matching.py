@@ -1,4 +1,4 @@
-"""Which rules match a message. A field is searched once for all words, and once for an owner's patterns.
+"""Which rules match a message. A field is searched once for all words, and then for each owner's patterns.
 
 A test has three answers. It is None if it asks for authentication that was not done, or met a fault of DNS.
 No rule matches on that, even under `none`, or a resolver's bad minute would condemn good mail.

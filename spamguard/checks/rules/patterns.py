@@ -7,7 +7,9 @@ import re2
 
 MAX_PATTERN_CHARACTERS = 4000
 MAX_INSTRUCTIONS = 20_000  # Of one compiled pattern. A byte of text can cost a step for each.
-MAX_SET_BYTES = 2**24  # For the program of one field's patterns, and the states that RE2 remembers.
+# A set's states multiply with its patterns. Once they overflow its memory, a search is twenty times slower.
+MAX_SET_PATTERNS = 32
+MAX_SET_BYTES = 2**23
 
 _BY_LINE = "(?m)"
 
@@ -55,8 +57,14 @@ def check_pattern(pattern: str) -> None:
         )
 
 
+def matches_anything(pattern: str) -> bool:
+    """Such as `.*`, or `pills|` with its empty choice."""
+    compiled = re2.compile(pattern, _options())
+    return all(compiled.search(text) for text in ("", "Some text, 1 line. " * 100))
+
+
 class Patterns:
-    """Any number of checked patterns, which are all found in one pass over a text."""
+    """Any number of checked patterns, of which a few dozen are found in one pass over a text."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._sets = list(_compiled(sorted(patterns)))
@@ -73,15 +81,17 @@ class Patterns:
 
 def _compiled(patterns: Sequence[str]) -> Iterator[tuple[re2.Set, Sequence[str]]]:
     """One set, or several if they do not fit into one."""
-    together = re2.Set.SearchSet(_options())
-    for pattern in patterns:
-        together.Add(_BY_LINE + pattern)
-    try:
-        together.Compile()
-    except re2.error:
-        if not (half := len(patterns) // 2):
-            raise
-        yield from _compiled(patterns[:half])
-        yield from _compiled(patterns[half:])
-    else:
-        yield together, patterns
+    if len(patterns) <= MAX_SET_PATTERNS:
+        together = re2.Set.SearchSet(_options())
+        for pattern in patterns:
+            together.Add(_BY_LINE + pattern)
+        try:
+            together.Compile()
+        except re2.error:
+            if len(patterns) == 1:
+                raise
+        else:
+            yield together, patterns
+            return
+    yield from _compiled(patterns[: len(patterns) // 2])
+    yield from _compiled(patterns[len(patterns) // 2 :])

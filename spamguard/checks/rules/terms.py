@@ -32,12 +32,13 @@ _BETWEEN_SLASHES = re.compile(r"(?s)m?/(.+)/([imsx]{0,4})")
 # What is hardly written but in a pattern. Honest words have signs too: [SPAM], $$$, C++, Re[2], why?
 _PATTERN_SIGNS = re.compile(
     r"""(?x)
-      [^\W\d] \[ (?! \d+\] | \.\] | at\] | dot\] | [A-Z]{3,}\] ) [^\[\]\s]+ \]   # v[i1]agra
-    | \[ [^\[\]\s]{2,3} \] [a-z]                                                 # [vV]iagra
-    | \[ (?: \^ | [^\[\]]* (?:a-[fz]|A-[FZ]|[01]-9) (?=[\]A0a_. -]) ) [^\[\]]* \]  # [0-9]
-    | [.\])] [+?] (?<!\.\.\?) | \S \{ \d+ ,? \d* \} | \(\?\S*[:)=!](?<!\?\))       # .+  x{3}  (?i)
-    | ^\^[\w\[(] | (?:[a-z]{3}|[\])\u3400-\u9fff]) \$$                           # ^Re  pills$
-    | ^[^./]* [a-z] \? [a-z:] [^=]*$                                             # colou?r
+      [^\W\d] \[ (?! (?: \d+ | \. | at | dot | [A-Z]{2,} ) \] ) [^\[\]\s]+ \]         # v[i1]agra
+    | \[ (?! (?: \d+ | at | dot | [A-Z]+ ) \] ) [^\[\]\s]{2,3} \] [a-z]               # [vV]iagra
+    | \[ (?: \^[^\]]+ | (?: [a-zA-Z]-[a-zA-Z] | \d-\d | [._ -] ){1,9} (?<!\[[. ]) ) \]# [0-9]
+    | \.\+ | [\])][+?] | [^.]\.\?\w | \S \{ \d+ ,? \d* \}                             # .+  (s)?  x{3}
+    | \(\? (?: [:=!<] | [imsx]+ [:)] )                                                # (?i)
+    | ^\^ (?: [^\W_] | [\[(] ) | (?: [a-z]{3} | [\])\u3400-\u9fff] ) \$$              # ^Re  pills$
+    | ^[^./]* [a-z] \? [a-z:] [^=]*$                                                  # colou?r
     """
 )
 
@@ -76,6 +77,11 @@ class Term(NamedTuple):
             return f"{_not_a_word(self.value)}. If it is a phrase, write spaces for its signs"
         if self.kind == PATTERN and slashed:
             return f"'{self.value}' would look for the slashes too; write '{_without_slashes(self.value)}'"
+        if self.kind == PATTERN and {"subject", "body"}.intersection(self.fields):
+            from spamguard.checks.rules.patterns import matches_anything
+
+            if matches_anything(self.value):
+                return f"'{self.value}' matches all mail; look for a stray | or *, or leave it out"
         return ""
 
 

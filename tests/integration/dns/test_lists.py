@@ -143,6 +143,9 @@ def test_a_list_that_refuses_is_left_alone_until_it_passes_a_test(dns, home, mon
         (table("a", more='codes = ["127.255.255.254"]'), "how lists refuse"),
         (table("a", more='bits = [2]\nchecks = ["client", "links"]'), "addresses or domains"),
         (table("a", more='bits = [2]\nchecks = ["links"]\npoints = -1'), "only a list of clients"),
+        ("[dns_list.spamhouse]", "well-known one: spamhaus, "),
+        ('[dns_list.spamcop]\nkey = "abc"', "takes no key"),
+        ('[dns_list.spamhaus]\nkey = "a.b"', "only letters and digits"),
         (table('"a b"', "a"), "goes into headers"),
     ],
 )
@@ -155,4 +158,4 @@ def test_mistakes_in_the_settings_are_explained(home, text, advice):
 def test_the_examples_in_the_manual_are_valid(home):
     examples = re.findall(r"(?s)```toml\n(.*?)```", (CHECKOUT / "docs/dns.md").read_text())
     home.settings.write_text("\n".join(examples))
-    assert len(load_settings(home, None).dns_list) == 6
+    assert len(load_settings(home, None).dns_list) == 7

@@ -2,6 +2,7 @@
 
 import sys
 
+from spamguard.message.record import GTUBE_STRING
 from tests.integration.daemon.conftest import site  # noqa: F401 - a fixture.
 from tests.programs import wait_until
 from tests.support.classifier.models import NO_STARTER, switch_off_starter
@@ -56,3 +57,11 @@ def test_a_window_opens_in_a_running_worker(site, home, tmp_path):  # noqa: F811
     assert "required=5.0" in site.deliver(client)
     clock.write_text("1800")
     assert "score=3.0 required=2.0" in site.deliver(client)
+
+
+def test_a_daemon_starts_with_a_doubtful_word_and_tags_gtube(site, home):  # noqa: F811
+    home.settings.write_text(NO_STARTER + 'rule.old = { any = ["v[i1]agra"], points = 6 }')
+    site.start()
+    site.connect().send("ann", text=SALE + GTUBE_STRING.encode() + b"\r\n")
+    assert b"tests=GTUBE" in site.hop.mail[0].text
+    assert "looks like a pattern" in site.daemon.log

@@ -5,12 +5,14 @@ import tomllib
 
 import pytest
 
+from spamguard.checks.rules.settings import doubts
 from spamguard.errors import UserError
-from spamguard.site import load_settings
+from spamguard.site import load_settings, settings_of
 from tests.programs import CHECKOUT, spamguard
 
 RULE = "[rule.a]\npoints = 1\n"
 WORDS = RULE + 'any = ["x"]\n'
+REGEX = RULE + "regex = true\n"
 WINDOW = '[window.w]\nzone = "UTC"\n'
 OPEN = WINDOW + 'days = ["mon"]\n'
 
@@ -45,6 +47,29 @@ OPEN = WINDOW + 'days = ["mon"]\n'
         (WORDS + 'during = ""', "unknown window"),
         (WORDS + "during = []", "during is empty"),
         (WORDS + 'days = ["mon"]', 'it belongs under [window."NAME"]'),
+        (RULE + "any = ['\\bviagra\\b']", "add regex = true to the rule and write '\\bviagra\\b'"),
+        (RULE + "any = ['.*']", "regex = true"),
+        (REGEX + "any = ['a(?!b)']", "RE2 has no look-ahead or look-behind"),
+        (REGEX + "any = ['(?<=a)b']", "RE2 has no look-ahead or look-behind"),
+        (REGEX + "any = ['(a)\\1']", "RE2 has no back-references"),
+        (REGEX + "any = ['a++']", "possessive"),
+        (REGEX + "any = ['[a']", "RE2 says: missing ]"),
+        (REGEX + 'any = ["\\bx"]', "use single quotes"),
+        (REGEX + "any = ['\\pL{500}']", "too large"),
+        (RULE + 'any.header."X-Mailer:" = ["x"]', "without a colon"),
+        (RULE + 'any.X-Mailer = ["x"]', "like header.X-Mailer"),
+        (RULE + 'any.spf = ["hardfail"]', "not a result of spf"),
+        (RULE + 'any.direction = ["in"]', "not a direction"),
+        (RULE + 'any.findings = ["SPF_FAILS"]', 'did you mean "SPF_FAIL"?'),
+        (RULE + 'any.findings = ["DNSLIST_X"]', "no finding that a rule can see"),
+        (RULE + 'any.rules = ["b"]', 'unknown rule "b"'),
+        (RULE + 'any.rules = ["b"]\n[rule.b]\nnone.rules = ["a"]', "in a circle, a -> b -> a"),
+        (
+            RULE + 'any.rules = ["b"]\n[rule.b]\nany = ["x"]\nuser = "ann"',
+            "neither its owner's nor the site's",
+        ),
+        (RULE + 'all.spf = ["pass"]\nnone.spf = ["pass"]', "can never match"),
+        (WORDS + "at_least = 2", "can never match"),
         (WINDOW, "would always be open"),
         ('[window.w]\ndays = ["mon"]', "needs a time zone"),
         ('[window.w]\ndays = ["mon"]\nzone = "Europe"', "is not a time zone"),
@@ -66,12 +91,46 @@ OPEN = WINDOW + 'days = ["mon"]\n'
         (OPEN + "[policy.during.w]\nreject_at = 4", '[policy.during."w"] reject_at (4) is below tag_at (5)'),
     ],
 )
-def test_a_mistake_gets_one_line(home, text, complaint):
+def test_a_mistake_gets_one_line(home, capfd, text, complaint):
     home.settings.write_text(text, encoding="utf-8")
     with pytest.raises(UserError) as refusal:
         load_settings(home, None)
     [line] = str(refusal.value).splitlines()
     assert complaint in line
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "word",
+    "v[i1]agra [vV]iagra viagr[a@] /viagra/i /viagra/ ^Re: viagra$ (?i)viagra colou?r x{3} via.+gra [0-9]+ "
+    "no.[0-9] 发[票漂] https?:// pill(s)? v.?agra [a-z0-9] (?:a)".split(),
+)
+def test_a_pattern_as_a_word_loads_but_is_doubted(word):
+    [doubt] = doubts(settings_of(rule={"a": {"any": [word], "points": 1}}))
+    assert "regex = true" in doubt
+
+
+def test_a_pattern_that_matches_all_mail_is_doubted():
+    rule = {"any": ["pills|", "^$", "^.{0,5}$", "pills"], "regex": True, "points": 1}
+    [doubt] = doubts(settings_of(rule={"a": rule}))
+    assert "'pills|' matches all mail" in doubt
+
+
+def test_honest_words_with_signs_are_not_doubted():
+    words = (
+        "[SPAM] $$$ C++ Re[2] why? US$ 100$ [SPAM]Hello [dev-list] ann[at]example example[.]com [广告]优惠 "
+        "a.php?id=1 really...? Re:[SPAM] A+ ann+tag@x.example [Ticket#1] {name} and/or (free) [AD]sale (+86)"
+    )
+    rule = {"any": words.split(), "all": {"links": ["/wp-admin/"]}, "points": 1}
+    assert not list(doubts(settings_of(rule={"a": rule})))
+
+
+@pytest.mark.parametrize("rule", [RULE, REGEX])
+def test_config_check_says_what_to_write(home, rule):
+    home.settings.write_text(rule + "any = ['/viagra/i']")
+    result = spamguard.run("config", "check", check=False)
+    assert result.returncode == 1
+    assert "write '(?i)viagra'" in result.stderr
 
 
 @pytest.fixture

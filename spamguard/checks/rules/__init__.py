@@ -37,9 +37,7 @@ class _Rules(Check):
             name: rule for name, rule in rules.items() if name in self._own or (has_rivals and rule.action)
         }
         self._by_owner = by_owner(judged, settings.aliases)
-        self._rulebooks: dict[
-            str, Rulebook
-        ] = {}  # Each but the site's is made for its owner's first message.
+        self._rulebooks: dict[str, Rulebook] = {}  # But for the site's, made for the owner's first message.
         self._words = Words(rules.values() if judged else ())
         if SITE in self._by_owner:
             self._rulebook(SITE)
@@ -52,16 +50,16 @@ class _Rules(Check):
         books = {owner: self._rulebook(owner) for owner in owners}
         words = self._words.hits({field for book in books.values() for field in book.word_fields}, scan)
         hits = {owner: words | book.pattern_hits(scan) for owner, book in books.items()}
+        if not any(book.may_match(hits[owner]) for owner, book in books.items()):
+            return ()
         matches: dict[str, list[str]] = {}
-        found = []
+        found, windows = [], self.settings.window
         for judgement in judgements:
             own = [owner for owner in judgement.policy.owners if owner in books]
+            findings = judgement.findings
             for owner in own:
                 if self.tests_findings or owner not in matches:
-                    matcher = Matcher(
-                        books[owner], scan, hits[owner], self.settings.window, judgement.findings
-                    )
-                    matches[owner] = matcher.matches()
+                    matches[owner] = Matcher(books[owner], scan, hits[owner], windows, findings).matches()
             names = [name for owner in own for name in matches[owner]]
             found.append([*self._points(names, judgement), *self._demand(names, judgement)] if names else [])
         return found if any(found) else ()

@@ -92,6 +92,9 @@ class Rulebook:
             for pattern in patterns.found_in(fields.for_patterns(field, scan))
         }
 
+    def may_match(self, hits: set[_Hit]) -> bool:
+        return bool(hits or self._unfiled)
+
     def candidates(self, hits: set[_Hit]) -> list[str]:
         return sorted(self._unfiled.union(*(self._filed.get(hit, ()) for hit in hits)))
 

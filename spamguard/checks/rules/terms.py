@@ -73,7 +73,7 @@ class Term(NamedTuple):
         slashed = _BETWEEN_SLASHES.fullmatch(self.value)
         if slashed and not slashed[2] and set(self.fields) - {"subject", "body"}:
             slashed = None  # A path, such as /wp-admin/.
-        if self.kind == WORD and (slashed or _PATTERN_SIGNS.search(self.value)):
+        if self.kind == WORD and (slashed or "\b" in self.value or _PATTERN_SIGNS.search(self.value)):
             return f"{_not_a_word(self.value)}. If it is a phrase, write spaces for its signs"
         if self.kind == PATTERN and slashed:
             return f"'{self.value}' would look for the slashes too; write '{_without_slashes(self.value)}'"
@@ -91,6 +91,7 @@ def looks_like_pattern(phrase: str) -> bool:
 
 
 def _not_a_word(phrase: str) -> str:
+    phrase = phrase.replace("\b", r"\b")  # In double quotes, TOML has made a backspace of it.
     pattern = re.sub(r"(?<=[^\W_])\*", r"\\w*", _without_slashes(phrase)).lstrip("*")
     return (
         f"'{phrase}' looks like a pattern, but is read as plain words; list each word in full, "

@@ -103,7 +103,7 @@ def test_a_mistake_gets_one_line(home, capfd, text, complaint):
 @pytest.mark.parametrize(
     "word",
     "v[i1]agra [vV]iagra viagr[a@] /viagra/i /viagra/ ^Re: viagra$ (?i)viagra colou?r x{3} via.+gra [0-9]+ "
-    "no.[0-9] 发[票漂] https?:// pill(s)? v.?agra [a-z0-9] (?:a)".split(),
+    "no.[0-9] 发[票漂] https?:// pill(s)? v.?agra [a-z0-9] (?:a) \bviagra\b".split(),
 )
 def test_a_pattern_as_a_word_loads_but_is_doubted(word):
     [doubt] = doubts(settings_of(rule={"a": {"any": [word], "points": 1}}))

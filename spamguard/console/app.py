@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, request_response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from spamguard.console.health import Monitor
 from spamguard.console.pages import (
     history,
     keywords,
@@ -74,7 +75,7 @@ def make_app(service: Service) -> ASGIApp:
     app.router.default = request_response(
         page("", lambda request: problem_page(request, 404), Who.PUBLIC).respond
     )
-    app.state.service, app.state.menu = service, MENU
+    app.state.service, app.state.menu, app.state.monitor = service, MENU, Monitor()
     return SecurityMiddleware(app, service)
 
 

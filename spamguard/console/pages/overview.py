@@ -1,4 +1,4 @@
-"""The postmaster's first page: how much mail came, what became of it, and how the model is doing."""
+"""The postmaster's first page: whether all is well, what became of the mail, and how the model is doing."""
 
 import time
 from datetime import datetime, timedelta
@@ -8,7 +8,6 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from spamguard import reports
-from spamguard.checks.outgoing.store import stops
 from spamguard.classifier import live_models as models
 from spamguard.console import charts
 from spamguard.console.language import finding_title, phrase
@@ -56,7 +55,7 @@ def show(request: PageRequest) -> Response:
         threshold=threshold,
         segments=charts.bar,
         title_of=partial(finding_title, request.language),
-        stops=stops(request.connection),
+        topics=request.http.app.state.monitor.topics(request.home, request.settings),
         model=about,
         model_age=_age(request, now - about.trained_at) if about and about.trained_at else "",
         refit=models.last_attempt(request.connection),

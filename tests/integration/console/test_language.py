@@ -2,16 +2,19 @@
 
 import ast
 import tomllib
+from pathlib import Path
 from string import Formatter
 
 import pytest
 from jinja2 import nodes
 
+from spamguard import status
 from spamguard.console.language import CATALOGUES, preferred
 from spamguard.console.request import templates
 from tests.support.console.site import html, text
 
 KEY_PLACE = {"_": 0, "say": 0, "phrase": 0, "_n": 1, "say_count": 1}  # Which argument is the key.
+KEY_PLACE |= dict.fromkeys(["fact", "doubt", "problem", "topic", "_probe"], 0)  # The status.
 ENTRIES = [
     entry for path in CATALOGUES.glob("*.toml") for entry in tomllib.loads(path.read_text("utf-8")).items()
 ]
@@ -26,7 +29,7 @@ def texts_in_templates():
 
 
 def texts_in_code():
-    for path in CATALOGUES.parent.rglob("*.py"):
+    for path in [*CATALOGUES.parent.rglob("*.py"), *Path(status.__file__).parent.glob("*.py")]:
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call):
                 place = KEY_PLACE.get(getattr(call.func, "id", None) or getattr(call.func, "attr", None))

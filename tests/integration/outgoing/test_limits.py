@@ -189,7 +189,7 @@ def test_the_console_shows_a_stop_and_only_the_postmaster_resumes_it(worker, hom
     one.poll()
     with running(home) as console:
         postmaster = console.client(POSTMASTER)
-        assert f"{login} is stopped" in text(postmaster.get("/overview"), ".notice")
+        assert f"{login} was stopped" in text(postmaster.get("/overview"), ".notice")
         page = postmaster.get("/outgoing", headers={"accept-language": "zh"})
         assert text(page, "#stopped h2") == "已暂停的账号"
         assert text(page, "#stopped td").startswith(f"{login} 3 3 198.51.100.1")

@@ -16,7 +16,7 @@ from spamguard.pipeline import Pipeline
 from spamguard.site import connect, load_settings
 from tests.programs import LOOPBACK, PATIENCE
 
-__all__ = ["POSTMASTER", "Client", "Console", "html", "running", "text"]
+__all__ = ["POSTMASTER", "Client", "Console", "html", "running", "served", "text"]
 
 
 class Client(httpx.Client):
@@ -71,6 +71,13 @@ def running(home):
         asyncio.run_coroutine_threadsafe(server.start(listener), loop).result(PATIENCE)
         closing.callback(lambda: asyncio.run_coroutine_threadsafe(server.stop(), loop).result(PATIENCE))
         yield console
+
+
+@contextmanager
+def served(home, port):
+    """The console that a real daemon serves on this port."""
+    with ExitStack() as closing:
+        yield Console(home, port, closing)
 
 
 def html(response):

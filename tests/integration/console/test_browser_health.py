@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from spamguard.durations import when
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, site  # noqa: F401
-from tests.programs import LOOPBACK, free_port, spamguard, wait_until
-from tests.support.console.mail import ANN, add_settings, scoring
+from tests.programs import LOOPBACK, PATIENCE, free_port, spamguard
+from tests.support.console.mail import ANN, add_settings
 from tests.support.console.site import POSTMASTER, served
 from tests.support.profiles.mail import OFFER, message
 
@@ -31,17 +31,17 @@ def flag(console):
 
 def wait_for(page, words, selector="#health .notice"):
     """Loads the overview until it says so, and returns all that it says there."""
-
-    def look():
+    deadline = time.monotonic() + PATIENCE
+    while True:
         page.goto("/overview")
-        shown = "\n".join(page.locator(selector).all_inner_texts())
-        return words in shown and shown
-
-    return wait_until(look)
+        if words in (shown := "\n".join(page.locator(selector).all_inner_texts())):
+            return shown
+        assert time.monotonic() < deadline, page.inner_text("main")
+        time.sleep(0.2)
 
 
 def test_each_fault_is_named_at_the_top_until_it_is_over(browse, console, home, site):  # noqa: F811
-    add_settings(home, scoring(Sale=9).replace("starter = false", ""))
+    add_settings(home, '[rule.Sale]\nany.subject = ["Sale"]\npoints = 20\n')
     daemon = site.start(*flag(console), command=QUICK_TO_CALL_A_STALL)
     page, chinese = browse(POSTMASTER), browse(POSTMASTER, locale="zh-CN")
     wait_for(page, IN_ORDER, "#health h2")

@@ -1,13 +1,18 @@
 """Every page in real Chromium, in both languages: on a phone, from the keyboard, and in shadow mode."""
 
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 from starlette.routing import compile_path
 
+from spamguard.checks.outgoing import store as outgoing
 from spamguard.console import app
+from spamguard.db.database import writing
+from spamguard.site import connect
 from spamguard.verdict import Action, Finding
+from tests.programs import spamguard
 from tests.support.cli.commands import run
 from tests.support.console.mail import ANN, add_settings, arrive
 from tests.support.console.site import POSTMASTER
@@ -48,6 +53,10 @@ def busy_site(home, console):
     for owner in (ANN, LONG):
         run("block", "add", LONG, "--user", owner, "--note", "w" * 400)
         run("keywords", "add", "w" * 90, "--user", owner)
+    with connect(home) as connection, writing(connection):
+        outgoing.add(
+            connection, outgoing.Stop(LONG, time.time(), "2001:db8:aaaa:bbbb:cccc:dddd:eeee:1", 9999, 99)
+        )
 
 
 def route_of(url):
@@ -55,33 +64,52 @@ def route_of(url):
 
 
 def walk(page, *starts):
-    """Follows one link of each kind, which is a route with the names in its query. Yields each route."""
+    """Follows one link of each kind, which is a route and a name in its query. Yields at each page."""
     waiting, seen = list(starts), set()
     while waiting:
         url = waiting.pop()
-        kind = route_of(url), *sorted(parse_qs(urlsplit(url).query))[:1]
+        kind = route_of(url), min(parse_qs(urlsplit(url).query), default=None)
         if kind not in seen and kind[0] not in NOT_PAGES:
             seen.add(kind)
             page.goto(url)
-            yield kind[0]
+            yield
             waiting += page.locator("a[href^='/']").evaluate_all("all => all.map(one => one.href)")
 
 
 @pytest.mark.usefixtures("busy_site")
-@pytest.mark.parametrize(("locale", "shadow"), [("en", "Shadow mode"), ("zh-CN", "影子模式")])
-def test_every_page_fits_a_phone_and_names_shadow_mode(browse, home, locale, shadow):
-    add_settings(home, "[marks]\nshadow = true\n")
+@pytest.mark.parametrize(
+    ("locale", "shadow"), [("en", "Shadow mode"), ("zh-CN", "影子模式")], ids=["en", "zh"]
+)
+def test_every_page_fits_a_phone_and_names_shadow_mode(browse, console, home, locale, shadow):
+    add_settings(home, f'[marks]\nshadow = true\n[console]\nurl = "{console.url}"\n')
+    link = spamguard.run("console", "link", "--user", LONG).stdout.strip()
     visited, cut_off = set(), {}
-    for login, *starts in [(POSTMASTER, "/overview"), (ANN, "/history"), (None, "/login", "/link/none")]:
+
+    def inspect(page, is_logged_in=True):
+        visited.add(route_of(page.url))
+        if (parts := page.evaluate(CUT_OFF)) or page.evaluate("document.body.scrollWidth") > PHONE["width"]:
+            cut_off[page.url] = parts[:3]
+        assert (shadow in page.inner_text("main")) == is_logged_in, page.url
+
+    for login, *starts in [(None, "/login", link), (ANN, "/history"), (POSTMASTER, "/overview")]:
         page = browse(login, viewport=PHONE, locale=locale)
-        for route in walk(page, *starts):
-            visited.add(route)
-            if parts := page.evaluate(CUT_OFF):
-                cut_off[page.url] = parts[:3]
-            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], (page.url, parts)
-            assert (shadow in page.inner_text("main")) == (login is not None), page.url
+        for _ in walk(page, *starts):
+            inspect(page, login is not None)
+
+    # The pages that only a form leads to.
+    page.goto("/trial")
+    page.locator("textarea").fill(message(OFFER, sender=LONG).decode())
+    with page.expect_navigation():
+        page.locator("main .primary").click()
+    inspect(page)
+    page.goto("/quarantine")
+    page.locator("tbody [type=checkbox]").first.check()
+    with page.expect_navigation():
+        page.locator("main .danger").first.click()
+    inspect(page)
+
     assert not cut_off
-    assert visited - {None} == PAGES.keys() - NOT_PAGES
+    assert visited >= PAGES.keys() - NOT_PAGES
 
 
 def test_the_first_key_skips_the_navigation(browse):

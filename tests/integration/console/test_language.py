@@ -8,13 +8,14 @@ from string import Formatter
 import pytest
 from jinja2 import nodes
 
-from spamguard import status
+import spamguard.console
+import spamguard.status
 from spamguard.console.language import CATALOGUES, preferred
 from spamguard.console.request import templates
 from tests.support.console.site import html, text
 
 KEY_PLACE = {"_": 0, "say": 0, "phrase": 0, "_n": 1, "say_count": 1}  # Which argument is the key.
-KEY_PLACE |= dict.fromkeys(["fact", "doubt", "problem", "topic", "_probe"], 0)  # The status.
+KEY_PLACE_IN_STATUS = dict.fromkeys(["fact", "doubt", "problem", "topic", "_probe"], 0)
 ENTRIES = [
     entry for path in CATALOGUES.glob("*.toml") for entry in tomllib.loads(path.read_text("utf-8")).items()
 ]
@@ -28,11 +29,11 @@ def texts_in_templates():
                 yield key.value
 
 
-def texts_in_code():
-    for path in [*CATALOGUES.parent.rglob("*.py"), *Path(status.__file__).parent.glob("*.py")]:
+def texts_in_code(package, key_place):
+    for path in Path(package.__file__).parent.rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call):
-                place = KEY_PLACE.get(getattr(call.func, "id", None) or getattr(call.func, "attr", None))
+                place = key_place.get(getattr(call.func, "id", None) or getattr(call.func, "attr", None))
                 if place is not None and isinstance(key := call.args[place], ast.Constant):
                     yield key.value
 
@@ -42,7 +43,11 @@ def places(text):
 
 
 def test_every_text_has_its_chinese_and_no_entry_is_left_over():
-    used, translated = {*texts_in_templates(), *texts_in_code()}, dict(ENTRIES).keys()
+    in_code = (
+        *texts_in_code(spamguard.console, KEY_PLACE),
+        *texts_in_code(spamguard.status, KEY_PLACE_IN_STATUS),
+    )
+    used, translated = {*texts_in_templates(), *in_code}, dict(ENTRIES).keys()
     assert (sorted(used - translated), sorted(translated - used)) == ([], [])
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from spamguard.console.language import phrase
 from spamguard.daemon.health import daemons
 from spamguard.home import Home
 from spamguard.settings import Settings
@@ -19,7 +20,7 @@ WAIT_SECONDS = 1.0  # For all probes together. One that takes longer goes on, fo
 KEEP_SECONDS = 60.0  # So long does a slow probe's last answer stand in for its next.
 
 _THREADS = ThreadPoolExecutor(16)  # More than there are probes, so that none waits for another.
-_NO_ANSWER = doubt("no answer yet, so it may hang; load this page again in a few seconds")
+_NO_ANSWER = doubt(phrase("no answer yet, so it may hang; load this page again in a few seconds"))
 
 
 class _Answer(NamedTuple):

@@ -53,7 +53,9 @@ class HopConnection:
                     wire.transport.abort()
                     raise
         except (OSError, HangupError) as error:
-            raise HopError(str(error) or "timed out") from error
+            # asyncio's own words for a refusal are "[Errno 111] Connect call failed".
+            cause = "Connection refused" if isinstance(error, ConnectionRefusedError) else str(error)
+            raise HopError(cause or "timed out") from error
         return connection
 
     @property

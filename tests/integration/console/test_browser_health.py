@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 
 from spamguard.durations import when
 from tests.integration.daemon.conftest import QUICK_TO_CALL_A_STALL, site  # noqa: F401
+from tests.integration.daemon.test_console import SPAM
 from tests.programs import LOOPBACK, PATIENCE, free_port, spamguard
 from tests.support.console.mail import ANN, add_settings
 from tests.support.console.site import POSTMASTER, served
-from tests.support.profiles.mail import OFFER, message
 
 IN_ORDER = "Everything is in order"
 
@@ -41,15 +41,15 @@ def wait_for(page, words, selector="#health .notice"):
 
 
 def test_each_fault_is_named_at_the_top_until_it_is_over(browse, console, home, site):  # noqa: F811
-    add_settings(home, '[rule.Sale]\nany.subject = ["Sale"]\npoints = 20\n')
+    add_settings(home, "")
     daemon = site.start(*flag(console), command=QUICK_TO_CALL_A_STALL)
     page, chinese = browse(POSTMASTER), browse(POSTMASTER, locale="zh-CN")
     wait_for(page, IN_ORDER, "#health h2")
     assert "none in the last" in wait_for(page, "no login is stopped", ".glance")
 
     before = time.time()
-    site.connect().send("ann", text=message(OFFER, subject="Sale"))
-    wait_for(page, "1 100.0%", "#spam")
+    site.connect().send("ann", text=SPAM)
+    wait_for(page, "1 (100.0%)", "#spam")
     shown = wait_for(page, "Last mail", ".glance")
     assert when(before) in shown or when(time.time()) in shown
 
@@ -68,7 +68,7 @@ def test_each_fault_is_named_at_the_top_until_it_is_over(browse, console, home, 
     wait_for(page, IN_ORDER, "#health h2")
 
     site.hop.close()
-    shown = wait_for(page, "mail is deferred until that server runs, or next_hop is corrected")
+    shown = wait_for(page, "Connection refused; mail is deferred until that server runs")
     expect(page.locator("#health h2")).to_have_text("1 problem needs you")
     expect(page.locator("#health .problem.notice")).to_be_in_viewport()
     assert shown.removeprefix("Next hop ") in spamguard.run("status", check=False).stdout

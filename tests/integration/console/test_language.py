@@ -32,7 +32,7 @@ def texts_in_templates():
 def texts_in_code(package, key_place):
     for path in Path(package.__file__).parent.rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(call, ast.Call):
+            if isinstance(call, ast.Call) and call.args:
                 place = key_place.get(getattr(call.func, "id", None) or getattr(call.func, "attr", None))
                 if place is not None and isinstance(key := call.args[place], ast.Constant):
                     yield key.value

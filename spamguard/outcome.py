@@ -65,6 +65,9 @@ class Outcome(Struct, gc=False):
     # RCPT, and a place in the envelope that we were sent, which is None for a member.
     paths: Sequence[str] = ()
     sent_places: Sequence[int | None] = ()
+    # The copies that went into the spool: a recipient's place, its name there, and the next hop's reply.
+    spooled: tuple[tuple[int, str, Reply | None], ...] = ()
+    kept_at: float = 0.0  # In later news: when the copy went into the quarantine or the spool.
 
     @property
     def is_arrival(self) -> bool:

@@ -85,6 +85,9 @@ class Verdict(Struct, frozen=True):
     unscanned: str = ""  # Why the classifier had no say, though it should have had.
     decided_by: Tier = Tier.CLASSIFIER
     summary: Summary = Summary()
+    withheld_from: float | None = (
+        None  # The recipient's quarantine_at or reject_at, if the points reached it.
+    )
 
     @property
     def is_wanted(self) -> bool:

@@ -88,7 +88,7 @@ def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
         queue_id=copy.queue_id,
     )
     verdicts = [copy.verdict] * len(copy.recipients) if copy.verdict else []
-    removal = Outcome("held", envelope, size, verdicts, f"{name} removed", time.time())
+    removal = Outcome("held", envelope, size, verdicts, f"{name} removed", time.time(), kept_at=copy.held_at)
     with opened() as (settings, connection):
         HistoryWriter()(connection, settings, [removal])
 

@@ -56,12 +56,13 @@ def erase(address: str, delete_mail: bool) -> None:
     with opened() as (settings, connection), connection.erasing():
         users, name = _person(settings, address)
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
+        # Before the stores, or entries that expire meanwhile would leave new daily totals.
+        erased["history entries"] = search.erase(connection, users, name)
         for known_as in users.names(name):
             erased["reports"] += feedback.erase(connection, settings, known_as)
             with writing(connection):
                 for store in stores():
                     erased.update(store.erase(connection, known_as))
-        erased["history entries"] = search.erase(connection, users, name)
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     click.echo(f"Erased {name} ({counts})." if counts else f"Nothing is stored about {name}.")
 

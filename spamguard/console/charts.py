@@ -1,11 +1,11 @@
-"""The history's counts as charts, stacked by action."""
+"""The history's counts as charts, stacked by what became of the mail."""
 
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from spamguard.charts import MAX_LABELS, Chart, Segment, Tick, round_ticks, segments, stacked
 from spamguard.history.tallies import Counts, Step
@@ -26,7 +26,7 @@ def timeline(counts: Mapping[float, Counts], step: Step) -> Chart:
         for place in range((len(moments) - 1) % every, len(moments), every)  # The latest always has one.
     ]
     names = [time.strftime(_NAME_FORMS[step], moment) for moment in moments]
-    return stacked(names, list(map(asdict, counts.values())), labels)
+    return stacked(names, [one.parts for one in counts.values()], labels)
 
 
 def distribution(scores: Mapping[int, Counts], threshold: float) -> Chart:
@@ -37,7 +37,7 @@ def distribution(scores: Mapping[int, Counts], threshold: float) -> Chart:
     gathered = defaultdict(list)
     for points, counts in scores.items():
         gathered[max(first, min(points, last))].append(counts)
-    columns = [asdict(summed(gathered[points])) for points in range(first, last + 1)]
+    columns = [summed(gathered[points]).parts for points in range(first, last + 1)]
     names = [
         f"< {first + 1}",
         *(f"{points} … {points + 1}" for points in range(first + 1, last)),
@@ -52,4 +52,4 @@ def summed(several: Iterable[Counts]) -> Counts:
 
 
 def bar(counts: Counts, whole: float) -> list[Segment]:
-    return segments(asdict(counts), whole)
+    return segments(counts.parts, whole)

@@ -1,38 +1,47 @@
 """Searching the history, and erasing one user's part of it.
 
-A search goes from the newest block back. One whose keys rule a match out is passed over.
+A search goes from the newest block back. One whose keys rule a match out is passed over. In the others the
+keys pick the rows, and the entries then tell which of the recipients are meant.
 """
 
 import math
+import re
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 
-import msgspec
 from msgspec import Struct
 
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
-from spamguard.history import PAUSE_SECONDS, HistoryEntry, key, login_word, spans, unpack
-from spamguard.settings.users import Users, domain_spellings
+from spamguard.history import PAUSE_SECONDS, spans
+from spamguard.history.entries import USUAL_STATES, HistoryEntry, Recipient, State, unpack
+from spamguard.history.rows import key, login_word, rewrite, senders_key, users_in
+from spamguard.settings.users import Users, domain_spellings, is_domain
 from spamguard.verdict import Action
 
 PAGE_SECONDS = 0.25  # Then a page shows what there is so far, and offers to go on.
+ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 
 Condition = tuple[str, list[object]]  # SQL, and the values for its places.
+Texts = dict[str, list[str]]  # By column. A row must hold one of them.
 
-ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
+# As mail programs show an address: `Ann <ann@example.com>` or `ann@example.com (Ann)`.
+_PASTED = re.compile(r".*<([^<>]+)>?|(\S+@\S+)\s+\(.*\)")
 
 
 class HistoryQuery(Struct, frozen=True):
     """A message must match all that is given."""
 
-    sender: str = ""  # An address or a domain, of the envelope or of From. "<>" is a bounce's.
-    recipient: str = ""  # An address, a login or a domain.
+    sender: str = ""  # Of the envelope or of From, as `_naming` takes it. "<>" is a bounce's.
+    recipient: str = ""
     subject: str = ""
+    anywhere: str = ""  # As any of these three.
     queue_id: str = ""
     message_id: str = ""
     login: str = ""  # With which it was sent.
-    action: Action | None = None  # That recipient's or user's, if one is given.
+    action: Action | None = None  # These two are that recipient's or user's, if one is given.
+    state: State | None = None
     since: float = -math.inf
     until: float = math.inf
     # As `Users.of` names them. Only their mail is found, and without its other recipients.
@@ -43,6 +52,7 @@ class HistoryQuery(Struct, frozen=True):
 class Match(Struct, frozen=True):
     id: int
     entry: HistoryEntry
+    recipients: list[Recipient]  # Those of the entry's that were asked for.
 
 
 class Matches(Struct, frozen=True):
@@ -65,15 +75,16 @@ def search(
     if before is not None:
         ids = spans.overlap(ids, range(before))
     of_block, (of_row, values) = _conditions(query, users)
-    select = f"SELECT id, entry FROM history WHERE id >= ? AND id < ? AND {of_row} ORDER BY id"
+    select = f"SELECT id, recipients, entry FROM history WHERE id >= ? AND id < ? AND {of_row} ORDER BY id"
     found: list[Match] = []
+    wanted = _RecipientFilter(query, users)
     for block, may_match in _blocks(connection, ids, of_block):
         rows = connection.execute(select, [block.start, block.stop, *values]).fetchall() if may_match else []
-        for row_id, packed in reversed(rows):
-            if entry := _shown_to(query.user, users, unpack(packed)):
+        for row_id, keys, packed in reversed(rows):
+            if match := wanted.match(row_id, keys, unpack(packed)):
                 if len(found) == limit:
                     return Matches(found, row_id + 1)
-                found.append(Match(row_id, entry))
+                found.append(match)
         if time.monotonic() > deadline and block.start > ids.start:
             return Matches(found, block.start, is_cut_short=True)
     return Matches(found)
@@ -91,6 +102,37 @@ def recent_verdicts(connection: Connection, users: Users, user: str, limit: int)
     """Of a user's last `limit` entries, those in which a message arrived and was judged."""
     page = search(connection, users, HistoryQuery(user=user), limit)
     return [found for found in page.found if found.entry.is_arrival and found.entry.recipients[0].action]
+
+
+class _RecipientFilter:
+    """Picks those of an entry's recipients whom a query means."""
+
+    def __init__(self, query: HistoryQuery, users: Users) -> None:
+        self._query, self._users = query, users
+        self._named, self._perhaps_named = (
+            [key(one) for one in _naming(text, users)] if text and not query.user else []
+            for text in (query.recipient, query.anywhere)
+        )
+        self._as_sender = [key(one) for one in _naming(query.anywhere)]
+
+    def match(self, row_id: int, recipient_keys: bytes, entry: HistoryEntry) -> Match | None:
+        query, users = self._query, users_in(recipient_keys, entry)
+        lines = [key(f"\n{user}\t{to.address}") for user, to in zip(users, entry.recipients, strict=True)]
+        # If it is the message that has what was sought anywhere, all its recipients are meant.
+        senders = senders_key(entry)
+        is_of_message = key(query.anywhere) in key(entry.subject) or any(
+            one in senders for one in self._as_sender
+        )
+        meant = [
+            to
+            for line, to in zip(lines, entry.recipients, strict=True)
+            if query.action in (None, to.action)
+            and query.state in (None, to.state)
+            and (not query.user or self._users.of(to.address) == query.user)
+            and (not self._named or any(one in line for one in self._named))
+            and (is_of_message or any(one in line for one in self._perhaps_named))
+        ]
+        return Match(row_id, entry, meant) if meant and _shown_to(query.user, self._users, entry) else None
 
 
 def _shown_to(user: str, users: Users, entry: HistoryEntry) -> HistoryEntry | None:
@@ -117,54 +159,84 @@ def _conditions(query: HistoryQuery, users: Users) -> tuple[Condition, Condition
     of_row: list[Condition] = [("+at >= ? AND +at < ?", [query.since, query.until])]
     if query.message_id:
         of_row.append(("message_id = ?", [key(query.message_id.strip("<> "))]))
-    for column, texts in _sought(query, users):
-        keys = [key(text) for text in texts]
-        holds: Condition = f"({' OR '.join([f'instr({column}, ?) > 0'] * len(keys))})", [*keys]
-        of_row.append(holds)
-        if not any(spans.SEPARATORS[column] in one[1:-1] for one in keys):  # A block has only the pieces.
+    for texts in _sought(query, users):
+        keys = [(column, key(text)) for column, own in texts.items() for text in own]
+        of_row.append(holds := _any_of(keys))
+        if not any(spans.SEPARATORS[column] in one[1:-1] for column, one in keys):  # A block has only pieces.
             of_block.append(holds)
     return _all_of(of_block), _all_of(of_row)
+
+
+def _any_of(keys: list[tuple[str, bytearray]]) -> Condition:
+    """Keys that end alike are looked for only where their ending is, which rules most out at one look."""
+    tests: list[Condition] = []
+    for column in dict(keys):
+        own = [one for name, one in keys if name == column]
+        test: Condition = f"({' OR '.join([f'instr({column}, ?) > 0'] * len(own))})", [*own]
+        ending = own[0]
+        while not all(one.endswith(ending) for one in own):
+            ending = ending[1:]
+        is_worth_it = len(own) > 1 and len(ending) > 1
+        tests.append(_all_of([(f"instr({column}, ?) > 0", [ending]), test]) if is_worth_it else test)
+    return f"({' OR '.join(test for test, _ in tests)})", [one for _, values in tests for one in values]
 
 
 def _all_of(conditions: list[Condition]) -> Condition:
     return " AND ".join(test for test, _ in conditions), [one for _, values in conditions for one in values]
 
 
-def _sought(query: HistoryQuery, users: Users) -> Iterator[tuple[str, list[str]]]:
-    """Columns, each with the texts of which it must hold one. The likeliest to miss come first."""
-    ending = f"\t{query.action}\n" if query.action else "\t"
+def _sought(query: HistoryQuery, users: Users) -> Iterator[Texts]:
+    """The likeliest to miss come first."""
     if query.user:
-        yield "recipients", [f"\n{name}{ending}" for name in users.names(query.user)]
+        yield {"recipients": [f"\n{name}\t" for name in users.names(query.user)]}
     if query.queue_id:
-        yield "queue_ids", [f" {query.queue_id} "]
+        yield {"queue_ids": [f" {query.queue_id} "]}
     if query.login:
-        yield "queue_ids", [f" {login_word(name)} " for name in users.names(users.of(query.login))]
+        yield {"queue_ids": [f" {login_word(name)} " for name in users.names(users.of(query.login))]}
     if query.message_id:
-        yield "message_id", [query.message_id.strip("<> ")]
+        yield {"message_id": [query.message_id.strip("<> ")]}
     if query.subject:
-        yield "subject", [query.subject]
+        yield {"subject": [query.subject]}
     if query.sender:
-        yield from _naming("senders", [query.sender], "\n")
+        yield {"senders": _naming(query.sender)}
     if query.recipient and not query.user:
-        # Mail that came before an alias was made is under the alias's own name.
-        names = {users.of(query.recipient), Users({}).of(query.recipient)}
-        yield from _naming("recipients", names, ending)
-    elif query.action:
-        yield "recipients", [ending]
+        yield {"recipients": _naming(query.recipient, users)}
+    if text := query.anywhere:
+        others = {} if query.user else {"recipients": _naming(text, users)}
+        yield {"senders": _naming(text), "subject": [text]} | others
+    if query.action:
+        yield {"recipients": [f"{query.action}\n"]}
+    if query.state:
+        usual = [f"{action}\n" for action, state in USUAL_STATES.items() if state is query.state]
+        yield {"recipients": [f"{query.state}=", *usual]}
 
 
-def _naming(column: str, names: Iterable[str], ending: str) -> Iterator[tuple[str, list[str]]]:
-    """For a line that is one of these addresses or logins, or is in one of these domains or below it."""
-    tails, texts = [], []
-    for name in names:
-        local, at, domain = name.rpartition("@")
-        starts = [f"\n{local}@"] if local else ["@", "."] if at else ["@", ".", "\n"]
-        for spelling in domain_spellings(domain):
-            tails.append(spelling.decode() + ending)
-            texts += [start + tails[-1] for start in starts]
-    if len(tails) < len(texts):
-        yield column, tails  # Rules most rows out with fewer looks.
-    yield column, texts
+def _naming(typed: str, users: Users | None = None) -> list[str]:
+    """What the key of the senders, or with `users` that of the recipients, holds if it names this party.
+
+    An address must be whole, as must anything in angle brackets. A domain stands for its subdomains too,
+    and never for a longer name. Other text may be any part of a name or an address.
+    """
+    end = "\t" if users else "\n"
+    text = unicodedata.normalize("NFKC", typed).strip(" ,;")
+    pasted = None if text == "<>" else _PASTED.fullmatch(text)
+    text = (pasted[1] or pasted[2] if pasted else text).strip(" \"'").removeprefix("mailto:").lstrip("*.")
+    local, at, domain = text.rpartition("@")
+    if text == "<>" or (pasted and not at):
+        return [f"\n{name}{end}" for name in {text, users.of(text) if users else text}]
+    if not (is_domain(domain) and (pasted or "." in domain)):
+        return [f"\n{text}" if local else text or typed]
+    if not local:
+        # A name, a login or a local part may have dots too.
+        whole = [] if at else [f"\n{domain}{after}" for after in {end, "\t", "@"}]
+        return [f"{start}{one.decode()}{end}" for one in domain_spellings(domain) for start in "@."] + whole
+    # Mail that came before an alias was made is under the alias's own name.
+    names = {users.of(text), Users({}).of(text)} if users else {text}
+    return [
+        f"\n{local}{at}{spelling.decode()}{end}"
+        for local, at, domain in (name.rpartition("@") for name in names)
+        for spelling in domain_spellings(domain)
+    ]
 
 
 def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[str]]:
@@ -176,7 +248,7 @@ def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[s
     for senders, recipients in connection.stream("SELECT senders, recipients FROM history"):
         if author := sought.get(senders.split(b"\n")[-2]):
             lines = recipients.decode().split("\n")[1:-1]
-            found.setdefault(author, set()).update(line.rpartition("\t")[0] for line in lines)
+            found.setdefault(author, set()).update(line.partition("\t")[0] for line in lines)
     return found
 
 
@@ -189,11 +261,9 @@ def erase(connection: Connection, users: Users, user: str) -> int:
     """In small transactions, so that mail can still be recorded. Returns the number of messages."""
     ids = _ids(connection, users, user)
     for start in range(0, len(ids), ROWS_PER_ERASURE):
-        part = ids[start : start + ROWS_PER_ERASURE]
         with writing(connection):
-            for row_id in part:
+            for row_id in ids[start : start + ROWS_PER_ERASURE]:
                 _take_out(connection, users, user, row_id)
-            spans.forget(connection, part)
         time.sleep(PAUSE_SECONDS)
     return len(ids)
 
@@ -202,16 +272,10 @@ def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> N
     rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
     for keys, packed in rows.fetchall():  # None if it has expired meanwhile.
         entry = unpack(packed)
-        entry.recipients = [to for to in entry.recipients if users.of(to.address) != user]
-        if not entry.recipients:
-            connection.execute("DELETE FROM history WHERE id = ?", (row_id,))
-            continue
-        own = tuple(bytes(key(f"{name}\t")) for name in users.names(user))
-        others = b"\n".join(line for line in keys.split(b"\n") if not line.startswith(own))
-        connection.execute(
-            "UPDATE history SET recipients = ?, entry = ? WHERE id = ?",
-            (others, msgspec.msgpack.encode(entry), row_id),
-        )
+        everybody = zip(users_in(keys, entry), entry.recipients, strict=True)
+        others = [(name, to) for name, to in everybody if users.of(to.address) != user]
+        entry.recipients = [to for _, to in others]
+        rewrite(connection, [(row_id, entry, [name for name, _ in others])])
 
 
 def _ids(connection: Connection, users: Users, user: str) -> list[int]:

@@ -1,15 +1,15 @@
 """The history in figures, over any stretch of time: `since` is in it, `until` is not.
 
-What is counted is verdicts, one for each recipient. The later entries of quarantined and spooled mail
-are not counted again.
+Each recipient counts once, by what has become of their copy. For whole days, the figures include the `totals`
+of what has expired.
 """
 
 import itertools
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, time, timedelta
 from typing import Any, Literal
 
 import msgspec
@@ -18,19 +18,23 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamguard.db.connection import Connection
+from spamguard.db.database import reading
 from spamguard.durations import HOUR_SECONDS
-from spamguard.history import spans, unpack
-from spamguard.verdict import FINAL_ACTIONS, Action
+from spamguard.history import spans, totals
+from spamguard.history.entries import State, unpack
+from spamguard.history.rows import users_in
+from spamguard.history.totals import FIGURES, ONE
 
 KINDS = ("quarters", "scores", "findings", "senders", "users")
 QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
 MAX_POINTS = 30  # Scores further from zero count as this far.
 MAX_SENDERS = 1024  # For each span. Spam can have as many senders as messages.
 
-_Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each action.
+_Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each of the figures.
 
 _STORED = np.dtype("<u4")
-_COLUMNS = {action.value: column for column, action in enumerate(Action)}
+_ONES = np.array(list(ONE.values()), _STORED)
+_PLACES = {counted: place for place, counted in enumerate(ONE)}  # In `_ONES`.
 
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 
@@ -38,18 +42,21 @@ Step = Literal["hour", "day"]
 
 
 class Ledger:
-    """Numbers of verdicts by name and action. In arrays, as a month's report adds up 200,000 rows."""
+    """The figures for each name. In arrays, as a month's report adds up 200,000 rows."""
 
     def __init__(self, names: Iterable[Any] = (), counts: _Matrix | None = None) -> None:
         self._places: dict[Any, int] = defaultdict(itertools.count().__next__)
         self._rows: list[NDArray[np.intp]] = []
         self._counts: list[_Matrix] = []
-        self.add(names, np.zeros((0, len(Action)), _STORED) if counts is None else counts)
+        self.add(names, np.zeros((0, len(FIGURES)), _STORED) if counts is None else counts)
 
     def add(self, names: Iterable[Any], counts: _Matrix) -> None:
         """A name may come any number of times."""
         self._rows.append(np.fromiter(map(self._places.__getitem__, names), np.intp))
         self._counts.append(counts)
+
+    def update(self, figures: Mapping[Any, Sequence[int]]) -> None:
+        self.add(figures, np.array(list(figures.values()), np.int64).reshape(-1, len(FIGURES)))
 
     def summed(self) -> tuple[list[Any], _Matrix]:
         rows, counts = np.concatenate(self._rows), np.concatenate(self._counts)
@@ -58,7 +65,7 @@ class Ledger:
 
     def commonest(self, limit: int | None = None) -> tuple[list[Any], _Matrix]:
         names, counts = self.summed()
-        order = np.argsort(-counts.sum(axis=1), kind="stable")[:limit]
+        order = np.argsort(-counts[:, :-1].sum(axis=1), kind="stable")[:limit]
         return [names[place] for place in order.tolist()], counts[order]
 
 
@@ -78,8 +85,7 @@ class Ledgers:
         )
         marks = _marks(rows.fetchall())
         for kind, ledger in self.ledgers.items():
-            ones = np.eye(len(Action), dtype=_STORED)[[_COLUMNS[action] for _, action in marks[kind]]]
-            ledger.add([name for name, _ in marks[kind]], ones)
+            ledger.add([name for name, _ in marks[kind]], _ONES[[place for _, place in marks[kind]]])
 
     def add_stored(self, span: range) -> bool:
         """Says whether there was a tally to add."""
@@ -90,10 +96,7 @@ class Ledgers:
         for row in rows:
             for ledger, packed in zip(self.ledgers.values(), row, strict=True):
                 names, counts = msgspec.msgpack.decode(packed)
-                if names:
-                    stored = np.frombuffer(counts, _STORED).reshape(len(names), -1)
-                    # A tally from before mail could be deferred has no column for that.
-                    ledger.add(names, np.pad(stored, ((0, 0), (0, len(Action) - stored.shape[1]))))
+                ledger.add(names, np.frombuffer(counts, _STORED).reshape(-1, len(FIGURES)))
         return bool(rows)
 
     def packed(self) -> dict[str, bytes]:
@@ -104,40 +107,46 @@ class Ledgers:
         return columns
 
 
-def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[Any, str]]]:
-    """For each kind, a name and an action for each time that it counts."""
-    marks: dict[str, list[tuple[Any, str]]] = {kind: [] for kind in KINDS}
+def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[Any, int]]]:
+    """For each kind, a name and a place in `_ONES` for each time that it counts."""
+    marks: dict[str, list[tuple[Any, int]]] = {kind: [] for kind in KINDS}
     quarters, scores, findings, senders, users = marks.values()
     for sender_keys, recipient_keys, packed in rows:
         entry = unpack(packed)
         if not entry.is_arrival:
             continue
         *_, envelope_sender, author, _ = sender_keys.decode().split("\n")
-        for to in entry.recipients:
-            if to.action:
-                quarters.append((int(entry.at // QUARTER_SECONDS), to.action))
+        for user, to in zip(users_in(recipient_keys, entry), entry.recipients, strict=True):
+            place = _PLACES[to.state, to.is_spam]
+            quarters.append((int(entry.at // QUARTER_SECONDS), place))
             # Deferred mail comes again, so it counts only in the totals and the timeline.
-            if to.action in FINAL_ACTIONS and to.score is not None:
-                scores.append((math.floor(max(-MAX_POINTS, min(MAX_POINTS, to.score))), to.action))
-                senders.append((author or envelope_sender, to.action))
-                findings += {(finding.name, to.action) for finding in to.findings}
-        for line in recipient_keys.decode().split("\n"):
-            user, _, action = line.rpartition("\t")
-            if action in FINAL_ACTIONS:
-                users.append((user, action))
+            if to.state is not State.DEFERRED and to.score is not None:
+                scores.append((math.floor(max(-MAX_POINTS, min(MAX_POINTS, to.score))), place))
+                senders.append((author or envelope_sender, place))
+                findings += {(finding.name, place) for finding in to.findings}
+                users.append((user, place))
     return marks
 
 
 class Counts(Struct, frozen=True, gc=False):
+    """As `totals.FIGURES`."""
+
     accept: int = 0
     tag: int = 0
-    quarantine: int = 0
+    quarantine: int = 0  # However it has ended.
     reject: int = 0
     defer: int = 0  # Not in the total, since such mail is counted when it comes again.
+    undelivered: int = 0  # The next hop has not taken it.
+    spam: int = 0  # Of the total, those with the verdict tag, quarantine or reject, in shadow mode too.
 
     @property
     def total(self) -> int:
-        return self.accept + self.tag + self.quarantine + self.reject
+        return self.accept + self.tag + self.quarantine + self.reject + self.undelivered
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """Those that do not overlap, for a chart."""
+        return {name: getattr(self, name) for name in FIGURES[:-1]}
 
 
 class Overview(Struct, frozen=True):
@@ -157,7 +166,15 @@ class Breakdown(Struct, frozen=True):
 
 def overview(connection: Connection, since: float, until: float, step: Step, top: int = 10) -> Overview:
     tally = Ledgers(connection, ("quarters", "scores", "findings", "senders"))
-    is_complete = _fill(connection, tally, since, until)
+    with reading(connection):  # Or what expires meanwhile would count twice.
+        is_complete = _fill(connection, tally, since, until)
+        expired = totals.by_day(connection, since, until) if step == "day" else {}
+    tally.ledgers["quarters"].update(
+        {
+            int(datetime.combine(day, time()).timestamp() // QUARTER_SECONDS): sums
+            for day, sums in expired.items()
+        }
+    )
     quarters, counts = tally.ledgers["quarters"].summed()
     starts = _starts(since, until, step)
     periods = [starts[bisect_right(starts, quarter * QUARTER_SECONDS) - 1] for quarter in quarters]
@@ -172,8 +189,11 @@ def overview(connection: Connection, since: float, until: float, step: Step, top
 
 
 def report(connection: Connection, since: float, until: float) -> Breakdown:
+    """For whole days."""
     tally = Ledgers(connection, ("users",))
-    is_complete = _fill(connection, tally, since, until)
+    with reading(connection):
+        is_complete = _fill(connection, tally, since, until)
+        tally.ledgers["users"].update(totals.by_user(connection, since, until))
     users, counts = tally.ledgers["users"].commonest()
     domains = Ledger((user.rpartition("@")[2] if "@" in user else "" for user in users), counts)
     return Breakdown(_by_name(users, counts), _by_name(*domains.commonest()), is_complete)

@@ -15,7 +15,7 @@ def decide(judgement: Judgement, summary: Summary, unscanned: str) -> Verdict:
     if action is not Action.ACCEPT and any(finding.reach is not Reach.ANY for finding in findings):
         action, findings = _within_reach(policy, findings)
         score = sum(finding.points for finding in findings)
-    demand = judgement.demand
+    demand, line = judgement.demand, None
     if demand and (judgement.is_settled or demand[0].strictness >= action.strictness):
         action, decided_by = demand
     elif unscanned and not findings:
@@ -27,8 +27,10 @@ def decide(judgement: Judgement, summary: Summary, unscanned: str) -> Verdict:
         score = min(score, policy.tag_at - CLEARLY_UNDER)
     elif action not in (Action.ACCEPT, Action.DEFER):
         score = max(score, policy.tag_at)
+        if action is not Action.TAG and policy.action_for(score) is action:
+            line = policy.reject_at if action is Action.REJECT else policy.quarantine_at
     unscanned = "" if judgement.is_settled else unscanned
-    return Verdict(action, score, policy.tag_at, tuple(findings), unscanned, decided_by, summary)
+    return Verdict(action, score, policy.tag_at, tuple(findings), unscanned, decided_by, summary, line)
 
 
 def _within_reach(policy: Policy, findings: Sequence[Finding]) -> tuple[Action, list[Finding]]:

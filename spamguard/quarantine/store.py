@@ -23,19 +23,16 @@ from spamguard.db.database import writing
 from spamguard.db.store import Store
 from spamguard.durations import DAY_SECONDS
 from spamguard.envelope import Envelope
-from spamguard.history import HistoryEntry, HistoryWriter
+from spamguard.history import HistoryWriter
 from spamguard.outcome import Outcome
 from spamguard.settings import Settings
-from spamguard.verdict import Action, Verdict
+from spamguard.verdict import Verdict
 
 _ONE_COPY = "message_id = ? AND recipient = ?"
 _JOINED = "quarantined_copies JOIN quarantined_messages ON id = message_id"
 _ORPHANED = "NOT EXISTS (SELECT 1 FROM quarantined_copies WHERE message_id = id)"
 
 DELETING_SECONDS = 60
-
-_RECORDED_WITHIN_SECONDS = 900  # Of being held: the other recipients' copies are sent in between.
-_MAX_NAMESAKES = 20  # Mail for the same recipient that may have been held in between.
 
 
 class Arrival(Struct, frozen=True):
@@ -286,13 +283,14 @@ STORE = Store(
 
 
 def record(connection: Connection, settings: Settings, copies: Iterable[Copy], outcome: str) -> None:
-    """Under the queue id that the message came with, so that one search shows both rows."""
+    """Tells the history how these copies ended: released, deleted or expired."""
     rows = []
     for copy in copies:
         arrival, said = copy.arrival, f"{copy.id} {outcome}"
         client = arrival.origin.get("ADDR", "")
         envelope = Envelope(arrival.sender, (copy.to.recipient,), client, queue_id=arrival.queue_id)
-        rows.append(Outcome("quarantine", envelope, copy.size, [copy.to.verdict], said, time.time()))
+        verdicts, now = [copy.to.verdict], time.time()
+        rows.append(Outcome("quarantine", envelope, copy.size, verdicts, said, now, kept_at=copy.held_at))
     HistoryWriter()(connection, settings, rows)
 
 
@@ -331,17 +329,6 @@ class QuarantineView:
 
     def newest(self, limit: int, skipped: int) -> list[Copy]:
         return self._newest("TRUE", [], limit, skipped)
-
-    def id_of(self, entry: HistoryEntry) -> str | None:
-        """Of the message whose arrival this entry of the history records, if it is still held."""
-        holds = (Action.QUARANTINE, Action.REJECT)  # What cannot be refused may be held instead.
-        if recipient := next((to.address for to in entry.recipients if to.action in holds), None):
-            values = [recipient, entry.at - _RECORDED_WITHIN_SECONDS, entry.at]
-            for copy in self._newest("recipient = ? AND held_at BETWEEN ? AND ?", values, _MAX_NAMESAKES):
-                subject = copy.to.verdict.summary.subject  # The history clips a long one.
-                if copy.arrival.queue_id == entry.queue_id and subject.startswith(entry.subject):
-                    return copy.id
-        return None
 
     def receipts(self, message_id: str) -> list[Receipt]:
         receipts = Quarantine(self.connection).receipts(message_id)

@@ -30,8 +30,8 @@ def hold(
     failed: list[tuple[Path, Reply]],
     verdict: Verdict,
     text: bytes,
-) -> None:
-    """Returns once the copy is safely on disk."""
+) -> str:
+    """Returns the copy's name, once it is safely on disk."""
     now = time.time()
     copy = SpooledCopy(
         queue_id=queue_id,
@@ -42,7 +42,8 @@ def hold(
         retry_at=now + FIRST_DELAY_SECONDS,
         verdict=brief(verdict),
     )
-    _report(spool.add(copy, text), copy)
+    _report(name := spool.add(copy, text), copy)
+    return name
 
 
 def brief(verdict: Verdict) -> Verdict:
@@ -154,7 +155,7 @@ def _news(
         if reply.ok or reply.permanent:
             envelope = Envelope(sender.readable, (recipient.readable,), client, queue_id=copy.queue_id)
             outcome = f"{name} {'delivered' if reply.ok else 'refused, and still held'}: {reply}"
-            yield Outcome("held", envelope, size, verdicts, outcome)
+            yield Outcome("held", envelope, size, verdicts, outcome, time.time(), kept_at=copy.held_at)
 
 
 def _held_recipients(failed: Iterable[tuple[Path, Reply]]) -> tuple[SpooledRecipient, ...]:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from spamguard import history
 from spamguard.checks.outgoing.store import stops
 from spamguard.classifier import influence, shared_models
 from spamguard.classifier.examples import Examples
@@ -18,6 +17,7 @@ from spamguard.db import clock
 from spamguard.db.connection import Connection
 from spamguard.db.database import check_writable, has_database
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS, when
+from spamguard.history.entries import unpack
 from spamguard.home import Home
 from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
@@ -217,7 +217,7 @@ def _last_arrival(connection: Connection) -> float | None:
     before, query = sys.maxsize, "SELECT id, entry FROM history WHERE id < ? ORDER BY id DESC LIMIT ?"
     while rows := connection.execute(query, (before, ROWS_PER_LOOK)).fetchall():
         for _, packed in rows:
-            if (entry := history.unpack(packed)).is_arrival:
+            if (entry := unpack(packed)).is_arrival:
                 return entry.at
         before = rows[-1][0]
     return None

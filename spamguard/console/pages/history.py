@@ -1,4 +1,4 @@
-"""Searching the history, and why one message in it got its verdict."""
+"""Searching the history, and what became of one message in it, and why."""
 
 from starlette.responses import Response
 
@@ -6,32 +6,48 @@ from spamguard.checks.preferences.terms import heading
 from spamguard.console import mail
 from spamguard.console.browsing import EARLIEST, LATEST, PAGE_ROWS, day_sought, whole_days
 from spamguard.console.language import phrase
+from spamguard.console.outcomes import Wording
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.errors import UserError
-from spamguard.history import MAX_FIELD_CHARACTERS, HistoryEntry
+from spamguard.history.entries import HistoryEntry, State
+from spamguard.history.rows import MAX_FIELD_CHARACTERS
 from spamguard.history.search import HistoryQuery, by_id, search
 from spamguard.verdict import Action
 
-_FILTERS = ("subject", "sender", "recipient", "login", "id", "action", "since", "until")
+MAX_ROWS_PER_MESSAGE = 20  # In the list. The message's own page has all its recipients.
+
+_FILTERS = ("q", "subject", "sender", "recipient", "login", "id", "state", "action", "since", "until")
 
 
 def listing(request: PageRequest) -> Response:
     typed = {name: request.query.get(name, "").strip()[:MAX_FIELD_CHARACTERS] for name in _FILTERS}
     users, before = request.pipeline.policies.users, request.number("before") or None
     found = search(request.connection, users, _query(request, typed), PAGE_ROWS, before)
-    return request.render("history.html", page=found, typed=typed, actions=Action)
+    return request.render(
+        "history.html",
+        page=found,
+        typed=typed,
+        actions=Action,
+        states=State,
+        wording=Wording(request.language),
+        most_rows=MAX_ROWS_PER_MESSAGE,
+    )
 
 
 def show(request: PageRequest) -> Response:
     entry = _entry(request)
     message = heading(entry.author, entry.subject)
+    held_id = next((to.copy_id for to in entry.recipients if to.state is State.HELD), None)
     return mail.render_message(
         request,
         "history-message.html",
         message,
         entry=entry,
-        held_id=mail.quarantine_of(request).id_of(entry),
+        # The one whose row was clicked comes first.
+        recipients=sorted(entry.recipients, key=lambda to: to.address != request.query.get("for")),
+        wording=Wording(request.language),
+        held_id=held_id if held_id and mail.quarantine_of(request).copies(held_id) else None,
         rating=mail.rating_of(request, message),
     )
 
@@ -58,10 +74,12 @@ def _query(request: PageRequest, typed: dict[str, str]) -> HistoryQuery:
         sender=typed["sender"],
         recipient=typed["recipient"],
         subject=typed["subject"],
+        anywhere=typed["q"],
         queue_id="" if is_message_id else typed["id"],
         message_id=typed["id"] if is_message_id else "",
         login=typed["login"] if request.is_postmaster else "",
         action=next((one for one in Action if one == typed["action"]), None),
+        state=next((one for one in State if one == typed["state"]), None),
         since=since,
         until=until,
         user=request.user or "",

@@ -49,6 +49,7 @@ def show(request: PageRequest) -> Response:
         periods=[(key, request.say(one.name)) for key, one in PERIODS.items()],
         chosen=chosen,
         figures=figures,
+        has_undelivered=figures.totals.undelivered > 0,
         has_deferred=figures.totals.defer > 0,
         timeline=charts.timeline(figures.timeline, period.step),
         distribution=charts.distribution(figures.scores, threshold),

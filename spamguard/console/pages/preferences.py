@@ -19,7 +19,7 @@ from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.db.database import Search, Slice, writing
 from spamguard.errors import UserError
-from spamguard.history import Recipient
+from spamguard.history.entries import Recipient
 from spamguard.history.search import Match, recent_verdicts
 from spamguard.pipeline import feedback
 from spamguard.pipeline.decision import decide

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from msgspec.structs import astuple
 from starlette.responses import Response
 
 from spamguard.console import charts
@@ -15,19 +14,21 @@ from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import Who, page
 from spamguard.errors import UserError
-from spamguard.history import tallies
+from spamguard.history import tallies, totals
 from spamguard.history.tallies import Counts
-from spamguard.verdict import FINAL_ACTIONS
+from spamguard.settings.users import canonical_domain
 
 DEFAULT_DAYS = 30
 
-_FIGURES = (
-    phrase("Messages"),
-    phrase("Accepted"),
-    phrase("Tagged"),
-    phrase("Quarantined"),
-    phrase("Rejected"),
-)
+# The columns of both the page and the file, by their names in `Counts`. The share of spam follows them.
+_FIGURES = {
+    "total": phrase("Messages"),
+    "accept": phrase("Accepted"),
+    "tag": phrase("Tagged"),
+    "quarantine": phrase("Quarantined"),
+    "reject": phrase("Rejected"),
+    "undelivered": phrase("Not delivered"),
+}
 
 # Whoever sends mail chooses its addresses, and a spreadsheet runs a cell that begins with one of these.
 _BEGIN_A_FORMULA = tuple("=+-@＝＋－＠")
@@ -51,6 +52,10 @@ def show(request: PageRequest) -> Response:
         paged=paged(request, lambda wanted: wanted.cut(table.rows)),
         totals=charts.summed(counts for _, counts in table.rows),
         segments=charts.bar,
+        figures=_FIGURES,
+        has_undelivered=True,
+        known_from=totals.first_day(request.connection),
+        months=totals.KEEP_MONTHS,
     )
 
 
@@ -58,8 +63,11 @@ def download(request: PageRequest) -> Response:
     table = _table(request)
     if not table.is_complete:  # A file would outlive the page's warning.
         raise UserError(request.say("The history is still being indexed. Download the report in a minute."))
-    head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES]
-    rows = ([name, counts.total, *astuple(counts)[: len(FINAL_ACTIONS)]] for name, counts in table.rows)
+    head = [phrase("User") if table.by == "user" else phrase("Domain"), *_FIGURES.values(), phrase("Spam")]
+    rows = (
+        [name, *(getattr(counts, figure) for figure in _FIGURES), f"{counts.spam / counts.total:.1%}"]
+        for name, counts in table.rows
+    )
     file_name = f"spamguard-{table.by}s-{table.first}-to-{table.last}.csv"
     return Response(
         as_csv([list(map(request.say, head)), *rows]),
@@ -74,9 +82,15 @@ def _table(request: PageRequest) -> PeriodReport:
     since, until = whole_days(first, last)
     report, text = tallies.report(request.connection, since, until), sought(request).casefold()
     by, counts = ("domain", report.domains) if request.query.get("by") == "domain" else ("user", report.users)
-    return PeriodReport(
-        by, first, last, [row for row in counts.items() if text in row[0]], report.is_complete
-    )
+    rows = [(name, own) for name, own in counts.items() if own.total and _matches(name, text)]
+    return PeriodReport(by, first, last, rows, report.is_complete)
+
+
+def _matches(name: str, text: str) -> bool:
+    """By any part of it, but "@example.com" is that domain alone, and not example.com.cn."""
+    if text.startswith("@"):
+        return name.rpartition("@")[2] == canonical_domain(text[1:])
+    return text in name
 
 
 ROUTES = [

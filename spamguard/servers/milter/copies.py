@@ -78,6 +78,8 @@ class Copies:
             if members := [place for place in first.places if outcome.sent_places[place] is None]:
                 others.insert(0, replace(first, places=members))
         names = await asyncio.to_thread(self._spooled, others, message)
+        separate = zip(others, names, strict=True)
+        outcome.spooled = tuple((place, name, None) for one, name in separate for place in one.places)
         self._retrier.send_now(names)
         return names
 

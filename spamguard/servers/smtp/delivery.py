@@ -98,8 +98,12 @@ async def _send(
     spool, queue_id = Spool(service.home), outcome.envelope.queue_id
     try:
         for delivery, failed in failures:
-            await asyncio.to_thread(
+            name = await asyncio.to_thread(
                 hold, spool, transaction, queue_id, failed, delivery.verdict, marked(delivery)
+            )
+            replies, to = {path.readable: said for path, said in failed}, outcome.envelope.recipients
+            outcome.spooled += tuple(
+                (at, name, replies[to[at]]) for at in delivery.places if to[at] in replies
             )
     except (OSError, UserError) as error:
         log.error("cannot hold a copy of %s, so some recipients will get it twice: %s", queue_id, error)

@@ -33,7 +33,7 @@ def test_a_user_finds_and_releases_mail_chooses_a_threshold_and_rates(browse, co
     press(page, "Continue")
 
     press(page, "History", "link")
-    page.get_by_label("Subject").fill("regatta")
+    page.get_by_label("Anywhere").fill("regatta")
     press(page, "Search")
     expect(page.locator("tbody tr")).to_have_count(1)
     press(page, "Regatta dinner", "link")

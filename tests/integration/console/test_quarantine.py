@@ -51,7 +51,7 @@ def test_a_user_releases_their_own_copy_and_the_filter_learns(console, hop):
     assert (answer.url.path, text(answer, ".notice")) == ("/quarantine", "1 message was released.")
     assert ([sent.users for sent in hop.mail], held_for(console)) == ([["ann"]], [BOB])
     assert grade(SALE) == "wanted"
-    assert text(client.get("/history"), ".badge") == "Released Quarantined"
+    assert text(client.get("/history"), ".badge") == "Released"
     assert not html(client.get(entry)).css(f'a[href="{path}"]')
 
 

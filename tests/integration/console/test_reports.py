@@ -31,15 +31,15 @@ def test_the_page_and_the_file_agree_by_user_and_by_domain(any_home):
     with running(any_home) as console:
         client = console.client(POSTMASTER)
         assert rows(client.get("/reports.csv").content) == [
-            ["User", "Messages", "Accepted", "Tagged", "Quarantined", "Rejected"],
-            ["ann@example.com", "2", "1", "1", "0", "0"],
-            ["bob@example.com", "1", "0", "0", "0", "1"],
-            ["李@example.org", "1", "0", "0", "1", "0"],
+            ["User", "Messages", "Accepted", "Tagged", "Quarantined", "Rejected", "Not delivered", "Spam"],
+            ["ann@example.com", "2", "1", "1", "0", "0", "0", "50.0%"],
+            ["bob@example.com", "1", "0", "0", "0", "1", "0", "100.0%"],
+            ["李@example.org", "1", "0", "0", "1", "0", "0", "100.0%"],
         ]
         page = client.get("/reports?by=domain&q=.COM")
-        assert text(page, "td:not(.mix)") == "example.com 3 1 1 0 1 66.7%"
-        file = client.get(html(page).css_first(".heading .button").attributes["href"])
-        assert rows(file.content)[1:] == [["example.com", "3", "1", "1", "0", "1"]]
+        assert text(page, "td:not(.mix)") == "example.com 3 1 1 0 1 0 66.7%"
+        file = client.get("/reports.csv?by=domain&q=.COM")
+        assert rows(file.content)[1:] == [text(page, "td:not(.mix)").split()]
         assert file.headers["content-disposition"].startswith('attachment; filename="spamguard-domains-')
         assert rows(client.get("/reports.csv", headers={"Accept-Language": "zh"}).content)[0][0] == "用户"
 

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamguard.cli.terminal import period
-from spamguard.history import MAX_FIELD_CHARACTERS
 from spamguard.history.index import catch_up
+from spamguard.history.rows import MAX_FIELD_CHARACTERS
 from spamguard.site import connect
 from spamguard.verdict import Action, Finding
 from tests.support.cli.commands import query, refusal, run
@@ -28,6 +28,31 @@ SEARCHES = {
     "--to INFO+x@example.com": "ab",
     "--to example.com": "ab",
     "--to carol": "c",
+    "--to ANN": "ab",
+    "--to info": "b",
+    "--to ann@exam": "ab",
+    "--to <ann>": "",
+    "--to <carol>": "c",
+    "--to example.co": "",
+    "--to accept": "",
+    "--from 刘洋": "b",
+    "--from 洋": "b",
+    "--from liuyang": "b",
+    "--from liuyang@": "b",
+    "--from 刘洋<liuyang@example.com>": "b",
+    "--from 刘洋＜liuyang@example.com＞，": "b",
+    "--from mailto:liuyang@example.com": "b",
+    "--from example.com": "b",
+    "--from Dr.Li": "c",
+    "--from li.wei": "c",
+    "刘洋": "b",
+    "发票": "b",
+    "bob": "a",
+    "ann --state tagged": "",
+    "strasse --state tagged": "a",
+    "--state delivered": "ab",
+    "--state rejected": "c",
+    "--state released": "",
     "--to nn@example.com": "",
     "--action TAG": "a",
     "--to bob@example.com --action tag": "a",
@@ -72,9 +97,15 @@ def test_searches(any_home):
             message_id="<a>",
         ),
         finished(
-            "x@xn--bcher-kva.example", info, 1, "250 id=1abc-00", subject="本月发票到了", message_id="<b>"
+            "x@xn--bcher-kva.example",
+            info,
+            1,
+            "250 id=1abc-00",
+            subject="本月发票到了",
+            message_id="<b>",
+            author="刘洋 <liuyang@example.com>",
         ),
-        finished("", carol, subject="50% off", message_id="<c>"),
+        finished("", carol, subject="50% off", message_id="<c>", author='"Dr.Li" <li.wei@example.com.cn>'),
     )
     assert {options: letters(options) for options in SEARCHES} == SEARCHES
     with connect(any_home) as connection:
@@ -95,8 +126,16 @@ def test_any_text_is_kept_in_bounds_and_shown_inert(any_home, piece, times):
     (entry,) = found("--subject", "END", "--limit", 1)
     assert len(entry["outcome"]) == min(len(text), MAX_FIELD_CHARACTERS)
     table = run("history", "--limit", 1).split("\n")
-    assert len(table) <= 8
+    assert len(table) <= 10
     assert all(line.isprintable() for line in table)
+
+
+def test_a_search_for_a_recipient_shows_only_their_row(home):
+    record(home, finished(to={"ann@example.com": Action.ACCEPT, "bob@example.com": Action.TAG}))
+    for options in (["--to", "Bob <bob@example.com>"], ["bob"], ["--state", "tagged"], ["--action", "tag"]):
+        shown = run("history", *options)
+        assert "bob@example.com  tagged" in shown
+        assert "ann@example.com" not in shown
 
 
 def test_no_link_is_stored(home):

@@ -1,14 +1,11 @@
 """What the figures count, and under which names."""
 
-import struct
 import time
 from datetime import datetime
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
-from spamguard.db.database import writing
 from spamguard.history import tallies
 from spamguard.history.index import catch_up
 from spamguard.history.tallies import Counts, overview, report
@@ -38,34 +35,23 @@ def in_adelaide(monkeypatch):
 
 
 @pytest.mark.parametrize("is_indexed", [False, True])
-def test_each_recipients_verdict_counts_once(any_home, is_indexed):
+def test_each_recipient_counts_once(any_home, is_indexed):
     to = {"Ann+x@Example.com": Action.TAG, "bob@example.com": Action.QUARANTINE}
     findings = (Finding("KEYWORD", 1.0, "one"), Finding("KEYWORD", 1.0, "another"))
     spam = scored(finished("b1@shop.example", to, findings=findings, author="Shop <Hi@shop.example>"), 1e9)
-    later = [replace(spam, server="quarantine"), replace(spam, server="held"), replace(spam, verdicts=[])]
+    later = [replace(spam, server="quarantine"), replace(spam, server="held")]
     record(any_home, spam, scored(finished("", {"carol": Action.ACCEPT}), -0.5), *later, finished(days_ago=2))
     with connect(any_home) as connection:
         if is_indexed:
             catch_up(connection)
         figures, totals = overview(connection, *last_day(), "hour"), report(connection, *last_day())
-    good, flagged = Counts(accept=1), Counts(tag=1, quarantine=1)
-    assert figures.totals == Counts(1, 1, 1, 0)
+    good, flagged = Counts(accept=1), Counts(tag=1, quarantine=1, spam=2)
+    assert figures.totals == Counts(1, 1, 1, spam=2)
     assert list(figures.scores.items()) == [(-1, good), (30, flagged)]
     assert list(figures.senders.items()) == [("hi@shop.example", flagged), ("<>", good)]
     assert figures.findings == {"KEYWORD": flagged}
     assert list(totals.users) == ["ann@example.com", "bob@example.com", "carol"]
     assert list(totals.domains.items()) == [("example.com", flagged), ("", good)]
-
-
-def test_tallies_stored_before_mail_could_be_deferred_add_up_with_later_ones(home):
-    record(home, *[finished(to={"bob@example.com": Action.REJECT})] * 2)
-    with connect(home) as connection:
-        catch_up(connection)
-        four_columns = msgspec.msgpack.encode(([int(time.time() // 900)], struct.pack("<4I", 0, 0, 0, 7)))
-        with writing(connection):
-            assert connection.execute("UPDATE history_tallies SET quarters = ?", (four_columns,)).rowcount
-        record(home, finished(to={"bob@example.com": Action.DEFER}))
-        assert overview(connection, *last_day(), "day").totals == Counts(reject=7, defer=1)
 
 
 @pytest.mark.usefixtures("in_adelaide")

@@ -11,7 +11,7 @@ from spamguard.checks.check import Judgement
 from spamguard.checks.preferences import thresholds
 from spamguard.console.pages.preferences import action_under
 from spamguard.db.database import writing
-from spamguard.history import Recipient
+from spamguard.history.entries import Recipient
 from spamguard.pipeline import Pipeline
 from spamguard.pipeline.decision import decide
 from spamguard.pipeline.policy import Policies

@@ -69,7 +69,7 @@ def test_a_block_a_threshold_and_a_rejection_hold_each_for_its_owner(gateway, tr
         WANG: "accept",
     }
     assert actions(entry)[EVE][1] == "TAGGED_INSTEAD"
-    assert "delivered: 250" in run("history", "--to", ANN)
+    assert "tagged: 250" in run("history", "--to", ANN)
 
 
 @pytest.mark.both_engines
@@ -195,7 +195,7 @@ def test_a_copy_is_on_disk_before_the_answer_and_outlives_the_daemon(gateway, tr
         with gateway.serving(trained_home, POLICIES):
             assert tagged(site, SPAM) == {ANN: True}
     hop.close()
-    assert f"{name} delivered" in run("history")
+    assert f"kept as: {name}" in run("history", "--state", "tagged")
 
 
 def test_if_a_copy_cannot_be_kept_nobody_gets_the_mail_until_the_retry(gateway, trained_home):

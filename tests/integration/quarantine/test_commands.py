@@ -138,7 +138,7 @@ def test_each_user_gets_one_inert_digest_and_only_then_does_mail_expire(smtp, ho
     assert "3 expired" in spamguard.run("maintain").stdout
     assert (listed(), len(hop.mail)) == ([], 2)
     last = json.loads(spamguard.run("history", "--json", "--to", "eve@example.com").stdout.splitlines()[-1])
-    assert (last["door"], last["outcome"].split()[1:]) == ("quarantine", ["expired"])
+    assert last["recipients"][-1]["state"] == "expired"
 
 
 def test_mail_whose_digest_cannot_go_is_kept_and_reported(smtp, hop, home):
@@ -189,8 +189,5 @@ def test_the_history_says_how_each_copy_ended(smtp):
     wait_until(lambda: spamguard.run("history").stdout)
     command("release", copy["id"], "--user", "ann@example.com")
     command("delete", copy["id"])
-    for user, end in (("ann", "released: 250 "), ("eve", "deleted")):
-        query = ("--to", f"{user}@example.com", "--subject", copy["subject"], "--queue-id", copy["queue_id"])
-        first, last = map(json.loads, spamguard.run("history", "--json", *query).stdout.splitlines())
-        assert first["outcome"].startswith("quarantined")
-        assert last["outcome"].startswith(f"{copy['id']} {end}")
+    entry = json.loads(spamguard.run("history", "--json", "--queue-id", copy["queue_id"]).stdout)
+    assert [to["state"] for to in entry["recipients"]] == ["released", "deleted"]

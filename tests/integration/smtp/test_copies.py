@@ -230,9 +230,11 @@ def test_the_history_says_what_became_of_a_held_copy(home, smtp, hop, held, rela
     smtp.data()
     wait_until(lambda: [len(copy.recipients) for copy in held.list().values()] == [1])
     with connect(home) as connection:
-        HistoryWriter()(connection, Settings(), [one for one in relay.outcomes if not one.is_arrival])
+        HistoryWriter()(connection, Settings(), relay.outcomes)
     [name] = held.list()
-    for user, end in (("tag1", "delivered: 250"), ("tag2", "refused, and still held: 550")):
-        row = json.loads(spamguard.run("history", "--json", "--to", f"{user}@example.com").stdout)
-        assert row["outcome"].startswith(f"{name} {end}")
-        assert row["recipients"][0]["action"] == "tag"
+    entry = json.loads(spamguard.run("history", "--json").stdout)
+    assert [(to["copy_id"], [event["state"] for event in to["timeline"]]) for to in entry["recipients"]] == [
+        ("", ["delivered"]),
+        (name, ["waiting", "tagged"]),
+        (name, ["waiting", "undeliverable"]),
+    ]

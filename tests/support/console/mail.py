@@ -51,6 +51,7 @@ def arrive(console, raw, *recipients, held=False, outcome="250 Ok"):
             held = Quarantine(connection).add(Arrival(SENDER, f"<{SENDER}>", "Q1", {}, ""), addressees, raw)
         with writing(connection):
             finished = Outcome("relay", envelope, len(raw), verdicts, outcome, time.time())
+            finished.quarantine_id = held or ""
             HistoryWriter()(connection, pipeline.settings, [finished])
         (newest,) = connection.execute("SELECT max(id) FROM history").fetchone()
     return f"/quarantine/{held}" if held else f"/history/{newest}"

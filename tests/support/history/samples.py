@@ -3,6 +3,8 @@
 import json
 import time
 
+from msgspec.structs import replace
+
 from spamguard.envelope import Envelope
 from spamguard.history import HistoryWriter
 from spamguard.outcome import Outcome
@@ -16,6 +18,14 @@ def finished(sender="ann@client.example", to=None, days_ago=0, outcome="accepted
     verdicts = [Verdict(action, 1.0, 5.0, findings, summary=Summary(**summary)) for action in to.values()]
     envelope = Envelope(sender, tuple(to), queue_id="OURS1")
     return Outcome("smtp", envelope, 100, verdicts, outcome, time.time() - days_ago * 86_400)
+
+
+def news_of(arrival, address, said, server="quarantine"):
+    """As the quarantine or the spool tells it, a minute later."""
+    place = arrival.envelope.recipients.index(address)
+    envelope = replace(arrival.envelope, recipients=(address,))
+    verdicts = [arrival.verdicts[place]]
+    return Outcome(server, envelope, 100, verdicts, said, arrival.at + 60, kept_at=arrival.at - 0.01)
 
 
 def record(home, *batch):

@@ -35,8 +35,7 @@ class Gateway(Site):
         """Once it has so many arrivals."""
 
         def arrivals():
-            entries = map(json.loads, run("history", "--json").splitlines())
-            found = [entry for entry in entries if entry["door"] not in ("held", "quarantine")]
+            found = [json.loads(line) for line in run("history", "--json").splitlines()]
             return found if len(found) >= count else None
 
         return wait_until(arrivals)

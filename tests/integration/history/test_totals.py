@@ -1,0 +1,61 @@
+"""Daily totals outlive the history, but not an erasure."""
+
+import json
+import time
+
+import pytest
+
+from spamguard.history.tallies import Counts, overview, report
+from spamguard.site import connect
+from spamguard.verdict import Action
+from tests.support.cli.commands import query, run
+from tests.support.console.mail import ANN, BOB, add_settings
+from tests.support.history.samples import finished, found, record
+
+pytestmark = pytest.mark.usefixtures("small_spans")
+
+BOTH = {ANN: Action.TAG, BOB: Action.ACCEPT}
+
+
+def users(home, first=999, last=0):
+    with connect(home) as connection:
+        return report(connection, time.time() - first * 86_400, time.time() - last * 86_400).users
+
+
+def test_expiry_changes_no_figure_for_13_months(any_home, monkeypatch):
+    monkeypatch.setattr("spamguard.history.ROWS_PER_EXPIRY", 2)
+    record(any_home, *(finished(to=BOTH, days_ago=days) for days in (430, 390, 40, 40, 40, 1)))
+    record(
+        any_home, finished(days_ago=40, outcome="refused: 554 No"), finished(days_ago=40, outcome="deferred")
+    )
+    before = users(any_home, 400)
+    assert before == {ANN: Counts(tag=5, spam=5), BOB: Counts(accept=5, undelivered=1)}
+    for _ in range(2):
+        run("maintain")
+        assert len(found()) == 1
+        assert {user: counts for user, counts in users(any_home).items() if counts.total} == before
+    assert users(any_home, 42, 38)[ANN].tag == 3
+    with connect(any_home) as connection:
+        figures = overview(connection, time.time() - 50 * 86_400, time.time(), "day")
+    assert [(day.total, day.defer) for day in figures.timeline.values() if day.total] == [(7, 1), (2, 0)]
+
+
+def test_they_are_exported_erased_and_restored(any_home, tmp_path):
+    record(any_home, finished(to=BOTH, days_ago=40))
+    run("maintain")
+    exported = json.loads(run("user", "export", ANN))
+    assert (exported["kind"], exported["tag"]) == ("daily total", 1)
+    run("backup", tmp_path / "site.zip")
+    assert "daily totals: 1" in run("user", "erase", ANN)
+    assert list(users(any_home)) == [BOB]
+    run("restore", tmp_path / "site.zip")
+    assert users(any_home) == {ANN: Counts(tag=1, spam=1), BOB: Counts(accept=1)}
+
+
+def test_a_site_without_a_history_keeps_them_without_names(any_home):
+    record(any_home, finished(to=BOTH, days_ago=2))
+    add_settings(any_home, "\n[history]\nkeep_days = 0\n")
+    record(any_home, finished(to=BOTH))
+    run("maintain")
+    assert users(any_home) == {"@example.com": Counts(accept=2, tag=2, spam=2)}
+    assert not query(any_home, "SELECT id FROM history")

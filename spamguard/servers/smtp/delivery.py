@@ -101,10 +101,8 @@ async def _send(
             name = await asyncio.to_thread(
                 hold, spool, transaction, queue_id, failed, delivery.verdict, marked(delivery)
             )
-            replies, to = {path.readable: said for path, said in failed}, outcome.envelope.recipients
-            outcome.spooled += tuple(
-                (at, name, replies[to[at]]) for at in delivery.places if to[at] in replies
-            )
+            for place in delivery.places:
+                outcome.spooled += tuple((place, name, said) for to, said in failed if to is everybody[place])
     except (OSError, UserError) as error:
         log.error("cannot hold a copy of %s, so some recipients will get it twice: %s", queue_id, error)
         return OUR_FAULT, "deferred"

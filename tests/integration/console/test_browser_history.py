@@ -23,12 +23,12 @@ def press(page, name, role="button"):
 
 def test_each_recipient_has_one_entry_which_follows_their_copy(browse, home, site):  # noqa: F811
     add_settings(home, f'[user."{ANN}"]\nquarantine_at = 9.0\n[user."{BOB}"]\ntag_at = 20.0\n')
-    add_settings(home, scoring(Regatta=10, dinner=0.7))
+    add_settings(home, scoring(Regatta=9.7))
     site.start()
     smtp = site.connect()
     site.hop.on(".", "554 5.7.1 No thanks")
     smtp.send("bob", text=message(OFFER, subject="Lunch"), expect=554)
-    smtp.send("ann", "bob", text=message(OFFER, subject="Regatta dinner"))
+    smtp.send("ann", "bob", text=message(OFFER, subject="Regatta"))
     held = wait_until(lambda: found("--state", "held"))[0]["recipients"][0]["copy_id"]
 
     page = browse(POSTMASTER)
@@ -37,11 +37,11 @@ def test_each_recipient_has_one_entry_which_follows_their_copy(browse, home, sit
     page.get_by_label("Recipient").fill("bob")
     press(page, "Search")
     expect(page.locator(STATES)).to_have_text(["Delivered", "Refused by the next hop"])
-    press(page, "Regatta dinner", "link")
+    press(page, "Regatta", "link")
     expect(page.locator(".sentence")).to_have_text(
         [
-            "Delivered because it does not look like spam (10.7; mail is tagged from 20).",
-            "Held because it looks like spam (10.7; mail is held from 9).",
+            "Delivered because it does not look like spam (9.7; mail is tagged from 20).",
+            "Held because it looks like spam (9.7; mail is held from 9).",
         ]
     )
     page.goto("/overview")
@@ -51,24 +51,22 @@ def test_each_recipient_has_one_entry_which_follows_their_copy(browse, home, sit
     page = browse(ANN, locale="zh-CN")
     page.goto("/history")
     expect(page.locator(STATES)).to_have_text(["已放行"])
-    press(page, "Regatta dinner", "link")
+    press(page, "Regatta", "link")
     expect(page.locator(".sentence")).to_have_text(
-        "已放行并投递；此前被隔离，因为它像垃圾邮件（10.7 分；9 分起隔离）。"
+        "已放行并投递；此前被隔离，因为它像垃圾邮件（9.7 分；9 分起隔离）。"
     )
     expect(page.locator(".events li")).to_contain_text(["已隔离", "已放行"])
 
 
 def test_in_shadow_mode_mail_reads_and_counts_as_delivered(browse, home, site):  # noqa: F811
-    add_settings(
-        home, f"[marks]\nshadow = true\n[policy]\nreject_at = 9.0\n{scoring(Regatta=10, dinner=0.7)}"
-    )
+    add_settings(home, f"[marks]\nshadow = true\n[policy]\nreject_at = 9.0\n{scoring(Regatta=9.7)}")
     site.start()
-    site.connect().send("ann", text=message(OFFER, subject="Regatta dinner"))
+    site.connect().send("ann", text=message(OFFER, subject="Regatta"))
     wait_until(found)
     page = browse(POSTMASTER)
     page.goto("/history")
     expect(page.locator(STATES)).to_have_text(["Delivered", "Shadow mode"])
-    press(page, "Regatta dinner", "link")
+    press(page, "Regatta", "link")
     expect(page.locator(".sentence")).to_contain_text("otherwise it would have been rejected because")
     page.goto("/reports")
     expect(page.locator("td.number")).to_have_text(["1", "1", "0", "0", "0", "0", "100.0%"])

@@ -108,6 +108,9 @@ def test_however_a_recipient_is_spelled_the_mail_comes_once(site):
         assert copies.keys() == {ANN, BOB}, spellings
         assert len(copies[ANN]) == 1, spellings
         assert all(b"X-Spam-Flag: YES" in copy for copy in copies[ANN]), spellings
+    site.history(7)
+    wait_until(lambda: not run("history", "--json", "--state", "waiting"))
+    assert len(site.history(7)) == 7
 
 
 def test_a_copy_for_an_alias_reaches_its_mailbox_and_an_archive_gets_no_second_one(gateway, trained_home):

@@ -16,7 +16,7 @@ from tests.support.history.samples import found
 from tests.support.postfix.gateway import Gateway
 from tests.support.postfix.site import AFTER_QUEUE, ANN, BEFORE_QUEUE, BOB, EVE, IN_FRONT, MILTER
 
-SPAM = b"From: pat@client.example\nSubject: Regatta dinner\n\nCome and see.\n"
+SPAM = b"From: pat@client.example\nSubject: Regatta\n\nCome and see.\n"
 # Ann holds it, Bob takes it, Eve rejects it, and anybody else has it tagged.
 POLICIES = f"""
 [user."{ANN}"]
@@ -24,10 +24,10 @@ quarantine_at = 9.0
 [user."{BOB}"]
 tag_at = 20.0
 [user."{EVE}"]
-reject_at = 10.0
-{scoring(Regatta=10, dinner=0.7)}"""
+reject_at = 9.5
+{scoring(Regatta=9.7)}"""
 SHADOW = POLICIES + "[marks]\nshadow = true\n"
-HELD = "held because it looks like spam (10.7; mail is held from 9)."
+HELD = "held because it looks like spam (9.7; mail is held from 9)."
 
 # Postfix refuses a copy for one of these alone, but only once it has the text.
 UNWELCOME, POSTPONED = "sales@example.com", "sales+later@example.com"
@@ -78,10 +78,10 @@ def test_delivered_tagged_held_released_deleted_and_rejected(gateway, home):
             site.send(SPAM, EVE)
         assert told("held", "delivered", tagging, "held", "rejected") == [
             HELD.capitalize(),
-            "Delivered because it does not look like spam (10.7; mail is tagged from 20).",
-            "Delivered tagged because it looks like spam (10.7; mail is tagged from 5).",
+            "Delivered because it does not look like spam (9.7; mail is tagged from 20).",
+            "Delivered tagged because it looks like spam (9.7; mail is tagged from 5).",
             HELD.capitalize(),
-            "Rejected because it looks like spam (10.7; mail is rejected from 10).",
+            "Rejected because it looks like spam (9.7; mail is rejected from 9.5).",
         ]
         first, second = (entry["recipients"][0]["copy_id"] for entry in found("--state", "held"))
         run("quarantine", "release", first)
@@ -104,10 +104,10 @@ def test_in_shadow_mode_all_is_delivered(gateway, home):
 
 @set_ups(AFTER_QUEUE)
 def test_what_cannot_be_rejected_is_held_or_tagged(gateway, home):
-    with gateway.serving(home, POLICIES.replace("= 9.0", "= 9.0\nreject_at = 10.0")) as site:
+    with gateway.serving(home, POLICIES.replace("= 9.0", "= 9.0\nreject_at = 9.5")) as site:
         site.send(SPAM, ANN, EVE)
         assert tagged(site) == {EVE: True}
-        why = "as it could not be rejected: it looks like spam (10.7; mail is rejected from 10)."
+        why = "as it could not be rejected: it looks like spam (9.7; mail is rejected from 9.5)."
         assert told("held", "tagged") == [f"Held, {why}", f"Delivered tagged, {why}"]
 
 
@@ -145,4 +145,4 @@ def test_spamd_and_the_pipe_only_advise(gateway, home):
             spamguard.run("filter", "--user", address, stdin=copy)
     *_, last = told("advised-good", "advised-spam", "advised-good", "advised-spam")
     assert [entry["door"] for entry in found()] == ["spamd", "spamd", "pipe", "pipe"]
-    assert last.startswith("Advised as spam because it looks like spam (10.7;")
+    assert last.startswith("Advised as spam because it looks like spam (9.7;")

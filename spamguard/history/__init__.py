@@ -128,7 +128,7 @@ STORE = Store(
                 senders BLOB NOT NULL, users BLOB NOT NULL, PRIMARY KEY (start_id, stop_id)
             )""",
         ],
-        9: [
+        10: [
             """CREATE TABLE daily_totals (
                 day TEXT NOT NULL, user_name BLOB NOT NULL, accept INTEGER NOT NULL, tag INTEGER NOT NULL,
                 quarantine INTEGER NOT NULL, reject INTEGER NOT NULL, defer INTEGER NOT NULL,

@@ -42,7 +42,8 @@ class HistoryWriter:
     def __call__(self, connection: Connection, settings: Settings, batch: Sequence[Outcome]) -> None:
         if settings.aliases is not self._aliases:
             self._aliases = settings.aliases
-            self._user_of = lru_cache(MAX_CACHED_RECIPIENTS)(Users(settings.aliases).of)
+            users = Users(settings.aliases)
+            self._user_of, self._of_login = map(lru_cache(MAX_CACHED_RECIPIENTS), (users.of, users.of_login))
         with nullcontext() if connection.in_transaction else writing(connection):
             if settings.history.keep_days:
                 self._insert(connection, batch)
@@ -60,7 +61,7 @@ class HistoryWriter:
             values: list[object] = []
             for outcome in part:
                 entry = entry_of(outcome)
-                login = f"{login_word(self._user_of(entry.login))} " if entry.login else ""
+                login = f"{login_word(self._of_login(entry.login))} " if entry.login else ""
                 values += row_of(entry, self._users(outcome), login)
                 if outcome.quarantine_id or outcome.spooled or outcome.kept_at:
                     of_kept_copies.append(entry)

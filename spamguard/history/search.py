@@ -93,8 +93,9 @@ def search(
 def by_id(connection: Connection, users: Users, row_id: int, user: str = "") -> HistoryEntry | None:
     """`user` is as in a query."""
     if row_id in spans.ids_in_use(connection):  # A number out of a URL may be too large to bind.
-        for (packed,) in connection.execute("SELECT entry FROM history WHERE id = ?", (row_id,)).fetchall():
-            return _shown_to(user, users, unpack(packed))
+        rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
+        for keys, packed in rows.fetchall():
+            return _shown_to(user, users, keys, unpack(packed))
     return None
 
 
@@ -125,21 +126,30 @@ class _RecipientFilter:
         )
         meant = [
             to
-            for line, to in zip(lines, entry.recipients, strict=True)
+            for user, line, to in zip(users, lines, entry.recipients, strict=True)
             if query.action in (None, to.action)
             and query.state in (None, to.state)
-            and (not query.user or self._users.of(to.address) == query.user)
+            and (not query.user or _was_for(query.user, self._users, user, to))
             and (not self._named or any(one in line for one in self._named))
             and (is_of_message or any(one in line for one in self._perhaps_named))
         ]
-        return Match(row_id, entry, meant) if meant and _shown_to(query.user, self._users, entry) else None
+        is_shown = meant and _shown_to(query.user, self._users, recipient_keys, entry)
+        return Match(row_id, entry, meant) if is_shown else None
 
 
-def _shown_to(user: str, users: Users, entry: HistoryEntry) -> HistoryEntry | None:
-    """The keys do not settle whose mail it is: they fold straße and strasse, who are two users."""
+def _shown_to(user: str, users: Users, recipient_keys: bytes, entry: HistoryEntry) -> HistoryEntry | None:
     if user:
-        entry.recipients = [to for to in entry.recipients if users.of(to.address) == user]
+        everybody = zip(users_in(recipient_keys, entry), entry.recipients, strict=True)
+        entry.recipients = [to for name, to in everybody if _was_for(user, users, name, to)]
     return entry if entry.recipients else None
+
+
+def _was_for(user: str, users: Users, filed_under: str, to: Recipient) -> bool:
+    """Mail stays whose it was when it came, though its address may lead to somebody else today."""
+    today = users.of(to.address)
+    if key(today).decode() == filed_under:
+        return today == user  # The keys fold straße and strasse, who are two users.
+    return any(key(name).decode() == filed_under for name in users.names(user))
 
 
 def _blocks(connection: Connection, ids: range, condition: Condition) -> Iterator[tuple[range, bool]]:
@@ -192,7 +202,7 @@ def _sought(query: HistoryQuery, users: Users) -> Iterator[Texts]:
     if query.queue_id:
         yield {"queue_ids": [f" {query.queue_id} "]}
     if query.login:
-        yield {"queue_ids": [f" {login_word(name)} " for name in users.names(users.of(query.login))]}
+        yield {"queue_ids": [f" {login_word(name)} " for name in users.names(users.of_login(query.login))]}
     if query.message_id:
         yield {"message_id": [query.message_id.strip("<> ")]}
     if query.subject:
@@ -273,7 +283,7 @@ def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> N
     for keys, packed in rows.fetchall():  # None if it has expired meanwhile.
         entry = unpack(packed)
         everybody = zip(users_in(keys, entry), entry.recipients, strict=True)
-        others = [(name, to) for name, to in everybody if users.of(to.address) != user]
+        others = [(name, to) for name, to in everybody if not _was_for(user, users, name, to)]
         entry.recipients = [to for _, to in others]
         rewrite(connection, [(row_id, entry, [name for name, _ in others])])
 

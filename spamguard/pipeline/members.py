@@ -97,4 +97,4 @@ def _shared(own: Verdict, verdicts: Sequence[Verdict]) -> Verdict:
     else:
         score, reason = max(points, own.threshold), "this is the mildest verdict of the alias's members"
     findings = (*common, Finding(ALIAS_MEMBERS, score - points, reason))
-    return replace(lenient, score=score, threshold=own.threshold, findings=findings)
+    return replace(lenient, score=score, threshold=own.threshold, findings=findings, withheld_from=None)

@@ -44,6 +44,19 @@ def test_each_digest_logs_in_its_own_user(smtp, hop, console, home):  # noqa: F8
         assert (landing.url.path, text(landing, ".who")) == ("/quarantine", address)
 
 
+def test_a_digest_that_others_read_too_has_no_link(smtp, hop, home, tmp_path):  # noqa: F811
+    smtp.send("ann", "eve")
+    (tmp_path / "virtual").write_text(f"{ANN} {ANN}, bob@example.com\n")
+    with home.settings.open("a") as settings:
+        settings.write(
+            f'[console]\nurl = "https://spam.example.com"\n[alias_tables]\nfiles = ["{tmp_path}/virtual"]\n'
+        )
+    assert {address: len(links) for address, links in digest_links(hop).items()} == {
+        ANN: 0,
+        "eve@example.com": 1,
+    }
+
+
 def test_a_site_can_keep_links_out_of_digests(smtp, hop, home):  # noqa: F811
     smtp.send("ann")
     with home.settings.open("a") as settings:

@@ -4,13 +4,18 @@ import json
 import os
 import pwd
 import sys
+import time
 
 import pytest
 
 from spamguard.aliases import sources
 from spamguard.aliases.store import kept_tables
 from spamguard.console.pages.login import account_named
-from spamguard.site import load_settings, with_fresh_alias_tables
+from spamguard.envelope import Envelope
+from spamguard.history import HistoryWriter, search
+from spamguard.outcome import Outcome
+from spamguard.site import connect, load_settings, with_fresh_alias_tables
+from spamguard.verdict import Action, Verdict
 from tests.programs import CHECKOUT, wait_until
 from tests.support.aliases import users_of, write_tables
 from tests.support.cli.commands import _invoke, refusal, run, verdicts, write_settings
@@ -205,3 +210,19 @@ def test_forwarding_does_not_make_two_people_one(home, table):
     assert f"Erased {BOB}" in run("user", "erase", BOB)
     assert ANN in (listed := run("block", "list"))
     assert BOB not in listed
+
+
+def test_history_stays_whose_it_was_when_an_alias_changes_hands(home, table):
+    def recipients(user):
+        with connect(home) as connection:
+            entry = search.by_id(connection, users_of(home), 1, user)
+        return [to.address for to in entry.recipients] if entry else []
+
+    envelope = Envelope(recipients=("lee@example.com", SALES))
+    outcome = Outcome("milter", envelope, 1, [Verdict(Action.ACCEPT, 0, 5)] * 2, "accepted", time.time())
+    with connect(home) as connection:
+        HistoryWriter()(connection, with_fresh_alias_tables(home, load_settings(home, None)), [outcome])
+    table.write_text(f"lee@example.com {BOB}\n")
+    assert (recipients(ANN), recipients(BOB)) == (["lee@example.com"], [])
+    run("user", "erase", ANN)
+    assert recipients("") == [SALES]

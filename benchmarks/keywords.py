@@ -12,8 +12,9 @@ from harness import evenly, read
 
 from spamguard.checks.check import Judgement, Scan
 from spamguard.checks.keywords import KeywordCheck, Keywords, store
-from spamguard.checks.keywords.store import DEFAULT_POINTS, read_line
-from spamguard.cli.terminal import read_list
+from spamguard.checks.keywords.store import DEFAULT_POINTS
+from spamguard.checks.keywords.typed import read_keywords
+from spamguard.cli.terminal import read_lines
 from spamguard.db.database import writing
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Envelope
@@ -48,7 +49,7 @@ def measure(listed: list[store.Keyword], messages: list[Message]) -> None:
 
 def main(index: Path, keyword_file: str) -> None:
     messages = [parse(read(entry)) for entry in evenly(read_index(index), MESSAGES)]
-    listed = read_list(keyword_file, lambda line: read_line(line, DEFAULT_POINTS)[0])
+    listed = read_keywords(read_lines(keyword_file), DEFAULT_POINTS).keywords
     for some in (listed[:100], listed):
         measure(some, messages)
 

@@ -1,19 +1,23 @@
 """`spamguard keywords`: keep the keyword lists, and find words for them in the learned mail."""
 
+from collections.abc import Container
+from contextlib import suppress
 from functools import partial
 
 import click
 
 from spamguard.checks.keywords import SETTINGS, store
-from spamguard.checks.keywords.store import DEFAULT_POINTS, Keyword, keyword_of, line_of, points_of, read_line
+from spamguard.checks.keywords.store import DEFAULT_POINTS, Keyword, points_of
+from spamguard.checks.keywords.typed import TypedKeywords, line_of, read_keywords, read_text
 from spamguard.cli.site import owner_named, owner_options, site
-from spamguard.cli.terminal import counted, printable, read_list, write_list
+from spamguard.cli.terminal import counted, file_name, printable, read_lines, write_list
 from spamguard.db.database import writing
-from spamguard.errors import UserError
+from spamguard.errors import EntryError, UserError
 from spamguard.settings.owners import SITE
 from spamguard.site import connect
 
 MAX_SUGGESTIONS = 1000
+MAX_NAMED = 20  # Of the keywords that were added, and of those that were changed.
 
 _points_option = partial(
     click.option, "--points", default=f"{DEFAULT_POINTS:g}", show_default=True, metavar="NUMBER"
@@ -30,8 +34,11 @@ def keywords() -> None:
 @_points_option(help="Negative for a sign of good mail.")
 @owner_options
 def add(phrases: tuple[str, ...], points: str, **whose: str | None) -> None:
-    """Add keywords, or change their points. Put a phrase in quotation marks."""
-    _store([keyword_of(phrase, points_of(points)) for phrase in phrases], _owner(whose), replace=False)
+    """Add keywords, or change their points. Commas and semicolons part them, unless in "quotation marks"."""
+    typed = [read_text(phrase, points_of(points)) for phrase in phrases]
+    if not all(one.keywords for one in typed):
+        raise UserError("An argument holds no keyword: give a word or a phrase")
+    _store(typed, _owner(whose), replace=False)
 
 
 @keywords.command()
@@ -43,13 +50,16 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
     if bool(phrases) == everything:
         raise UserError("Give either the keywords to remove, or --all")
     owner = _owner(whose)
-    unwanted = {keyword_of(phrase, 0).pattern: phrase for phrase in phrases}
     with connect(site().home) as connection, writing(connection):
         listed = store.of_owner(connection, owner)
-        for pattern, phrase in unwanted.items():
+        unwanted = {one.pattern: one for phrase in phrases for one in _named(phrase, listed)}
+        for pattern, keyword in unwanted.items():
             if pattern not in listed:
-                raise UserError(f"{phrase!r} is not a keyword of {owner}: see `spamguard keywords list`")
-        store.remove(connection, owner, gone := unwanted or listed)
+                raise UserError(
+                    f"{keyword.spelling!r} is not a keyword of {owner}, so nothing was removed: "
+                    "see `spamguard keywords list`"
+                )
+        store.remove(connection, owner, gone := listed if everything else unwanted)
     click.echo(f"Keywords of {owner}: {len(gone):,} removed.")
 
 
@@ -73,14 +83,17 @@ def list_keywords(**whose: str | None) -> None:
 @_points_option(help="For lines that give none.")
 @owner_options
 def import_keywords(file: str, replace: bool, points: str, **whose: str | None) -> None:
-    """Add the keywords in a file ("-" is standard input): one to a line, like `cheap pills = 2`."""
-    lines = read_list(file, partial(read_line, default_points=points_of(points)))
-    if replace and not lines:  # As after a download that failed.
+    """Add the keywords in a file ("-" is standard input): lines like `cheap pills = 2`, or a CSV table."""
+    try:
+        typed = read_keywords(read_lines(file), points_of(points))
+    except EntryError as error:
+        raise UserError(f"{file_name(file)}, {error}") from error
+    if replace and not typed.keywords:  # As after a download that failed.
         raise UserError("The file has no keywords: to empty the list, use `spamguard keywords remove --all`")
-    _store([keyword for keyword, _ in lines], _owner(whose), replace)
-    bare = [keyword.spelling for keyword, has_points in lines if not has_points]
-    if 0 < len(bare) < len(lines):  # Perhaps the title of a table, or a cell left empty.
-        click.echo(f"Lines without points, which got {points}: {len(bare):,}, first {bare[0]!r}.", err=True)
+    _store([typed], _owner(whose), replace)
+    if 0 < len(bare := typed.without_points) < len(typed.keywords):  # Perhaps a title, or a cell left empty.
+        first = bare[0].spelling
+        click.echo(f"Keywords without points, which got {points}: {len(bare):,}, first {first!r}.", err=True)
 
 
 @keywords.command()
@@ -131,20 +144,31 @@ def _owner(whose: dict[str, str | None]) -> str:
     return owner_named(site().settings, **whose) or SITE
 
 
-def _store(given: list[Keyword], owner: str, replace: bool) -> None:
-    """Workers rebuild their automaton after every change, so nothing is written that is there already."""
-    wanted = {keyword.pattern: keyword for keyword in given}
+def _named(phrase: str, listed: Container[str]) -> list[Keyword]:
+    """A phrase that is listed whole is not taken apart at its commas."""
+    with suppress(UserError):
+        if (whole := store.keyword_of(phrase, 0)).pattern in listed:
+            return [whole]
+    return read_text(phrase, 0).keywords
+
+
+def _store(typed: list[TypedKeywords], owner: str, replace: bool) -> None:
+    given = [keyword for one in typed for keyword in one.keywords]
     with connect(site().home) as connection, writing(connection):
-        listed = store.of_owner(connection, owner)
-        if changed := [keyword for pattern, keyword in wanted.items() if listed.get(pattern) != keyword]:
-            store.put(connection, owner, changed)
-        if gone := listed.keys() - wanted if replace else set():
+        added, changed, unchanged = store.add(connection, owner, given)
+        listed = store.of_owner(connection, owner) if replace else {}
+        if gone := listed.keys() - {keyword.pattern for keyword in given}:
             store.remove(connection, owner, gone)
-    added = len(wanted.keys() - listed)
-    click.echo(
-        f"Keywords of {owner}: {added:,} added, {len(changed) - added:,} changed, {len(gone):,} removed, "
-        f"{len(wanted) - len(changed):,} already there."
-    )
+    lines = [
+        f"Keywords of {owner}: {len(added):,} added, {len(changed):,} changed, {len(gone):,} removed, "
+        f"{len(unchanged):,} already there.",
+        *(f"Added {line_of(keyword)}" for keyword in added if len(added) <= MAX_NAMED),
+        *(f"Changed {line_of(before)} to {line_of(now)}" for before, now in changed[:MAX_NAMED]),
+        *(f"Left out as a heading: {heading[:80]}" for one in typed for heading in one.headings),
+    ]
+    if any(one.has_more_columns for one in typed):
+        lines.append("Columns other than the keyword and its points were left out.")
+    click.echo("\n".join(map(printable, lines)))
     bound = SETTINGS.of(site().settings).max_points
-    if any(abs(keyword.points) > bound for keyword in changed):
+    if any(abs(keyword.points) > bound for keyword in (*added, *(now for _, now in changed))):
         click.echo(f"Together, keywords count {bound:g} points at most: see keywords.max_points.", err=True)

@@ -6,7 +6,7 @@ As text, an entry is `ENTRY [user=...|group=...|domain=...] [expires=...] [# not
 import functools
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -16,11 +16,13 @@ import click
 
 from spamguard.checks.lists import editing
 from spamguard.checks.lists import store as lists
-from spamguard.checks.lists.editing import parse_note
-from spamguard.checks.lists.entries import LINK, parse_entry
-from spamguard.checks.lists.store import EntryKind, OwnedEntry
+from spamguard.checks.lists.editing import ListChange, parse_note
+from spamguard.checks.lists.entries import LINK
+from spamguard.checks.lists.store import EntryKind, ListEntry, OwnedEntry
+from spamguard.checks.lists.typed import as_typed, read_entries
 from spamguard.cli.site import owner_named, owner_options, site
 from spamguard.cli.terminal import printable, read_list, seconds_in, write_list
+from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
@@ -30,8 +32,10 @@ from spamguard.settings.owners import KINDS, SITE
 from spamguard.site import connect
 
 _BEFORE_NOTE = re.compile(r"\s#")
+_FIRST_FIELD = re.compile(r"\s(?=[A-Za-z]+=[^\s<>@]*(?:@[^\s<>]*)?(?:\s|$))")
 _BREAKS_A_FIELD = re.compile(r"[\s%]")
 _ENTRY_COLUMNS = 32
+_MAX_NAMED_CHANGES = 20  # Of an import.
 _LATEST_YEAR = 9000  # A later time may not survive a change of time zone.
 _LONGEST_SECONDS = 1000 * 365 * DAY_SECONDS
 
@@ -42,8 +46,8 @@ _COVERS = {
 }
 
 _entries_argument = click.argument("typed", metavar="ENTRY...", nargs=-1, required=True)
-_note_option = click.option("--note", default="", metavar="TEXT", help="Why, for whoever reads the list.")
-_expires_option = click.option("--expires", metavar="WHEN", help="Such as 12h, 30d or 2030-01-31.")
+_note_option = click.option("--note", metavar="TEXT", help="Why, for whoever reads the list.")
+_expires_option = click.option("--expires", metavar="WHEN", help="Such as 12h, 30d, 2030-01-31 or never.")
 
 
 def _parse_expiry(text: str) -> int:
@@ -70,7 +74,7 @@ def format_line(listing: OwnedEntry, with_owner: bool) -> str:
         fields.append(f"expires={_format_expiry(listing.expires_at)}")
     if listing.note:
         fields.append(f"# {listing.note}")
-    return "  ".join([listing.entry.text.ljust(_ENTRY_COLUMNS), *fields]).rstrip()
+    return "  ".join([as_typed(listing.entry).ljust(_ENTRY_COLUMNS), *fields]).rstrip()
 
 
 class LineReader:
@@ -80,16 +84,13 @@ class LineReader:
         self._settings, self._owner, self._expires_at, self._note = settings, owner, expires_at, note
         self._owners: dict[tuple[str | None, ...], str | None] = {}
 
-    def __call__(self, line: str) -> OwnedEntry:
-        before_note, *note = _BEFORE_NOTE.split(line, 1)
-        typed, *words = before_note.split()
-        entry, fields = parse_entry(typed), _fields(words)
-        return OwnedEntry(
-            self._owner_in(fields),
-            entry,
-            _parse_expiry(fields["expires"]) if "expires" in fields else self._expires_at,
-            parse_note(note[0]) if note else self._note,
-        )
+    def __call__(self, line: str) -> list[OwnedEntry]:
+        before_note, *written = _BEFORE_NOTE.split(line, 1)
+        typed, *words = _FIRST_FIELD.split(before_note, 1)
+        entries, fields = read_entries(typed), _fields("".join(words).split())
+        expires_at = _parse_expiry(fields["expires"]) if "expires" in fields else self._expires_at
+        owner, note = self._owner_in(fields), parse_note(written[0]) if written else self._note
+        return [OwnedEntry(owner, entry, expires_at, note) for entry in entries]
 
     def _owner_in(self, fields: dict[str, str]) -> str:
         names = tuple(map(fields.get, KINDS))
@@ -106,7 +107,7 @@ def _fields(words: list[str]) -> dict[str, str]:
     for word in words:
         key, equals, value = word.partition("=")
         if not equals or key.lower() not in (*KINDS, "expires") or key.lower() in fields:
-            raise UserError(f"{word[:80]!r} is out of place: write one entry to a line, and # before a note")
+            raise UserError(f"{word[:80]!r} is out of place: put the entries first, and # before a note")
         fields[key.lower()] = unquote(value)
     return fields
 
@@ -141,26 +142,24 @@ def _on_chosen_list(command: Callable[..., None]) -> Callable[..., None]:
 @_note_option
 @_expires_option
 @_on_chosen_list
-def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) -> None:
+def add(chosen: Chosen, typed: tuple[str, ...], note: str | None, expires: str | None) -> None:
     """Add entries, taking them off the owner's other list.
 
+    One that is there keeps its note and its expiry, unless you give others.
+
     \b
-    ann@example.com            a sender
+    ann@example.com            a sender, also as "Ann <ann@example.com>"
     news-*@example.com         senders that match: * is any text, ? one character
     example.com                senders in a domain and its subdomains
     192.0.2.0/24               clients in a network
     link:example.com           links to a host and its subdomains
     https://example.com/page   links to a page and what lies under it
     """
-    expires_at, owner = _coming(expires), chosen.owner or SITE
-    listings = [OwnedEntry(owner, parse_entry(text), expires_at, parse_note(note)) for text in typed]
-    with connect(chosen.home) as connection, writing(connection):
-        moved = editing.add(connection, listings, chosen.blocks)
-    until = f" until {_format_expiry(expires_at)}" if expires_at else ""
-    for item in listings:
-        what = f"{_COVERS[item.entry.kind]} {item.entry.text.removeprefix(LINK)}"
-        before = " It was on the other list." if item in moved else ""
-        click.echo(f"{chosen.name.title()}ed {what} for {printable(owner)}{until}.{before}")
+    expires_at, owner, entries = _coming(expires), chosen.owner or SITE, _entries(typed)
+    listings = [OwnedEntry(owner, entry, expires_at, parse_note(note or "")) for entry in entries]
+    changes, warnings = _add(chosen, listings, note, expires)
+    for line in [*(_described(change, chosen) for change in changes), *warnings]:
+        click.echo(printable(line))
 
 
 @click.command()
@@ -168,12 +167,13 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str, expires: str | None) 
 @_on_chosen_list
 def remove(chosen: Chosen, typed: tuple[str, ...]) -> None:
     """Remove entries: all of them, or none if one is not there."""
-    entries, owner = list(dict.fromkeys(map(parse_entry, typed))), chosen.owner or SITE
+    owner = chosen.owner or SITE
     with connect(chosen.home) as connection, writing(connection):
+        entries = _listed_or_read(connection, owner, typed)
         if absent := editing.remove(connection, chosen.settings, owner, entries, chosen.blocks):
             raise UserError(
-                f"{absent[0].text} is not on the {chosen.name} list of {printable(owner)}: "
-                f"see `spamguard {chosen.name} list`"
+                f"{absent[0].text} is not on the {chosen.name} list of {printable(owner)}, so nothing was "
+                f"removed: see `spamguard {chosen.name} list`"
             )
     for entry in entries:
         click.echo(f"Removed {entry.text} from the {chosen.name} list of {printable(owner)}.")
@@ -184,11 +184,13 @@ def remove(chosen: Chosen, typed: tuple[str, ...]) -> None:
 @_on_chosen_list
 def show(chosen: Chosen, typed: str | None) -> None:
     """Show everybody's entries, or one owner's, or who has ENTRY."""
-    wanted = parse_entry(typed) if typed else None
+    wanted = {entry.text for entry in _entries([typed])} if typed else None
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
         listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
-    lines = [format_line(item, with_owner=True) for item in listings if wanted in (None, item.entry)]
+    lines = [
+        format_line(item, with_owner=True) for item in listings if not wanted or item.entry.text in wanted
+    ]
     click.echo("\n".join(map(printable, lines)) or "No entries.", err=not lines)
 
 
@@ -207,20 +209,85 @@ def export(chosen: Chosen, path: str) -> None:
 @_note_option
 @_expires_option
 @_on_chosen_list
-def import_(chosen: Chosen, path: str, note: str, expires: str | None) -> None:
-    """Add the entries of a text file, one to a line. "-" is standard input."""
-    read = read_list(path, LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note)))
-    now = time.time()
+def import_(chosen: Chosen, path: str, note: str | None, expires: str | None) -> None:
+    """Add the entries of a text file. "-" is standard input."""
+    reader = LineReader(chosen.settings, chosen.owner, _coming(expires), parse_note(note or ""))
+    read, now = read_list(path, reader), time.time()
     current = [item for item in read if item.expires_at is None or item.expires_at > now]
-    distinct = {(item.owner, item.entry.text): item for item in current}
-    with connect(chosen.home) as connection, writing(connection):
-        lists.put(connection, distinct.values(), chosen.blocks)
-    expired = f" Expired, and left out: {len(read) - len(current):,}." if len(current) < len(read) else ""
-    click.echo(f"Entries imported to the {chosen.name} list: {len(distinct):,}.{expired}")
+    changes, warnings = _add(chosen, current, note, expires)
+    altered = [change for change in changes if change.before and not change.is_nothing]
+    counts = {
+        "Already there": sum(change.is_nothing for change in changes),
+        "Changed": len(altered),
+        "Expired, and left out": len(read) - len(current),
+    }
+    more = "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
+    click.echo(f"Entries imported to the {chosen.name} list: {len(changes):,}.{more}")
+    for line in [*(_described(change, chosen) for change in altered[:_MAX_NAMED_CHANGES]), *warnings]:
+        click.echo(printable(line))
+
+
+def _entries(typed: Sequence[str]) -> list[ListEntry]:
+    if not all(read := [read_entries(text) for text in typed]):
+        raise UserError("An argument holds no entry: write it like ann@example.com or example.com")
+    return list(dict.fromkeys(entry for entries in read for entry in entries))
+
+
+def _listed_or_read(connection: Connection, owner: str, typed: Sequence[str]) -> list[ListEntry]:
+    """What is listed just as it was typed is not read again: a link may end in a comma."""
+    listed = lists.find(connection, owner, typed)
+    rest = _entries([text for text in typed if text not in listed])
+    return list(
+        {entry.text: entry for entry in (*(item.entry for item, _ in listed.values()), *rest)}.values()
+    )
+
+
+def _add(
+    chosen: Chosen, listings: list[OwnedEntry], note: str | None, expires: str | None
+) -> tuple[list[ListChange], list[str]]:
+    """With a warning for each sender that the named user cannot allow."""
+    with connect(chosen.home) as connection:
+        with writing(connection):
+            changes = editing.add(
+                connection, listings, chosen.blocks, keeps_expiry=expires is None, keeps_note=note is None
+            )
+        kind, _, user = (chosen.owner or SITE).partition(":")
+        if chosen.blocks or kind != "user" or chosen.settings.console.users_overrule:
+            return changes, []
+        from spamguard.pipeline.policy import Policies
+
+        policy = Policies(chosen.settings).of(user)
+        overruled = editing.overruled(connection, policy, (item.entry for item in listings))
+    return changes, [
+        f"{text} stays blocked: {block.entry} is on the block list of {block.owner}, which comes first."
+        for text, block in overruled.items()
+    ]
+
+
+def _described(change: ListChange, chosen: Chosen) -> str:
+    before, now, was_on_other_list = change
+    what = f"{_COVERS[now.entry.kind]} {now.entry.text.removeprefix(LINK)} for {now.owner}{_until(now)}"
+    if change.is_nothing:
+        return f"Already {chosen.name}ed {what}. Nothing changed."
+    said = [f"{chosen.name.title()}ed {what}."]
+    if before and was_on_other_list:
+        other = "allow" if chosen.blocks else "block"
+        said.append(f"It was on the other list{_until(before)}, and is no longer {other}ed.")
+    elif before and before.expires_at != now.expires_at:
+        said.append(f"It was listed{_until(before) or ' for good'}.")
+    if before and before.note != now.note:
+        said.append(f"Its note was {before.note!r}." if before.note else "It had no note.")
+    if now.entry.kind is EntryKind.LINK and not before:
+        said.append("This covers only links, not senders.")
+    return " ".join(said)
+
+
+def _until(item: OwnedEntry) -> str:
+    return f" until {_format_expiry(item.expires_at)}" if item.expires_at else ""
 
 
 def _coming(expires: str | None) -> int | None:
-    expires_at = None if expires is None else _parse_expiry(expires)
+    expires_at = None if expires is None or expires.lower() == "never" else _parse_expiry(expires)
     if expires_at is not None and expires_at <= time.time():
         raise UserError(f"--expires {expires!r} has passed: give a later time")
     return expires_at

@@ -70,28 +70,41 @@ def counted(items: Iterable[T], activity: str) -> Iterator[T]:
             due = time.monotonic() + pause
 
 
-def read_list(path: str, parse: Callable[[str], T]) -> list[T]:
-    """What `parse` makes of each line that is not empty or a # comment, stripped. "-" is standard input.
+def read_lines(path: str) -> dict[int, str]:
+    """By their numbers, those that are not empty or a # comment, stripped. "-" is standard input.
 
-    Any line ends and a byte-order mark are allowed. `parse` refuses a line with a UserError, which gains the
-    line's number. Nothing is returned then.
+    Any line ends and a byte-order mark are allowed.
     """
-    name = "standard input" if path == "-" else path
     with click.open_file(path, "rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
-        raise UserError(f"{name} is larger than {MAX_FILE_BYTES >> 20} MB: split it")
-    items = []
+        raise UserError(f"{file_name(path)} is larger than {MAX_FILE_BYTES >> 20} MB: split it")
+    lines = {}
     for number, raw in enumerate(content.splitlines(), 1):
         try:
             line = raw.decode("utf-8-sig").strip()
-            if line and not line.startswith("#"):
-                items.append(parse(line))
         except UnicodeDecodeError as error:
-            raise UserError(f"{name}, line {number} is not UTF-8: save the file as UTF-8 text") from error
+            raise UserError(
+                f"{file_name(path)}, line {number} is not UTF-8: save the file as UTF-8 text"
+            ) from error
+        if line and not line.startswith("#"):
+            lines[number] = line
+    return lines
+
+
+def read_list(path: str, parse: Callable[[str], Iterable[T]]) -> list[T]:
+    """All that `parse` makes of those lines. A UserError of its own gains the line's number."""
+    items: list[T] = []
+    for number, line in read_lines(path).items():
+        try:
+            items += parse(line)
         except UserError as error:
-            raise UserError(f"{name}, line {number}: {error}") from error
+            raise UserError(f"{file_name(path)}, line {number}: {error}") from error
     return items
+
+
+def file_name(path: str) -> str:
+    return "standard input" if path == "-" else path
 
 
 def write_list(path: str, lines: Iterable[str]) -> None:

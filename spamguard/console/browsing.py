@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import parse_qsl
 
+from starlette.responses import Response
+
+from spamguard.checks.lists.typed import readable
 from spamguard.console.language import ENGLISH
-from spamguard.console.request import PageRequest
+from spamguard.console.request import MAX_NOTICE_CHARACTERS, Fields, PageRequest
+from spamguard.console.routing import Handler
+from spamguard.db.connection import Unavailable
 from spamguard.db.database import Search, Slice
-from spamguard.errors import UserError
+from spamguard.errors import EntryError, UserError
 from spamguard.settings import owners
 from spamguard.settings.owners import owner_typed
 
@@ -76,9 +82,9 @@ def owner_to_add_for(request: PageRequest) -> str:
         return owner_typed(request.settings, request.form.get("owner", ""), "Owner")
 
 
-def owner_to_remove_for(request: PageRequest) -> str:
-    """Just as it is stored: its group may have left the settings since."""
-    return request.form.get("owner", owners.SITE) if request.user is None else owners.of_user(request.user)
+def stored_owner(request: PageRequest, sent: str) -> str:
+    """Of a row, just as it is stored: its group may have left the settings since."""
+    return (sent or owners.SITE) if request.user is None else owners.of_user(request.user)
 
 
 @contextmanager
@@ -89,7 +95,38 @@ def explained(request: PageRequest, in_general: str) -> Iterator[None]:
     except UserError as error:
         if request.language.code == ENGLISH:
             raise
-        raise UserError(in_general) from error
+        named = (
+            request.say("Cannot use “{typed}”. ", typed=error.typed) if isinstance(error, EntryError) else ""
+        )
+        raise UserError(named + in_general) from error
+
+
+def keeping_input(show: Handler, change: Callable[[PageRequest], list[str]]) -> Handler:
+    """An action that says what it did. After a refusal its page is shown with the form as it was sent."""
+
+    def respond(request: PageRequest) -> Response:
+        try:
+            said = " ".join(change(request))
+        except Unavailable:
+            raise
+        except UserError as error:
+            return request.show_again(show, str(error), is_problem=True)
+        path, _, query = request.back.partition("?")
+        done = request.url(path, **dict(parse_qsl(query)) | {"edit": None, "of": None})
+        if len(said) <= MAX_NOTICE_CHARACTERS:
+            return request.redirect(done, said)
+        request.form = Fields(back=done)
+        return request.show_again(show, said)
+
+    return respond
+
+
+def removed(request: PageRequest, what: str, owner: str) -> str:
+    return request.say("Removed for {owner}: {what}.", what=what, owner=owner_named(request, owner))
+
+
+def owner_named(request: PageRequest, owner: str) -> str:
+    return readable(owner.partition(":")[2]) or request.say("the whole site")
 
 
 def _owner_sought(request: PageRequest) -> str | None:

@@ -3,11 +3,11 @@
 import hmac
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.datastructures import ImmutableMultiDict
@@ -122,6 +122,7 @@ class Cookies:
 
 class PageRequest:
     connection: Connection  # Its own, and open while the page's function runs.
+    _notice: tuple[bool, str] | None = None
 
     def __init__(self, http: Request, form: Form = NO_FORM) -> None:
         self.http = http
@@ -180,7 +181,7 @@ class PageRequest:
 
     def render(self, template: str, /, status: int = 200, **context: object) -> Response:
         page = templates.get_template(template).render(
-            request=self, _=self.say, _n=self.say_count, notice=self._take_notice(), **context
+            request=self, _=self.say, _n=self.say_count, notice=self._notice or self._take_notice(), **context
         )
         return HTMLResponse(page.encode(errors="replace"), status)
 
@@ -194,6 +195,15 @@ class PageRequest:
     def use_language(self, code: str) -> None:
         self._speak(CHINESE if code == CHINESE else ENGLISH)
         self.cookies.set("language", self.language.code, REMEMBERED_SECONDS)
+
+    def show_again(
+        self, show: Callable[["PageRequest"], Response], notice: str, is_problem: bool = False
+    ) -> Response:
+        """The page whose form was sent, at once: a redirect has no room for its fields or a long notice."""
+        path, _, query = self.back.partition("?")
+        self.http.scope["path"], self.query = unquote(path), _storable(parse_qsl(query))
+        self._notice = is_problem, notice
+        return show(self)
 
     def use_secret(self, secret: str, seconds: float | None = None) -> None:
         self.secret = secret

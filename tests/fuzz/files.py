@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from spamguard.checks.keywords.store import line_of, read_line
+from spamguard.checks.keywords.typed import line_of, read_keywords
 from spamguard.cli.lists import LineReader, format_line
-from spamguard.cli.terminal import read_list
+from spamguard.cli.terminal import read_lines, read_list
 from spamguard.errors import UserError
 from spamguard.mailboxes.formats import read_copy, read_emlx
 from spamguard.settings import Settings
@@ -47,12 +47,12 @@ def emlx(data):
     assert read_emlx(b"%d\n%b<?xml?>" % (len(data), data), "a.emlx")[0].raw == data
 
 
-def _survives_export(data, parse, spell):
+def _survives_export(data, read_file, spell):
     def read(content):
         with tempfile.NamedTemporaryFile() as file:
             file.write(content)
             file.flush()
-            return read_list(file.name, parse)
+            return read_file(file.name)
 
     try:
         items = read(data)
@@ -74,15 +74,16 @@ _ODD = "\ufeff|\u00ad|\u2028|İ|ß|K|。|²|٣| #|#|=| |\t".encode()
 )
 def list_file(data):
     """It is refused in one line, or what is read is the same after an export and an import."""
-    _survives_export(data, LineReader(Settings(), None, None, ""), lambda item: format_line(item, True))
+    reader = LineReader(Settings(), None, None, "")
+    _survives_export(data, lambda path: read_list(path, reader), lambda item: format_line(item, True))
 
 
 @target([b'cheap pills = 2  # A note\n"#1 offer"\t-1.5', "发票＝３".encode()], _ODD + b'|"|nan|1e3|,|;')
 def keyword_file(data):
     """The same, to the six digits with which points are written."""
 
-    def parse(line):
-        keyword, _ = read_line(line, 1.0)
-        return replace(keyword, points=float(f"{keyword.points:g}"))
+    def read(path):
+        keywords = read_keywords(read_lines(path), 1.0).keywords
+        return [replace(keyword, points=float(f"{keyword.points:g}")) for keyword in keywords]
 
-    _survives_export(data, parse, line_of)
+    _survives_export(data, read, line_of)

@@ -1,13 +1,11 @@
-"""Each owner's keywords: as lines such as `cheap pills = 2  # a comment`, and in the database.
-
-Changes are made inside `writing`.
-"""
+"""Each owner's keywords in the database. Changes are made inside `writing`."""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -24,15 +22,8 @@ DEFAULT_POINTS = 1.0
 MAX_POINTS = 1000
 
 _CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f]")
-_COMMENT = re.compile(r"\s#(?!\d)")  # But "we are #1" is a phrase.
-_BEFORE_POINTS = re.compile(r"[=＝\t]")  # A spreadsheet saves a tab.
-# Columns of some other kind, which must not pass for a phrase that ends in a number, as "$1,000" does.
-_OTHER_COLUMNS = re.compile(r'(?:[;，；|]|(?<!\d),|,(?!\d{3})|\s\s|:\s)\s?"?[-+]?\d+(?:[.,]\d+)?"?$')
-# Several keywords, or a keyword and further columns. One comma between phrases may be the keyword's own.
-_SEPARATOR = r"(?:[;；，、]|(?<!\d),|,(?!\d{3}))"
-_SEVERAL = re.compile(rf"{_SEPARATOR}.*{_SEPARATOR}.|\A\S+?{_SEPARATOR} ?\S+\Z|[;；、].|\",")
-_MAX_LOOKED_AT = 300  # Characters. No keyword is so long.
-_QUOTED = re.compile(r'\s*"(?:(?!"[,;] ?").)*"\s*')
+COMMENT = re.compile(r"\s#(?!\d)")  # But "we are #1" is a phrase.
+_BEFORE_POINTS = re.compile(r"[=＝\t]")
 
 _REVISION = "keywords"
 
@@ -43,6 +34,12 @@ class Keyword(msgspec.Struct, frozen=True):
     points: float
 
 
+class KeywordChanges(NamedTuple):
+    added: list[Keyword]
+    changed: list[tuple[Keyword, Keyword]]  # As each was, and as it is.
+    unchanged: list[Keyword]
+
+
 def keyword_of(phrase: str, points: float) -> Keyword:
     spelling = " ".join(phrase.split()).strip('" \ufeff')
     try:
@@ -51,7 +48,7 @@ def keyword_of(phrase: str, points: float) -> Keyword:
         raise UserError(f"{spelling[:40]!r} cannot be a keyword: {error}") from error
     if _CONTROL.search(spelling):
         raise UserError(f"{spelling!r} cannot be a keyword: take out its control characters")
-    if _BEFORE_POINTS.search(spelling) or _COMMENT.search(spelling):
+    if _BEFORE_POINTS.search(spelling) or COMMENT.search(spelling):
         raise UserError(f"{spelling!r} cannot be a keyword: in a list, = begins the points and # a comment")
     if looks_like_pattern(spelling):
         raise UserError(f"{spelling!r} looks like a pattern, and there are none: list each word in full")
@@ -66,28 +63,6 @@ def points_of(text: str) -> float:
     raise UserError(f"{text[:40]!r} is not a number of points from -{MAX_POINTS} to {MAX_POINTS}, like 1.5")
 
 
-def read_line(line: str, default_points: float) -> tuple[Keyword, bool]:
-    """The keyword, and whether the line gave its points."""
-    phrase, *rest = _BEFORE_POINTS.split(_COMMENT.split(line, 1)[0].rstrip(), 2)
-    if len(rest) > 1 and all(column.strip() for column in rest):
-        raise UserError(f"{line[:80]!r} has more than two columns: put # before a note")
-    if not rest and _OTHER_COLUMNS.search(phrase):
-        raise UserError(f"{phrase[-80:]!r} is unclear: put = before the points, like cheap pills = 2")
-    if _SEVERAL.search(phrase.strip()[:_MAX_LOOKED_AT]) and not _QUOTED.fullmatch(phrase):
-        raise UserError(
-            f"{phrase[:80]!r} looks like several keywords or columns: write one keyword to a line, like "
-            "cheap pills = 2, or put it in quotation marks if it is one phrase"
-        )
-    return keyword_of(phrase, points_of("".join(rest).strip()) if rest else default_points), bool(rest)
-
-
-def line_of(keyword: Keyword) -> str:
-    # Quotation marks keep it from being a comment, or several keywords.
-    is_unclear = keyword.spelling.startswith("#") or _SEVERAL.search(keyword.spelling)
-    spelling = f'"{keyword.spelling}"' if is_unclear else keyword.spelling
-    return f"{spelling} = {keyword.points:g}"
-
-
 def revision(connection: Connection) -> int:
     return revisions.current(connection, _REVISION)
 
@@ -100,6 +75,21 @@ def put(connection: Connection, owner: str, keywords: Iterable[Keyword]) -> None
         ((owner, keyword.pattern, keyword.spelling, keyword.points) for keyword in keywords),
     )
     revisions.advance(connection, _REVISION)
+
+
+def add(connection: Connection, owner: str, given: Iterable[Keyword]) -> KeywordChanges:
+    """Workers rebuild their automaton after every change, so nothing is written that is there already."""
+    listed, changes = of_owner(connection, owner), KeywordChanges([], [], [])
+    for keyword in {keyword.pattern: keyword for keyword in given}.values():
+        if (before := listed.get(keyword.pattern)) is None:
+            changes.added.append(keyword)
+        elif before == keyword:
+            changes.unchanged.append(keyword)
+        else:
+            changes.changed.append((before, keyword))
+    if changes.added or changes.changed:
+        put(connection, owner, [*changes.added, *(now for _, now in changes.changed)])
+    return changes
 
 
 def remove(connection: Connection, owner: str, patterns: Iterable[str]) -> None:
@@ -145,10 +135,10 @@ def keywords(connection: Connection, search: Search) -> Slice[tuple[str, Keyword
     return Slice([(owner, Keyword(*rest)) for owner, *rest in rows], total)
 
 
-def spelling_of(connection: Connection, owner: str, pattern: str) -> str | None:
-    query = "SELECT spelling FROM keywords WHERE owner = ? AND pattern = ?"
+def find(connection: Connection, owner: str, pattern: str) -> Keyword | None:
+    query = "SELECT pattern, spelling, points FROM keywords WHERE owner = ? AND pattern = ?"
     row = connection.execute(query, (owner, pattern)).fetchone()
-    return row[0] if row else None
+    return Keyword(*row) if row else None
 
 
 def _export(connection: Connection, user: str) -> Iterator[Record]:

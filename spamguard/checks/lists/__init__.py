@@ -111,8 +111,8 @@ def is_allowed_by_user(findings: Iterable[Finding]) -> bool:
 
 
 def of_postmaster(policy: Policy) -> Policy:
-    """Without the user among its owners."""
-    return replace(policy, owners=policy.owners[1:]) if policy.user else policy
+    """Without users among its owners."""
+    return replace(policy, owners=tuple(owner for owner in policy.owners if rank_of(owner) > 0))
 
 
 def _postmaster_first(judge: Callable[[Policy], list[Finding]], policy: Policy) -> list[Finding]:

@@ -1,11 +1,17 @@
 """Putting entries on the allow and block lists, and taking them off. Changes are made inside `writing`."""
 
 import time
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
-from spamguard.checks.lists import store
-from spamguard.checks.lists.entries import LINK
-from spamguard.checks.lists.store import EntryKind, ListEntry, OwnedEntry
+from msgspec.structs import replace
+
+from spamguard.checks.lists import Hit, hits, of_postmaster, store
+from spamguard.checks.lists.entries import LINK, covering_sender
+from spamguard.checks.lists.store import EntryKind, ListEntry, Lists, OwnedEntry
+from spamguard.checks.lists.typed import read_entries, readable
 from spamguard.checks.reputation import LISTS
 from spamguard.checks.reputation.learning import trust_sites
 from spamguard.checks.reputation.store import listed_hosts
@@ -14,8 +20,20 @@ from spamguard.errors import UserError
 from spamguard.message.sites import site_of
 from spamguard.settings import Settings
 from spamguard.settings.owners import SITE
+from spamguard.verdict import Policy
 
 MAX_NOTE_CHARACTERS = 500
+SAME_EXPIRY_SECONDS = 30  # "In a week", asked for twice in a row, is one moment.
+
+
+class ListChange(NamedTuple):
+    before: OwnedEntry | None
+    now: OwnedEntry
+    was_on_other_list: bool
+
+    @property
+    def is_nothing(self) -> bool:
+        return self.before == self.now and not self.was_on_other_list
 
 
 def parse_note(text: str) -> str:
@@ -25,11 +43,64 @@ def parse_note(text: str) -> str:
     return note
 
 
-def add(connection: Connection, listings: Collection[OwnedEntry], blocks: bool) -> list[OwnedEntry]:
-    """Returns those that were on their owner's other list."""
-    moved = [item for item in listings if store.remove(connection, item.owner, item.entry, not blocks)]
-    store.put(connection, listings, blocks)
-    return moved
+def add(
+    connection: Connection,
+    listings: Iterable[OwnedEntry],
+    blocks: bool,
+    *,
+    keeps_expiry: bool = True,
+    keeps_note: bool = True,
+) -> list[ListChange]:
+    """An entry that is there keeps its expiry and its note, unless it is given others.
+
+    One that comes from the owner's other list keeps only its note.
+    """
+    by_owner: dict[str, dict[str, OwnedEntry]] = defaultdict(dict)
+    for item in listings:
+        by_owner[item.owner][item.entry.text] = item
+    changes = []
+    for owner, wanted in by_owner.items():
+        listed = store.find(connection, owner, list(wanted))
+        for text, item in wanted.items():
+            before, blocked = listed.get(text, (None, blocks))
+            if before and keeps_note and not item.note:
+                item = replace(item, note=before.note)
+            if before and blocked == blocks and _leaves_expiry(before, item, keeps_expiry):
+                item = replace(item, expires_at=before.expires_at)
+            changes.append(ListChange(before, item, blocked != blocks))
+    if written := [change.now for change in changes if not change.is_nothing]:
+        store.put(connection, written, blocks)
+    return changes
+
+
+def _leaves_expiry(before: OwnedEntry, wanted: OwnedEntry, keeps_expiry: bool) -> bool:
+    if wanted.expires_at is None or before.expires_at is None:
+        return keeps_expiry and wanted.expires_at is None
+    return abs(wanted.expires_at - before.expires_at) < SAME_EXPIRY_SECONDS
+
+
+def overruled(connection: Connection, policy: Policy, entries: Iterable[ListEntry]) -> dict[str, Hit]:
+    """Of senders that this user allows, those that a block of the postmaster's covers, with that block."""
+    lists, found = Lists().refreshed(connection), {}
+    for entry in entries:
+        address = entry.text if "@" in entry.text else f"@{entry.text}"
+        ranking = hits(lists, covering_sender(address, lists.wildcards), of_postmaster(policy))
+        if entry.kind is EntryKind.SENDER and ranking and ranking[0].blocks:
+            found[entry.text] = ranking[0]
+    return found
+
+
+def search(listings: Iterable[OwnedEntry], sought: str) -> list[OwnedEntry]:
+    """By any part of an entry or its note, or by the entry in any form in which it can be added."""
+    parts = {sought.casefold()}
+    with suppress(UserError):
+        parts |= {entry.text for entry in read_entries(sought)}
+
+    def is_sought(item: OwnedEntry) -> bool:
+        text = f"{item.entry.text}\n{readable(item.entry.text)}\n{item.note}".casefold()
+        return any(part in text for part in parts)
+
+    return list(filter(is_sought, listings))
 
 
 def automatic(

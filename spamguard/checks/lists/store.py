@@ -25,6 +25,7 @@ WILDCARD_ANCHOR = "*"
 
 _REVISION = "lists"
 _NEVER = 2**40
+_SOUGHT_AT_ONCE = 500  # Well within each engine's bound on parameters.
 _COLUMNS = "owner, entry, kind, anchor, prefix_length, expires_at, note"
 _IN_FORCE = "(expires_at IS NULL OR expires_at > ?)"
 _END = f"CAST(coalesce(expires_at, {_NEVER}) * (1 - 2 * blocks) AS TEXT)"
@@ -185,6 +186,20 @@ def listings(connection: Connection, blocks: bool, search: Search) -> Slice[Owne
         connection, _COLUMNS, source, [int(blocks), int(time.time())], ("entry", "note"), search
     )
     return Slice(list(map(_item_of, rows)), total)
+
+
+def find(connection: Connection, owner: str, texts: Sequence[str]) -> dict[str, tuple[OwnedEntry, bool]]:
+    """Those of the owner's that are in force, each with whether it blocks."""
+    found: dict[str, tuple[OwnedEntry, bool]] = {}
+    for start in range(0, len(texts), _SOUGHT_AT_ONCE):
+        some = texts[start : start + _SOUGHT_AT_ONCE]
+        rows = connection.execute(
+            f"SELECT blocks, {_COLUMNS} FROM list_entries "
+            f"WHERE owner = ? AND {_IN_FORCE} AND entry IN ({', '.join('?' * len(some))})",
+            (owner, int(time.time()), *some),
+        )
+        found |= {row[2]: (_item_of(row[1:]), bool(row[0])) for row in rows}
+    return found
 
 
 def _item_of(row: Sequence[Any]) -> OwnedEntry:

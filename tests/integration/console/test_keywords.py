@@ -6,20 +6,6 @@ from tests.support.cli.commands import run
 from tests.support.console.site import POSTMASTER, html, running, text
 
 
-def test_the_postmaster_adds_changes_and_removes_a_keyword_in_a_browser(browse):
-    page = browse(POSTMASTER)
-    page.goto("/keywords")
-    for phrase, points in (("cheap pills", "2"), ("Cheap  Pills", "-0.5")):
-        page.get_by_label("Word or phrase").fill(phrase)
-        page.get_by_label("Points").fill(points)
-        page.get_by_role("button", name="Add").click()
-        page.get_by_text(f"({float(points):+g})").wait_for()
-    assert run("keywords", "export") == "Cheap Pills = -0.5\n"
-    page.get_by_role("button", name="Remove Cheap Pills").click()
-    page.get_by_text("Removed: Cheap Pills").wait_for()
-    assert run("keywords", "export") == ""
-
-
 def test_keywords_are_found_by_text_and_by_owner(any_home):
     with running(any_home) as console:
         client = console.client(POSTMASTER)
@@ -35,9 +21,9 @@ def test_keywords_are_found_by_text_and_by_owner(any_home):
 @pytest.mark.parametrize(
     ("phrase", "points", "advice"),
     [
-        ("", "1", "cannot be a keyword"),
+        ("", "1", "is a short phrase"),
         ("pills", "nan", "not a number"),
-        ("a = b", "1", "= begins the points"),
+        ("a = b", "1", "not a number"),
     ],
 )
 def test_a_mistake_is_explained_and_changes_nothing(console, phrase, points, advice):

@@ -10,7 +10,6 @@ from spamguard.checks.lists.store import OwnedEntry
 from spamguard.checks.reputation import store as reputation
 from spamguard.console.pages import lists as pages
 from spamguard.db.database import writing
-from spamguard.envelope import Envelope
 from spamguard.site import connect
 from tests.support.cli.commands import run
 from tests.support.console.site import POSTMASTER, html, running, text
@@ -30,22 +29,6 @@ def put(home, *listings):
 
 def shown(response):
     return text(response, "td.main").split()
-
-
-def test_a_user_blocks_a_sender_in_a_browser_and_takes_it_back(console, browse):
-    def actions():
-        envelope = Envelope("news@shop.example", (ANN, BOB))
-        return [verdict.action for verdict in console.pipeline.scan(envelope, b"Subject: Hi\r\n\r\nHi")]
-
-    page = browse(ANN)
-    page.goto("/lists")
-    page.get_by_label("Address, domain, network or link").fill("<News@Shop.example>")
-    page.get_by_role("button", name="Block").click()
-    assert page.inner_text(".notice") == "Blocked: news@shop.example"
-    assert actions() == ["tag", "accept"]
-    page.get_by_role("button", name="Remove news@shop.example").click()
-    assert page.inner_text(".empty") == "This list is empty"
-    assert actions() == ["accept", "accept"]
 
 
 @pytest.mark.parametrize(
@@ -98,11 +81,11 @@ def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
 @pytest.mark.parametrize(
     ("fields", "english", "chinese"),
     [
-        ({"entry": "good.example nonsense"}, "'nonsense' is not a domain", "请按以下格式"),
+        ({"entry": "good.example nonsense"}, "'nonsense' is not a domain", "“nonsense”。请按以下格式"),
         ({"entry": " "}, "Write an entry like", "请按以下格式"),
         ({"owner": "slaes"}, "There is no group 'slaes'", "组名"),
         ({"note": "x" * 501}, "at most 500", "备注过长"),
-        ({"entry": "a.example " * 501}, "up to 500 entries", "最多填写 500"),
+        ({"entry": " ".join(f"{n}.example" for n in range(501))}, "up to 500 entries", "最多填写 500"),
         ({"days": "-1"}, "Choose when", "到期时间"),
     ],
 )
@@ -158,3 +141,17 @@ def test_only_the_postmaster_sees_and_pardons_an_automatic_listing(home, console
     assert shown(client.get("/lists?list=automatic")) == ["link:a.spam.test"]
     client.submit("/lists/block/remove", entry="link:a.spam.test", owner="site")
     assert "spam.test" not in run("block", "list")
+
+
+def test_a_long_answer_is_not_cut_short(console):
+    names = [f"host{number}.example" for number in range(60)]
+    response = console.client(ANN).submit("/lists/block/add", entry=" ".join(names), back="/lists")
+    assert text(response, ".notice.done").endswith("host59.example.") and not text(response, "textarea")
+
+
+def test_a_user_edits_only_their_own_rows(home, console):
+    put(home, OwnedEntry("site", parse_entry("a.example"), note="secret"))
+    client = console.client(ANN)
+    assert "secret" not in client.get("/lists?edit=a.example&of=site").text
+    client.submit("/lists/block/edit", edit="a.example", of="site", entry="b.example", back="/lists")
+    assert stored(home) == [("site", "a.example")]

@@ -61,7 +61,7 @@ def test_the_most_specific_owner_sets_the_points(home):
 
 
 def test_an_export_is_read_back_unchanged():
-    run("keywords", "add", "#1 pick", "we are #1", "win $1,000", "发票", "price: 5", "--points", "-0.25")
+    run("keywords", "add", "#1 pick", "we are #1", "win $1,000", "发票", '"price: 5"', "--points", "-0.25")
     exported = run("keywords", "export")
     run("keywords", "import", "-", "--user=ann", stdin=exported)
     assert run("keywords", "export", "--user=ann") == exported
@@ -84,8 +84,7 @@ def test_an_edited_file_replaces_one_owners_list():
         "pills = many",
         "pills = nan",
         "pills = 1,5",
-        "pills,2",
-        "pills;2",
+        "pills, 888, casino",
         "pills   2",
         "= 2",
         "\x1b[0mx",
@@ -99,10 +98,19 @@ def test_a_bad_line_is_named_and_nothing_changes(tmp_path, line):
     assert run("keywords", "export") == "old = 1\n"
 
 
-def test_a_table_may_quote_its_cells_and_its_title_is_pointed_out(home):
-    table = 'Our list\n"pills"\t"２．５"\n'.encode()
-    assert "'Our list'" in spamguard.run("keywords", "import", "-", stdin=table, home=home).stderr
-    assert "pills = 2.5" in run("keywords", "export")
+def test_what_is_left_out_or_lacks_points_is_pointed_out(home):
+    said = run("keywords", "import", "-", stdin="Keyword,Points,Note\npills,2.5,from Bob\n")
+    assert "heading: Keyword,Points,Note" in said and "Columns other than" in said
+    assert run("keywords", "export") == "pills = 2.5\n"
+    assert "'Ours'" in spamguard.run("keywords", "import", "-", stdin=b"Ours\npills = 2", home=home).stderr
+
+
+def test_several_on_a_line_and_adding_again():
+    run("keywords", "add", 'casino, poker，"buy now, pay later"', "--points", "3")
+    assert "Changed poker = 3 to poker = 1" in run("keywords", "add", "poker")
+    assert "1 already there" in run("keywords", "add", "poker")
+    run("keywords", "remove", "buy now, pay later", "casino; poker")
+    assert run("keywords", "export") == ""
 
 
 def test_removing():

@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it(line_end):
     "line",
     [
         b"nonsense",
-        b"a.example b.example",
+        b"a.example sells pills",
         b"a.example expires=1/2/2090",
         b"a.example group=no",
         b"\xfc.example",
@@ -88,3 +88,39 @@ def test_an_expiry_is_a_span_as_the_history_takes_it():
 def test_the_settings_can_be_named_before_the_subcommand(tmp_path):
     (tmp_path / "other.toml").write_text("[group.sales]\nmembers = []")
     assert "sales" in run("block", "--config", tmp_path / "other.toml", "add", "--group=sales", "a.example")
+
+
+def test_entries_are_read_as_they_are_pasted():
+    said = run("block", "add", "Amazon.com <deals@wave4.example>；https://a.example/x,")
+    assert "links to a.example/x for site. This covers only links" in said
+    run("block", "import", "-", stdin=f'"Lee, Ann" <lee=x@b.example>, c.example user={ANN} # Both')
+    assert run("block", "export").split() == [
+        *("deals@wave4.example", "link:a.example/x"),
+        *("c.example", f"user={ANN}", "#", "Both", "lee=x@b.example", f"user={ANN}", "#", "Both"),
+    ]
+    run("block", "add", "<link:d.example/x,>")
+    run("block", "remove", "link:d.example/x,", "Deals <deals@wave4.example>, https://a.example/x")
+    assert not run("block", "list", "a.example/x, deals@wave4.example") and "d.example" not in run(
+        "block", "list"
+    )
+
+
+@pytest.mark.both_engines
+def test_adding_again_keeps_what_is_not_given_and_says_what_changed():
+    run("allow", "add", "a.example", "--note", "Why", "--expires", "2090-01-31T00:00Z")
+    listed = run("allow", "list")
+    assert "Already allowed mail from a.example for site until 2090" in run("allow", "add", "a.example")
+    assert "Already there: 1" in run("allow", "import", "-", stdin="a.example")
+    assert run("allow", "list") == listed
+    assert "Its note was 'Why'" in run("allow", "import", "-", stdin="a.example # Other")
+    assert "It was listed until 2090" in run("allow", "add", "a.example", "--expires", "never")
+    assert "no longer allowed" in run("block", "import", "-", stdin="a.example")
+    assert run("block", "list").split() == ["a.example", "#", "Other"]
+    assert "for good" in run("block", "add", "a.example", "--expires", "1w", "--note", "")
+    assert "Nothing changed" in run("block", "add", "a.example", "--expires", "1w")
+
+
+def test_a_users_allow_that_cannot_count_is_pointed_out():
+    run("block", "add", "a.example")
+    said = run("allow", "add", "--user", ANN, "pat@a.example", "b.example")
+    assert said.count("stays blocked") == 1 and "pat@a.example stays blocked" in said

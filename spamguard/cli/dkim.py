@@ -12,11 +12,12 @@ from spamguard.checks.authentication.keys import read_key
 from spamguard.checks.authentication.results import domain_name
 from spamguard.checks.authentication.settings import AUTHENTICATION
 from spamguard.cli.site import opened
-from spamguard.cli.terminal import aligned, when
+from spamguard.cli.terminal import aligned
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.dns import TemporaryError, is_offline
 from spamguard.dns.resolver import Resolver
+from spamguard.durations import when
 from spamguard.errors import UserError
 from spamguard.settings import Settings
 from spamguard.signing import fields, keys

@@ -6,8 +6,8 @@ from spamguard.classifier import live_models as models
 from spamguard.classifier import shared_models
 from spamguard.classifier.live_models import Origin
 from spamguard.cli.site import site
-from spamguard.cli.terminal import when
 from spamguard.db.database import has_database
+from spamguard.durations import when
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.site import connect

@@ -4,8 +4,9 @@ import click
 
 from spamguard.checks.outgoing import store
 from spamguard.cli.site import opened
-from spamguard.cli.terminal import aligned, printable, when
+from spamguard.cli.terminal import aligned, printable
 from spamguard.db.database import writing
+from spamguard.durations import when
 from spamguard.errors import UserError
 from spamguard.settings.users import Users
 

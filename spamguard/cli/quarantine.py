@@ -8,9 +8,10 @@ import click
 import msgspec
 
 from spamguard.cli.site import opened, site
-from spamguard.cli.terminal import aligned, printable, when
+from spamguard.cli.terminal import aligned, printable
 from spamguard.db.connection import Connection
 from spamguard.db.database import has_database
+from spamguard.durations import when
 from spamguard.errors import UserError
 from spamguard.quarantine import store
 from spamguard.quarantine.store import Copy, Disposal, Quarantine, QuarantineView, Receipt

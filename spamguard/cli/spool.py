@@ -8,7 +8,8 @@ import click
 from msgspec.structs import replace
 
 from spamguard.cli.site import opened
-from spamguard.cli.terminal import printable, when
+from spamguard.cli.terminal import printable
+from spamguard.durations import when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.history import HistoryWriter

@@ -41,10 +41,6 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
-
-
 def aligned(rows: Sequence[Sequence[str]], max_cells: int = sys.maxsize) -> Iterator[str]:
     """In columns, where a Chinese character takes two cells. A longer text pushes only its own row out."""
     from rich.cells import cell_len

@@ -41,7 +41,7 @@ def wait_for(page, words, selector="#health .notice"):
 
 
 def test_each_fault_is_named_at_the_top_until_it_is_over(browse, console, home, site):  # noqa: F811
-    add_settings(home, "")
+    add_settings(home, "[marks]\nshadow = true\n")  # Spam counts as such though it is delivered.
     daemon = site.start(*flag(console), command=QUICK_TO_CALL_A_STALL)
     page, chinese = browse(POSTMASTER), browse(POSTMASTER, locale="zh-CN")
     wait_for(page, IN_ORDER, "#health h2")

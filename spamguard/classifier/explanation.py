@@ -34,8 +34,8 @@ def _shares(model: Model, message: Message) -> list[Contribution]:
     points: dict[tuple[str, str], float] = defaultdict(float)
     labels = [view.labels(message, features.segmenter) for view in features.views]
     worth = np.zeros(len(buckets))
-    for opinion, share in model.opinions:
-        (weights,), (divisors,) = opinion.fractions(features.of([message]))
+    (summed,), (dividing,) = model.fractions(features.of([message]))
+    for (opinion, share), weights, divisors in zip(model.opinions, summed.T, dividing.T, strict=True):
         by_view = share * (weights != 0) / divisors  # A view that may only speak against it can be silent.
         worth += opinion.table[buckets, 0] * by_view.repeat(list(map(len, labels)))
     # A feature counts once however often it occurs, so its occurrences share its weight.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from spamguard.batches import in_batches
 from spamguard.classifier.features import FEATURES_VERSION, TEXT, VIEWS, Features, FeatureSets
 from spamguard.classifier.passages import allowance, cut_down, may_be_padded, passage_weights, worst_passage
 from spamguard.classifier.words import Segmenter
@@ -90,6 +91,16 @@ class About(Struct, frozen=True, kw_only=True):
     version: str = ""  # The same examples and settings give the same version.
 
 
+class _Terms(NamedTuple):
+    """With a column for each opinion, so that one visit to memory fetches a bucket's row in them all."""
+
+    # Weight and mass. NumPy gathers and adds a complex number several times faster than a row of two.
+    rows: NDArray[np.complex64]
+    shares: Floats
+    base_masses: Floats  # By view, like the next.
+    least_weights: Floats
+
+
 class Model:
     """Each bucket has a weight and a mass. In each view a message's weights are summed, and divided by a
     power of its summed masses. The views and the bias add up to its margin, which the scale turns to points.
@@ -103,10 +114,6 @@ class Model:
         self.about, self.starter = about, starter
         self.table = table  # A row for each bucket: weight, mass.
         self.features = Features([view.name for view in about.views], about.segmenter)
-        # NumPy gathers and adds a complex number several times faster than a row of two.
-        self._rows = table.view(np.complex64).ravel()
-        self._base_masses = np.array([view.base_mass for view in about.views])
-        self._least_weights = np.array([0 if view.only_against else -np.inf for view in about.views])
         self._is_textbook = len(about.views) == 1  # Naive Bayes, which reads only words.
 
     @classmethod
@@ -131,6 +138,11 @@ class Model:
         return self.about.kind == STARTER
 
     @property
+    def heeds_starter(self) -> bool:
+        """Whether the starter has a say, and with it the facts about a sender. Naive Bayes gives it none."""
+        return self.opinions[-1][0].is_starter
+
+    @property
     def is_outdated(self) -> bool:
         """Whether it was made to go with another starter than it has."""
         wanted = self.starter.about.version if self.starter else ""
@@ -141,12 +153,13 @@ class Model:
         """What each fact about a sender, and each sign, is worth beside this model's points."""
         model, share = self.opinions[-1]
         worth = share * self.about.scale.points_per_margin
-        if self.starter and not model.is_starter:  # Naive Bayes has margins of another kind.
+        if self.starter and not self.heeds_starter:  # Naive Bayes has margins of another kind.
             model, worth = self.starter, self.starter.about.scale.points_per_margin
         return {name: worth * margin for name, margin in model.about.facts.items()}
 
     def warm_up(self) -> None:
         """Load now what scoring will need, so that workers share it and no message waits for it."""
+        _ = self._terms
         if not self._is_textbook:
             _ = self._passage_weights
         if self.about.expects_chinese:
@@ -157,7 +170,8 @@ class Model:
 
     def points_of(self, messages: Sequence[Message]) -> list[float]:
         """A message gets the same, whichever others it is scored with."""
-        return [self.about.scale.points(margin) for _, margin in self.readings(messages)]
+        points = self.about.scale.points
+        return [points(margin) for batch in in_batches(messages) for _, margin in self.readings(batch)]
 
     def readings(self, messages: Sequence[Message]) -> list[tuple[Message, float]]:
         """Each message as it is judged, whole or cut down to a passage, and its margin."""
@@ -199,24 +213,41 @@ class Model:
 
     def by_view(self, found: FeatureSets) -> Floats:
         """For each message, each view's part of its margin."""
-        own, *others = (share * np.divide(*model.fractions(found)) for model, share in self.opinions)
-        return np.asarray(sum(others, own))
+        weights, divisors = self.fractions(found)
+        return np.asarray(np.add.reduce(self._terms.shares * (weights / divisors), 2))
 
     def fractions(self, found: FeatureSets) -> tuple[Floats, Floats]:
-        """For each message and view, the summed weight and what divides it."""
-        buckets, edges = found
+        """For each message, view and opinion, the summed weight and what divides it."""
+        (buckets, edges), terms = found, self._terms
         # reduceat reads one row even for an empty stretch, so the rows end in a spare one.
-        rows = np.zeros(len(buckets) + 1, np.complex64)
-        self._rows.take(buckets, out=rows[:-1], mode="wrap")
-        sums = np.add.reduceat(rows, edges.ravel()).reshape(edges.shape)[:, :-1]
-        weights = np.where(edges[:, 1:] > edges[:, :-1], sums.real, 0.0)
-        return np.maximum(weights, self._least_weights), (sums.imag + self._base_masses) ** MASS_POWER
+        rows = np.empty((len(buckets) + 1, len(terms.shares)), np.complex64)
+        rows[-1] = 0
+        terms.rows.take(buckets, 0, rows[:-1], "clip")
+        sums = np.add.reduceat(rows, edges.ravel()).reshape(*edges.shape, -1)[:, :-1]
+        weights = sums.real * (edges[:, 1:] > edges[:, :-1])[:, :, None]
+        return np.maximum(weights, terms.least_weights), (sums.imag + terms.base_masses) ** MASS_POWER
+
+    @cached_property
+    def _terms(self) -> _Terms:
+        models = [model for model, _ in self.opinions]
+        rows = np.concatenate([model.table.view(np.complex64) for model in models], 1)
+        for column, model in enumerate(models):  # The same numbers, so that memory holds them only once.
+            model.table = rows[:, column : column + 1].view(np.float32)
+        views = list(zip(*(model.about.views for model in models), strict=True))
+        return _Terms(
+            rows,
+            np.array([share for _, share in self.opinions]),
+            np.array([[view.base_mass for view in each] for each in views]),
+            np.array([[0 if view.only_against else -np.inf for view in each] for each in views]),
+        )
 
 
 def in_service(model: Model | None, settings: ClassifierSettings) -> Model | None:
     """The site's model with the starter beneath it, or whichever of the two there is."""
     starter = starter_of(settings)
-    return Model(model.about, model.table, starter) if model and not model.is_starter else starter
+    if not model or model.is_starter:
+        return starter
+    return model if model.starter is starter else Model(model.about, model.table, starter)
 
 
 def starter_of(settings: ClassifierSettings) -> Model | None:
@@ -239,7 +270,7 @@ def _starter_in(path: Path) -> Model:
 def write(path: Path, about: About, table: NDArray[np.float32]) -> None:
     described = msgspec.json.encode(about, order="deterministic")
     described += b" " * (-len(described) % _ALIGNMENT)
-    weights = table.astype(about.precision, copy=False).data
+    weights = np.ascontiguousarray(table, about.precision).data
     checksum = crc32(weights, crc32(described))
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, FEATURES_VERSION, len(described), checksum)
     replace_whole(path, (preamble, described, weights))

@@ -27,6 +27,7 @@ from spamguard.daemon.nightly import Nightly
 from spamguard.daemon.pool import Pool, ProcessGroup
 from spamguard.daemon.reload import Reloader
 from spamguard.daemon.worker import Worker, keep_heap_small
+from spamguard.dns import is_offline
 from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
 from spamguard.message.sites import load_suffixes
@@ -37,6 +38,7 @@ CONSOLE_NICENESS = 10  # Against a busy worker it gets a tenth of the processor.
 
 # Commands load these on demand. Loaded before the fork, they are shared and no message waits for them.
 _NEEDED_SOON = ("ada_url", "filetype", "spamguard.child.process", "spamguard.containers.opening")
+_NEEDED_ONLINE = ("spamguard.checks.authentication.verify", "dns.resolver", "dns.rdtypes.ANY.TXT")
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 log = logging.getLogger("spamguard")
@@ -62,7 +64,7 @@ class Supervisor:
         remove_abandoned_drafts(home.folder)
         _allow_many_connections()
         keep_heap_small()
-        for name in _NEEDED_SOON:
+        for name in _NEEDED_SOON if is_offline() else (*_NEEDED_SOON, *_NEEDED_ONLINE):
             import_module(name)
         load_suffixes()
         with contextlib.ExitStack() as sockets:

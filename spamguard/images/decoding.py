@@ -11,11 +11,12 @@ from math import cos, pi, sqrt
 from operator import mul
 from statistics import median
 
-from PIL import Image, ImageFile, ImageFilter, ImageSequence
+from PIL import Image, ImageFile, ImageFilter, ImageSequence, WebPImagePlugin
 
 MAX_ENLARGEMENT = 2.0  # Tesseract misreads letters of the size that screens show.
 
-FORMATS = ("GIF", "JPEG", "PNG", "WEBP", "BMP")
+# Pillow has the others at hand. Asked for one that it has not, it loads all of its fifty.
+FORMATS = ("GIF", "JPEG", "PNG", WebPImagePlugin.WebPImageFile.format, "BMP")
 MAX_PIXELS = 16_000_000  # A phone's photograph. For an animation, of all the frames that are looked at.
 MAX_FRAMES = 20
 MIN_SIDE, MIN_PIXELS = 20, 8_000  # Less is an icon, a button or a rule, which unrelated mail shares.

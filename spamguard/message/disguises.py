@@ -17,10 +17,10 @@ HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 _OPENING_CHARACTERS = 3000
 _MAX_PLAIN_FORM = 4  # One Arabic ligature stands for eighteen letters.
 
-_ASCII = bytes(range(128))
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
 _PLAIN_ALREADY = re.compile(f"[\0-\x7f{HAN}\u3041-\u30fa\uac00-\ud7a3]")  # With kana and Hangul.
 _CONTROLS = bytes((*range(9), *range(14, 32), 127))
+_PRINTABLE = bytes(range(128)).translate(None, _CONTROLS)  # Quicker to drop than for a pattern to pass over.
 _INVISIBLE_OR_ACCENT = re.compile(
     f"[{_CONTROLS.decode()}\x80-\x84\x86-\x9f\u00ad\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffc\U0001d173-\U0001d17a"
@@ -86,8 +86,8 @@ def undisguise(text: str) -> str:
 
 def without_padding(text: str) -> str:
     """Drop what takes up room without being read, so that it cannot push the words past a limit."""
-    text = text.encode().translate(None, _CONTROLS).decode()
-    if _INVISIBLE_OR_ACCENT.search(_beyond_ascii(text)):
+    text = "\n".join(filter(None, map(str.strip, text.split("\n"))))  # Of HTML's text, that is the most.
+    if _INVISIBLE_OR_ACCENT.search(text.encode().translate(None, _PRINTABLE).decode()):
         text = _INVISIBLE_OR_ACCENT.sub("", text)
     return "\n".join(map(" ".join, filter(None, map(str.split, text.split("\n")))))
 
@@ -107,11 +107,6 @@ def _tables() -> "tuple[Forms, Shapes]":
     from spamguard.message.tables import Forms, Shapes  # Commands that read no mail start without NumPy.
 
     return Forms(_plain_form), Shapes(_KINDS, otherwise=b"?")
-
-
-def _beyond_ascii(text: str) -> str:
-    """Most text is nearly all ASCII, and this is far quicker than a pattern at passing over it."""
-    return text.encode().translate(None, _ASCII).decode()
 
 
 @lru_cache(maxsize=4096)

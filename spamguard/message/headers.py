@@ -6,7 +6,7 @@ from urllib.parse import unquote_to_bytes
 
 from stringzilla import find
 
-from spamguard.message import any_of, charsets
+from spamguard.message import charsets
 from spamguard.message.transfer import decode_base64
 
 MAX_FIELD_BYTES = 4096  # Of one name's fields together: a long path of Received lines still fits.
@@ -28,7 +28,7 @@ _FIELD = re.compile(_NAME)
 _END_OF_FIELDS = re.compile(rb"\n(?![ \t]|%b)" % _NAME)
 _SURELY_A_FIELD = rb"(?i:(?:content|x)-[\w-]+|from|to|subject|date|message-id|status):"
 _BEFORE_LAST_SURE_FIELD = re.compile(rb"(?s:.*)\n(?=%b)" % _SURELY_A_FIELD)
-_KEPT_FIELD = re.compile(rf"\n({any_of(_KEPT_FIELDS)})[ \t]*+:[ \t]*+(.*+(?>\n[ \t].*+)*+)", re.ASCII)
+_BETWEEN_FIELDS = re.compile(r"\n(?![ \t])")
 _PARAMETER = re.compile(r'[;\s]([\w-]{1,40})(\*\d{1,3})?(\*)?\s*=\s*(?:"([^"]*)|([^;\s]*))', re.ASCII)
 _FILE_NAME = re.compile(
     r'[;\s](?:file)?name\s*=\s*(?:"((?:\\.|[^"\n])*)|([^;\n]*))', re.ASCII | re.IGNORECASE
@@ -43,8 +43,11 @@ def split(entity: bytes) -> tuple[dict[str, str], bytes]:
     """The kept fields, unfolded and with one character to a byte, and the body. Lines end in LF."""
     end = _header_length(entity)
     fields: dict[str, str] = {}
-    for name, value in _KEPT_FIELD.findall("\n" + entity[:end].decode("latin_1")):
-        name, value = name.lower(), value.replace("\n", "").strip(" \t")
+    for field in _BETWEEN_FIELDS.split(entity[:end].decode("latin_1")):
+        colon = field.find(":")
+        if colon < 0 or (name := field[:colon].rstrip(" \t").lower()) not in _KEPT_FIELDS:
+            continue
+        value = field[colon + 1 :].replace("\n", "").strip(" \t")
         if name in fields:
             value = f"{fields[name]}\n{value}"
         if len(value) > MAX_FIELD_BYTES:

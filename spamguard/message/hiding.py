@@ -136,7 +136,7 @@ class Hiding:
                 declarations += _DECLARATIONS[name].format(value)
         style = read_style(declarations + (attributes.get("style") or ""))
         if (rules := self._sheet.hiding) and ("class" in attributes or "id" in attributes):
-            for name in _names_of(node):
+            for name in _classes_and_id(attributes):
                 if name in rules:
                     style = style.over(rules[name])
         return style
@@ -148,7 +148,9 @@ def _is_named(node: LexborNode, names: set[str]) -> bool:
 
 def _names_of(node: LexborNode) -> list[str]:
     """What a rule of a sheet may call it."""
-    attributes = node.attributes
+    return ["*", (node.tag or "").removeprefix(RENAMED), *_classes_and_id(node.attributes)]
+
+
+def _classes_and_id(attributes: dict[str, str | None]) -> list[str]:
     classes = (attributes.get("class") or "").lower().split()[:MAX_NAMES]
-    names = ["*", (node.tag or "").removeprefix(RENAMED), f"#{(attributes.get('id') or '').lower()}"]
-    return names + [f".{name}" for name in classes]
+    return [f"#{(attributes.get('id') or '').lower()}"] + [f".{name}" for name in classes]

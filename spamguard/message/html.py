@@ -8,7 +8,7 @@ from stringzilla import contains
 
 from spamguard.message import any_of
 from spamguard.message.hiding import RENAMED, Hiding
-from spamguard.message.styles import UNKNOWN, WHITE, Sheet
+from spamguard.message.styles import UNKNOWN, WHITE, Sheet, read_sheet
 
 _BLOCKS = (
     "p div br table h1 h2 h3 h4 h5 h6 center blockquote pre ol ul dl "
@@ -107,7 +107,7 @@ def read_html(source: str, slicer: Slicer) -> RenderedHtml:
             if "action" in attributes or "formaction" in attributes or "http-equiv" in attributes:
                 page.implied_links += _other_links(attributes, link)
         if sheet is _NO_SHEET and (styles := tree.tags("style")):
-            sheet = Sheet("".join(map(_rules_in, styles)))
+            sheet = read_sheet("".join(map(_rules_in, styles)))
         tree.strip_tags(_NEVER_SHOWN)
         if not slicer.has_too_many_tags:
             page.hides_text |= _remove(list(Hiding(sheet, canvas).hidden_in(tree)))

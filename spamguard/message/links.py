@@ -18,6 +18,7 @@ MAX_REMEMBERED_HOSTS = 8192
 MAX_PATH_STEPS = 16  # How deep an entry may lie, and still cover what lies under it.
 
 _UP_TO_PATH = re.compile(r"[^/\\?#]*[/\\\t\r\n]*[^/\\?#]*")
+_PLAIN_HOST = re.compile(r"https?://((?:[a-z0-9-]{1,63}\.){1,3}[a-z]{2,24})")  # It needs no parser.
 _STEP = re.compile(r"[/?&]")
 _WEB_SCHEMES = ("http:", "https:", "ftp:")
 _DEFAULT_PORTS = ("", "80", "443")
@@ -44,7 +45,8 @@ def hosts_of(links: Iterable[str]) -> set[str]:
 
 @lru_cache(MAX_REMEMBERED_HOSTS)
 def _host(beginning: str) -> str:
-    return _parts(beginning).get("hostname", "")
+    plain = _PLAIN_HOST.fullmatch(beginning)
+    return plain[1] if plain and "xn--" not in beginning else _parts(beginning).get("hostname", "")
 
 
 def locate(link: str) -> tuple[str, str]:

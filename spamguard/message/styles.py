@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 MAX_STYLE_CHARACTERS = 2000  # Of one element or rule. A longer style is taken to hide nothing.
 MAX_SHEET_CHARACTERS = 100_000  # Several times the sheet of an elaborate newsletter.
+_MAX_KEPT_SHEET = 20_000
 
 Colour = tuple[int, ...]  # Red, green and blue.
 WHITE: Colour = (255, 255, 255)
@@ -47,6 +48,7 @@ _VANISHING = {
     "transform": re.compile(rf".*(?:scale[xy]?\(\s*{_NEXT_TO_NOTHING}|translate[xy]?\((?:\w+,)?\s*-\d{{4}})"),
     "clip-path": re.compile(r"inset\(\s*(?:[5-9]\d|100)%\s*\)|circle\(\s*0[a-z%]*[\s)]|polygon\([0\s,]*\)"),
 }
+_PUSHING = {"text-indent": _OFF_THE_EDGE, "margin-left": -_OFF_THE_PAGE, "margin-top": -_OFF_THE_PAGE}
 _EMPTY_CLIP = re.compile(r"rect\((?:[\s,]*+[0-2](?:px)?){4}\s*\)")
 _HEIGHTS, _WIDTHS = ("height", "max-height"), ("width", "max-width")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
@@ -65,6 +67,7 @@ _NAMED_COLOURS = dict(
     "snow=fffafa ivory=fffff0 azure=f0ffff ghostwhite=f8f8ff whitesmoke=f5f5f5 mintcream=f5fffa "
     "floralwhite=fffaf0 aliceblue=f0f8ff honeydew=f0fff0 seashell=fff5ee".split()
 )
+_BACKGROUNDS = ("background-image", "background-color", "background")
 _NO_BACKGROUND = ("", "none", "transparent", "inherit", "initial")
 _LAST_NAME = re.compile(r"(?<![\w-])([.#]?[\w-]+|\*)\]?\s*(?:,|\Z)|([.#][\w-]+)")
 _COMPOUND = (
@@ -143,6 +146,16 @@ class Sheet:
             self.painted.update(names)
 
 
+def read_sheet(source: str) -> Sheet:
+    return _parsed_sheet(source) if len(source) <= _MAX_KEPT_SHEET else Sheet(source)
+
+
+@lru_cache(maxsize=32)
+def _parsed_sheet(source: str) -> Sheet:
+    """A newsletter comes to many users, and a few templates serve most senders."""
+    return Sheet(source)
+
+
 def read_style(declarations: str) -> Style:
     return _parsed_style(declarations) if len(declarations) <= MAX_STYLE_CHARACTERS else _UNREAD_STYLE
 
@@ -156,23 +169,36 @@ def blends(colour: Colour | None, background: Colour | None) -> bool:
 
 @lru_cache(maxsize=2048)
 def _parsed_style(declarations: str) -> Style:
-    found = _DECLARATION.findall(";" + _ESCAPE.sub(_unescaped, _COMMENT.sub("", declarations.lower())))
-    # The last declaration wins, unless an earlier one is !important.
-    values = {name: value.strip() for name, value, _ in sorted(found, key=lambda declaration: declaration[2])}
+    values = _values(declarations.lower())
+    if not values:
+        return _NO_STYLE
     size = values.get("font-size") or values.get("font", "").partition("/")[0].partition(" ")[0]
     colour, visibility = values.get("color"), values.get("visibility")
     if colour and _TRANSPARENT.fullmatch(colour):
         visibility = "hidden"
-    backgrounds = [values.get(name, "") for name in ("background-image", "background-color", "background")]
+    backgrounds = [values[name] for name in _BACKGROUNDS if values.get(name, "") not in _NO_BACKGROUND]
     return Style(
         gone=_is_gone(values) or (False if "display" in values else None),
         invisible=visibility in ("hidden", "collapse") if visibility else None,
         tiny=_is_tiny(size) if size else None,
         colour=_colour(colour) if colour else None,
-        background=next((_colour(value) for value in backgrounds if value not in _NO_BACKGROUND), None),
+        background=_colour(backgrounds[0]) if backgrounds else None,
         room=_room(values),
         is_block=values["display"].endswith(("block", "flex", "grid")) if "display" in values else None,
     )
+
+
+def _values(declarations: str) -> dict[str, str]:
+    """Of the properties that can hide. The last declaration wins, unless an earlier one is !important."""
+    if "/*" in declarations or "--" in declarations:
+        declarations = _COMMENT.sub("", declarations)
+    if "\\" in declarations:
+        declarations = _ESCAPE.sub(_unescaped, declarations)
+    values: dict[str, str] = {}
+    important: dict[str, str] = {}
+    for name, value, mark in _DECLARATION.findall(";" + declarations):
+        (important if mark else values)[name] = value.strip()
+    return values | important if important else values
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -186,6 +212,7 @@ def _pixels(length: str | None) -> float:
     return float(parts[1]) and float(parts[1]) * _PIXELS.get(parts[2], math.nan)
 
 
+@lru_cache(maxsize=256)
 def _is_tiny(size: str) -> bool:
     if size.endswith("%"):
         return 0 <= _pixels(size[:-1]) * _PIXELS["em"] / 100 < _LEAST_LEGIBLE
@@ -194,13 +221,12 @@ def _is_tiny(size: str) -> bool:
 
 
 def _is_gone(values: dict[str, str]) -> bool:
-    if any(_VANISHING[name].match(values[name]) for name in values.keys() & _VANISHING.keys()):
-        return True
+    for name, value in values.items():
+        if name in _VANISHING and _VANISHING[name].match(value):
+            return True
+        if name in _PUSHING and _pixels(value) <= _PUSHING[name]:
+            return True
     if values.get("overflow") == "hidden" and 0 in map(_pixels, map(values.get, _HEIGHTS + _WIDTHS)):
-        return True
-    if _pixels(values.get("text-indent")) <= _OFF_THE_EDGE:
-        return True
-    if any(_pixels(values.get(side)) <= -_OFF_THE_PAGE for side in ("margin-left", "margin-top")):
         return True
     if values.get("position", "static") == "static":
         return False
@@ -221,6 +247,7 @@ def _room(values: dict[str, str]) -> int | None:
     return math.ceil(min(heights) / _LINE) * _LINE_CHARACTERS if heights else None
 
 
+@lru_cache(maxsize=512)
 def _colour(value: str) -> Colour:
     if digits := _HEX_COLOUR.fullmatch(_NAMED_COLOURS.get(value, value).replace(" ", "")):
         return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(2 * d for d in digits[1])))

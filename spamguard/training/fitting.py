@@ -140,7 +140,7 @@ def train(
         spam=spam + reported_spam,
     )
     version = blake2b(msgspec.json.encode(about, order="deterministic"), digest_size=6)
-    version.update(model.table.data)
+    version.update(model.table.tobytes())
     about = msgspec.structs.replace(about, version=version.hexdigest(), trained_at=time.time())
     trials = {kind: trial.misranked() for kind, trial in latest.items()}
     model = Model(about, model.table, starter_of(recipe.settings))

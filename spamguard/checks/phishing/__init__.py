@@ -55,7 +55,7 @@ class SenderCheck(Check):
 
     def is_needed(self, stored: Snapshots) -> bool:
         """Not beside naive Bayes, which stays the textbook's filter."""
-        return bool(self.model and self.model.opinions[-1][0].is_starter)
+        return bool(self.model and self.model.heeds_starter)
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         assert self.model
@@ -146,9 +146,10 @@ def weight_of_facts(message: Message, weights: Mapping[str, float]) -> float:
 
 def points_with_facts(model: Model, messages: Sequence[Message]) -> list[float]:
     """What stored examples would score, as far as they show it."""
-    weights = model.fact_points if model.opinions[-1][0].is_starter else {}
+    if not model.heeds_starter:
+        return model.points_of(messages)
     scored = zip(model.points_of(messages), messages, strict=True)
-    return [points + weight_of_facts(message, weights) for points, message in scored]
+    return [points + weight_of_facts(message, model.fact_points) for points, message in scored]
 
 
 def _is_classified(judgements: Sequence[Judgement]) -> bool:

@@ -26,7 +26,7 @@ class StubModel:
     """Gives every message the same points, and knows no facts about senders."""
 
     about = SimpleNamespace(version="stub")
-    is_starter = False
+    is_starter = heeds_starter = False
 
     def __init__(self, points=0.0):
         self._points, self.opinions, self.fact_points = points, [(self, 1.0)], {}

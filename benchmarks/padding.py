@@ -19,6 +19,7 @@ from spamguard.evaluation.index import indexed_mail, read_index
 from spamguard.evaluation.trial import split
 from spamguard.message import charsets, mime
 from spamguard.message.parse import parse
+from spamguard.message.part import Part
 from spamguard.pipeline import Pipeline
 from spamguard.settings import Settings
 from spamguard.training.fitting import Recipe, train
@@ -103,7 +104,7 @@ class Spam:
         return self._header + b"\n--padded\n".join([declared, *parts]) + b"\n--padded--\n"
 
 
-def _texts_in(part: mime.Part) -> Iterator[mime.Part]:
+def _texts_in(part: Part) -> Iterator[Part]:
     if part.content_type.startswith("text/") and part.body.strip():
         yield part
     for child in part.children:

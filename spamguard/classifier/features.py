@@ -181,7 +181,7 @@ class Features:
     def __init__(self, view_names: Sequence[str], segmenter: Segmenter) -> None:
         self.views = [VIEWS[name] for name in view_names]
         self.segmenter = segmenter
-        self.edges = np.array([0, *accumulate(1 << view.bits for view in self.views)], np.uint32)
+        self.edges = np.array([0, *accumulate([1 << view.bits for view in self.views])], np.uint32)
         self._numbered_edges = _NUMBERS[:, None] + self.edges
 
     def of(self, messages: Sequence[Message]) -> FeatureSets:

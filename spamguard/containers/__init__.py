@@ -8,7 +8,7 @@ import re
 from urllib.parse import quote
 
 from spamguard.message.files import UNKNOWN
-from spamguard.message.mime import Part
+from spamguard.message.part import Part
 
 MAX_TEXT_CHARACTERS = 10_000  # Of one document: half of what is read of a message.
 MAX_LINKS = 1000

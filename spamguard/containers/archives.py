@@ -17,7 +17,7 @@ import rarfile
 from spamguard.containers import enclosed
 from spamguard.message import charsets
 from spamguard.message.files import MAX_MEMBERS
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 
 MAX_TAR_MEMBERS = 3000  # The library takes a tenth of a millisecond for each.

@@ -11,7 +11,7 @@ from PIL import Image
 from spamguard.containers import MIN_CODE_SIDE
 from spamguard.images import MAX_IMAGE_BYTES, is_image
 from spamguard.images.decoding import FORMATS, shown
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 
 MAX_PAGES, MAX_PICTURES = 3, 8  # Of one document.
 MAX_CHARACTERS = 3000  # Of one file's codes.

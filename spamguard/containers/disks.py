@@ -17,7 +17,7 @@ from spamguard.message.files import (
     SNIFFED_BYTES,
     real_type,
 )
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 
 SECTOR, OPTICAL_SECTOR = 512, 2048
 NAMELESS = "a file in a disk image"

@@ -5,7 +5,7 @@ from enum import Enum
 
 from spamguard.images import is_image
 from spamguard.message.files import COMPOUND_FILE, UNKNOWN, ZIP_SIGNATURE, extensions_of, real_type
-from spamguard.message.mime import Part
+from spamguard.message.part import Part
 
 MIN_DISK_BYTES = 2**15  # An optical disk's signature comes after so many bytes of anything.
 

@@ -7,7 +7,7 @@ import zlib
 from xml.parsers import expat
 
 from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed, without_gaps
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 
 # Unpacked. A megabyte holds the text of some fifty pages.

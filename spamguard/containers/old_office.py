@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from olefile import OleFileIO
 
 from spamguard.containers import MAX_LINKS, MAX_TEXT_CHARACTERS, outlook
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 
 MAX_SEARCHED_BYTES = 2**22  # Of a stream, for text and links.

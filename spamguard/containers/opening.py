@@ -11,7 +11,7 @@ from spamguard.containers.kinds import Kind, kind_of
 from spamguard.images import MAX_IMAGE_BYTES, SIZE_BYTES, declared_size
 from spamguard.message import mime
 from spamguard.message.files import SNIFFED_BYTES, names_of
-from spamguard.message.mime import Contents, Part
+from spamguard.message.part import Contents, Part
 from spamguard.message.record import Unread
 
 MAX_DEPTH = 4  # A document in a winmail.dat in a signed message in a saved one.

@@ -11,7 +11,7 @@ from striprtf.striprtf import rtf_to_text
 
 from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed
 from spamguard.message import charsets
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 
 MAX_RICH_TEXT_BYTES = 2**17  # Without its pictures. Both libraries take about a second for a megabyte.

@@ -8,7 +8,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from spamguard.containers import MAX_FILES, MAX_LINKS, MAX_TEXT_CHARACTERS, enclosed, without_gaps
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 
 MAX_PAGES = 10

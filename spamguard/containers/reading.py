@@ -8,6 +8,7 @@ from spamguard.containers import enclosed
 from spamguard.message import mime
 from spamguard.message.edit import SUBJECT
 from spamguard.message.parse import message_of, unwrapped
+from spamguard.message.part import Part
 from spamguard.message.record import Message
 from spamguard.settings import Settings
 
@@ -59,18 +60,18 @@ class PendingMessage:
         return replace(self._unopened, text=body.text, whole_text=body.whole_text, links=body.links)
 
 
-def _is_text_container(part: mime.Part) -> bool:
+def _is_text_container(part: Part) -> bool:
     """Whether it is a container that adds to a message's text even while it stays closed."""
     if part.content_type == "text/html" or part.content_type in mime.ATTACHED_MESSAGES:
         return bool(part.filename)
     return bool(part.contents) and part.is_text and not part.is_shown
 
 
-def _has_text_container(part: mime.Part) -> bool:
+def _has_text_container(part: Part) -> bool:
     return _is_text_container(part) or any(map(_has_text_container, part.children))
 
 
-def _emptied(part: mime.Part) -> mime.Part:
+def _emptied(part: Part) -> Part:
     if _is_text_container(part):
         return enclosed(b"")
     return replace(part, contents=None, children=list(map(_emptied, part.children)))

@@ -5,7 +5,7 @@ import re
 from asn1crypto.cms import ContentInfo
 
 from spamguard.containers import enclosed
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 
 _HEADER = re.compile(rb"\r?\n|[\w-]{1,100}:")
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from spamguard.containers import MAX_LINKS, enclosed, page
 from spamguard.message import charsets
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread
 from spamguard.message.transfer import decode_base64
 

@@ -15,7 +15,7 @@ _OVERHEAD = 80  # About what Python adds to each object.
 QueryResult = tuple[str, ...] | str  # The records, or why there is no telling.
 
 MAX_IN_FLIGHT = 4096  # Of one worker; each takes a few kilobytes.
-FAILURE_TTL = 5  # RFC 9520 section 3.2: failures are cached too, for a second at least.
+FAILURE_TTL = 5.0  # RFC 9520 section 3.2: failures are cached too, for a second at least.
 # While DNS is down a message waits only this long. Its queries still go out, and any answer ends the outage.
 OUTAGE_SECONDS = 0.25
 

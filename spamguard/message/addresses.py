@@ -55,7 +55,7 @@ def canonical_address(address: str) -> str:
 def _undecoded_from(raw: bytes) -> str:
     """One field to a line."""
     text = b"\n" + raw.removeprefix(BOM_UTF8)
-    fields = b"\n".join(text[value:end].translate(None, b"\r\n") for _, value, end in _FROM.find(text, 0))
+    fields = b"\n".join([text[value:end].translate(None, b"\r\n") for _, value, end in _FROM.find(text, 0)])
     return fields.decode(errors="replace")
 
 

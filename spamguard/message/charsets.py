@@ -38,7 +38,7 @@ _SEVEN_BIT = ("utf_7", "hz", "iso2022_jp_ext", "iso2022_kr")
 _WIDE = ("utf_16", "utf_32")
 # What mail programs claim when they do not know, and what Chinese mail confuses.
 _DOUBTFUL = (_UNLABELLED, "utf_8", *_CHINESE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _OWN_LABEL = re.compile(
     rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,40}?encoding)\s*+=[\s"']*+([\w-]{1,40})""",
     re.IGNORECASE,
@@ -221,7 +221,7 @@ def _fit(text: str, codec: str) -> float:
 def _characters_of(codec: str) -> tuple[frozenset[str], frozenset[str]]:
     rows, commonest = _LANGUAGES[codec]
     first_cell = 0x40 if codec in ("cp950", "cp932") else 0xA1
-    pairs = (bytes((row, cell)) for row in rows for cell in range(first_cell, 0xFF))
-    decoded = (pair.decode(codec, "replace") for pair in pairs)
+    cells = range(first_cell, 0xFF)
+    decoded = [bytes((row, cell)).decode(codec, "replace") for row in rows for cell in cells]
     everyday = {text for text in decoded if len(text) == 1} - {"\ufffd"}
     return frozenset(everyday or "абвгдежзийклмнопрстуфхцчшщъыьэюя"), frozenset(commonest)

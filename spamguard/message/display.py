@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from spamguard.message.found_links import Links
-from spamguard.message.mime import Part
+from spamguard.message.part import Part
 
 _DISPLAYED_TYPES = frozenset(
     "text/plain text/html text/enriched text/calendar text/x-diff text/x-patch message/delivery-status "

@@ -80,11 +80,11 @@ def replace_fields(
     if not unwanted.occur(edited, len(top) - 1):
         return edited
     numbers = count(1)
-    removals = (
+    removals = [
         (start, end, b"")
         for start, value, end in unwanted.find(edited, len(top) - 1)
         if not is_results(edited[start:value]) or is_forged(edited[value:end], next(numbers), authserv_ids)
-    )
+    ]
     return _splice(edited, removals)
 
 
@@ -108,7 +108,7 @@ def tag_subject(raw: bytes, tag: str) -> bytes:
         at = verdict.end() if (verdict := _VERDICT_ON_TOP.match(raw)) else 0
         return raw[:at] + b"Subject: " + _encoded(tag) + line_end + raw[at:]
     subjects = islice(SUBJECT.find(raw, 0), MAX_SUBJECTS)
-    return _splice(raw, ((at, at, tag_insertion(raw[at:end], tag, line_end)) for _, at, end in subjects))
+    return _splice(raw, [(at, at, tag_insertion(raw[at:end], tag, line_end)) for _, at, end in subjects])
 
 
 def tag_insertion(subject: bytes, tag: str, line_end: bytes) -> bytes:

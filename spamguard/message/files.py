@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from spamguard.message import charsets, headers, mime
+from spamguard.message.part import Contents, Part
 from spamguard.message.record import File
 
 MAX_NAMES = mime.MAX_PARTS  # Of all files together: each may need its charset guessed.
@@ -50,7 +51,7 @@ _PACKAGE_MEMBERS = frozenset(
 _PACKAGE_EXTENSIONS = tuple(".3mf .apk .egg .ipa .jar .kmz .pkpass .sketch .war .whl .xmind .xpi".split())
 
 
-def files_in(root: mime.Part) -> tuple[list[File], bool]:
+def files_in(root: Part) -> tuple[list[File], bool]:
     """And whether a limit left any out."""
     lister = _Lister()
     files = list(dict.fromkeys(lister.files_in(root)))
@@ -64,7 +65,7 @@ class _Lister:
         self.decoder = mime.Decoder()
         self.met_limit = False
 
-    def files_in(self, part: mime.Part) -> Iterator[File]:
+    def files_in(self, part: Part) -> Iterator[File]:
         if self.names_seen >= MAX_NAMES:
             self.met_limit = True
             return
@@ -76,12 +77,12 @@ class _Lister:
         for child in part.contents.parts if part.contents else part.children:
             yield from self.files_in(child)
 
-    def _described(self, part: mime.Part, names: list[str]) -> Iterator[File]:
+    def _described(self, part: Part, names: list[str]) -> Iterator[File]:
         """Once for each name, since mail programs differ in which they take."""
         if part.children:
-            yield from (File(name, "message/rfc822") for name in names)
+            yield from [File(name, "message/rfc822") for name in names]
             return
-        decoder, contents = self.decoder, part.contents or mime.Contents()
+        decoder, contents = self.decoder, part.contents or Contents()
         head = decoder.head(part, SNIFFED_BYTES)
         kind = contents.real_type or real_type(head)
         members = contents.members
@@ -107,8 +108,8 @@ class _Lister:
         return names
 
 
-def names_of(part: mime.Part) -> list[str]:
-    fields = (part.fields.get(field, "") for field in ("content-disposition", "content-type"))
+def names_of(part: Part) -> list[str]:
+    fields = [part.fields.get(field, "") for field in ("content-disposition", "content-type")]
     written = [name for field in fields for name in headers.file_names(field)[:MAX_NAMES_IN_A_FIELD]]
     return [_shortened(headers.readable(name, part.charset)) for name in dict.fromkeys(written)]
 
@@ -149,7 +150,7 @@ def zip_names(archive: bytes, most: int) -> list[str]:
     found = dict.fromkeys([*islice(_local_names(archive), most), *listed])
     names = [name.partition(b"\0")[0] for name in islice(found, most)]
     # Without a label, and often in the sender's own charset: all together are enough to guess from.
-    foreign = charsets.decode(b"".join(b"\0" + name for name in names if not name.isascii()))
+    foreign = charsets.decode(b"".join([b"\0" + name for name in names if not name.isascii()]))
     return [name.decode() for name in names if name.isascii()] + foreign.split("\0")[1:]
 
 

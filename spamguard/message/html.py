@@ -2,7 +2,6 @@
 
 import re
 
-from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 from stringzilla import contains
 
@@ -45,9 +44,9 @@ MAX_COPIED_CHARACTERS = 2_000_000  # Tags times characters.
 MAX_UNCHECKED_CHARACTERS = 30_000
 MAX_ATTRIBUTES = 200
 
-_SLICE, _THIN_SLICE = (
+_SLICE, _THIN_SLICE = [
     re.compile(rf"(?!\Z)[^<]*(?:<[^<]*){{0,{tags}}}") for tags in (MAX_TAGS_AT_ONCE, THIN_SLICE_TAGS)
-)
+]
 _FORMATTING_TAGS = "a b i s u font strong em big code nobr small strike tt".split()
 _FORMATTING = rf"(?={any_of(_FORMATTING_TAGS)}[\s/>])"
 _FORMATTING_START, _FORMATTING_END = re.compile("<" + _FORMATTING), re.compile("</" + _FORMATTING)
@@ -60,11 +59,12 @@ _UNRULY_TAG = re.compile(
 )
 
 
-class RenderedHtml(Struct):
-    text: str
-    links: list[str]
-    hides_text: bool
-    implied_links: list[str] = []  # Where it leads without a link of the usual kind.
+class RenderedHtml:
+    def __init__(self) -> None:
+        self.text = ""
+        self.links: list[str] = []
+        self.implied_links: list[str] = []  # Where it leads without a link of the usual kind.
+        self.hides_text = False
 
 
 class Slicer:
@@ -95,7 +95,7 @@ class Slicer:
 
 
 def read_html(source: str, slicer: Slicer) -> RenderedHtml:
-    page = RenderedHtml("", [], False)
+    page = RenderedHtml()
     sheet, canvas = _NO_SHEET, WHITE
     # The parser's text() runs blocks together, and its separator would split `vi<b>ag</b>ra`.
     for piece in slicer.slices(_BLOCK_EDGE.sub(_EDGE + "<", source)):

@@ -79,4 +79,4 @@ def _respelled(text: str, keeping: str = "") -> str:
 def path_and_parents(rest: str) -> list[str]:
     """For "/a/b?c": itself, "/a/b" and "/a"."""
     cuts = [step.start() for step in _STEP.finditer(rest, 1)][:MAX_PATH_STEPS]
-    return [rest, *(rest[:cut] for cut in reversed(cuts))] if rest else []
+    return [rest, *[rest[:cut] for cut in reversed(cuts)]] if rest else []

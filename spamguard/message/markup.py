@@ -7,10 +7,11 @@ from itertools import islice
 from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from spamguard.message import charsets, headers, mime
+from spamguard.message import charsets, headers
 from spamguard.message.hiding import RENAMED
 from spamguard.message.html import Slicer
 from spamguard.message.links import shortened_link
+from spamguard.message.part import Part
 from spamguard.message.redirects import destination
 
 MAX_PAGES = 10
@@ -44,7 +45,7 @@ class Markup(Struct):
     has_attached_script: bool = False  # One that unpacks hidden content, or leaves for another page.
 
 
-def markup_of(root: mime.Part) -> Markup:
+def markup_of(root: Part) -> Markup:
     markup, slicer, left = Markup(), Slicer(), MAX_BYTES
     for part, is_attached in islice(_pages_in(root), MAX_PAGES):
         part = part.without_middle(left) if part.size > left else part
@@ -61,7 +62,7 @@ def markup_of(root: mime.Part) -> Markup:
     return markup
 
 
-def _pages_in(root: mime.Part) -> Iterator[tuple[mime.Part, bool]]:
+def _pages_in(root: Part) -> Iterator[tuple[Part, bool]]:
     """Each with whether it is an attachment, which opens in a browser, where scripts run."""
     for part in root.leaves():
         name = headers.readable(part.filename, "")

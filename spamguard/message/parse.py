@@ -8,7 +8,7 @@ from spamguard.message.display import Reading, displayed_text
 from spamguard.message.files import files_in
 from spamguard.message.found_links import Links
 from spamguard.message.html import Slicer, read_html
-from spamguard.message.mime import Part
+from spamguard.message.part import Contents, Part
 from spamguard.message.record import Attachment, Message, Unread
 from spamguard.message.transfer import unflowed
 from spamguard.settings import ScanSettings
@@ -100,7 +100,7 @@ class _Reader:
         self.names_left = MAX_ATTACHMENTS
         self.saw_message = False  # An attached message is not listed as an attachment, but can have a name.
 
-    def read(self, part: mime.Part) -> str:
+    def read(self, part: Part) -> str:
         self.traits.append(f"part {part.content_type}")
         if part.content_type in mime.ATTACHED_MESSAGES:
             return self._read_attached(part.children[0])
@@ -117,7 +117,7 @@ class _Reader:
             part = part.without_middle(self.share)
         return held + self._read_text(part)
 
-    def _read_contents(self, contents: mime.Contents) -> str:
+    def _read_contents(self, contents: Contents) -> str:
         self.saw_message = True
         self.links.written += contents.links
         self.links.find_in(contents.text)
@@ -134,17 +134,17 @@ class _Reader:
         self.links = outer
         return reading
 
-    def _read_attached(self, message: mime.Part) -> str:
+    def _read_attached(self, message: Part) -> str:
         self.saw_message = True
         subject = self._name(message.fields.get("subject", ""), message)
         return f"{_untagged(subject)}\n{self.read(message)}"
 
-    def _name(self, value: str, part: mime.Part) -> str:
+    def _name(self, value: str, part: Part) -> str:
         """The name of an attached file, or the subject of an attached message."""
         self.names_left -= 1
         return headers.readable(value[:MAX_NAME_BYTES], part.charset) if self.names_left >= 0 else ""
 
-    def _read_text(self, part: mime.Part) -> str:
+    def _read_text(self, part: Part) -> str:
         charset = part.charset[: charsets.MAX_LABEL_CHARACTERS].lower()
         self.charset = self.charset or charset
         self.traits += (f"charset {charset}", f"encoding {part.encoding}")

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from stringzilla import contains
 
 from spamguard.message.disguises import opens_blank, undisguise, without_padding
-from spamguard.message.mime import Part
+from spamguard.message.part import Part
 from spamguard.message.transfer import without_armour
 
 GTUBE_STRING = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"

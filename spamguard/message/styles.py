@@ -90,7 +90,7 @@ class Style(NamedTuple):
     is_block: bool | None = None
 
     def over(self, weaker: "Style") -> "Style":
-        return Style._make(other if own is None else own for own, other in zip(self, weaker, strict=True))
+        return Style._make([other if own is None else own for own, other in zip(self, weaker, strict=True)])
 
     @property
     def may_hide(self) -> bool:

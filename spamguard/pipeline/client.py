@@ -139,7 +139,8 @@ def _is_sent_again(envelope: Envelope, raw: bytes) -> bool:
 
 def _hops(raw: bytes) -> Iterator[Hop]:
     text = b"\n" + raw
-    return (read_hop(text[value:end]) for _, value, end in islice(_RECEIVED.find(text, 0), MAX_OWN_HOPS))
+    for _, value, end in islice(_RECEIVED.find(text, 0), MAX_OWN_HOPS):
+        yield read_hop(text[value:end])
 
 
 def _first_from_outside(raw: bytes, trusted: tuple[str, ...]) -> Hop:

@@ -12,7 +12,7 @@ from spamguard.containers import MAX_TEXT_CHARACTERS, enclosed
 from spamguard.containers.kinds import Kind, kind_of
 from spamguard.containers.opening import MAX_FILE_SECONDS
 from spamguard.message.files import SNIFFED_BYTES
-from spamguard.message.mime import Contents
+from spamguard.message.part import Contents
 from spamguard.message.record import Unread, packed, unpacked
 from tests.fuzz import target
 from tests.support.containers import files

@@ -4,8 +4,8 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from typing import NamedTuple
 
-from msgspec import Struct
 from stringzilla import contains, count, find
 
 from spamguard.checks.authentication.results import domain_name
@@ -121,7 +121,7 @@ def _single_spaced(text: bytes) -> bytes:
     return _SPACES.sub(b" ", text) if contains(text, b"  ") else text
 
 
-class Digest(Struct, frozen=True):
+class Digest(NamedTuple):
     length: int
     value: bytes
 

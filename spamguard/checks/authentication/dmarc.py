@@ -80,12 +80,12 @@ async def check_dmarc(
         record = author.policy_record()
         if not record:
             return "none", ""
-        if MethodResult("pass", author.domain) in (spf, *signatures):
+        if (exact := MethodResult("pass", author.domain)) == spf or exact in signatures:
             return "pass", ""
         candidates = {(outcome, record.get("adkim") == "s") for outcome in signatures}
         if spf:
             candidates.add((spf, record.get("aspf") == "s"))
-        results = await asyncio.gather(*(_if_aligned(lookups, author, *each) for each in candidates))
+        results = await asyncio.gather(*[_if_aligned(lookups, author, *each) for each in candidates])
     except TemporaryError:
         return "temperror", ""
     for result in ("pass", "temperror"):
@@ -144,7 +144,7 @@ async def _fetch(lookups: Lookups, name: str) -> Record | None:
 
 @lru_cache(CACHED_RECORDS)
 def _record_in(text: str) -> Record:
-    pairs = (tag.partition("=") for tag in text.lower().split(";"))
+    pairs = [tag.partition("=") for tag in text.lower().split(";")]
     return {tag.strip(): value.strip() for tag, _, value in pairs if tag.strip() in _TAGS}
 
 

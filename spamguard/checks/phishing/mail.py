@@ -13,6 +13,7 @@ from spamguard.message import mime
 from spamguard.message.disguises import undisguise
 from spamguard.message.links import MAX_LINK_CHARACTERS, hosts_of
 from spamguard.message.markup import Markup, markup_of
+from spamguard.message.part import Part
 from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 
@@ -103,7 +104,7 @@ class ShownMail:
         return shown_by(self.message.headers.get("to", "")[-MAX_FIELD_CHARACTERS:]).address
 
     @cached_property
-    def _tree(self) -> mime.Part:
+    def _tree(self) -> Part:
         return self.message.tree or mime.split(self.raw)[0]
 
     @cached_property

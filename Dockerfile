@@ -1,7 +1,8 @@
 # The daemon, with its settings and state in a volume. See docs/service.md.
-FROM python:3.11-slim-bookworm AS build
+# The full image has a C compiler.
+FROM python:3.11-bookworm AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY spamguard spamguard
 RUN python -m venv /opt/spamguard && /opt/spamguard/bin/pip install --no-cache-dir ".[postgresql]"
 

@@ -6,6 +6,7 @@ What root makes goes to the owner of the folder, so that `sudo spamguard` cannot
 import contextlib
 import fcntl
 import os
+import stat
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -16,14 +17,21 @@ _DRAFT = ".spamguard-draft"
 _LOCKED_WITHIN_SECONDS = 60  # A draft is locked just after it is made, and before it has any content.
 
 
-def replace_whole(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
-    """Write `path`, readable by its owner alone. Once this returns, the file survives a power cut."""
+def replace_whole(path: Path, chunks: Iterable[bytes | memoryview], keeps_access: bool = False) -> None:
+    """Write `path`, readable by its owner alone unless it `keeps_access` as the file before it had.
+
+    Once this returns, the file survives a power cut.
+    """
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT)
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             _hand_over(descriptor, path.parent)
+            if keeps_access and path.exists():
+                old = path.stat()
+                os.fchown(descriptor, old.st_uid, old.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
             file.writelines(chunks)
             file.flush()
             os.fsync(descriptor)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -37,6 +38,7 @@ COMMANDS = {
     "backup": ("backup", "Save the database, models, settings and held mail."),
     "restore": ("backup", "Go back to a backup, keeping all mail held since."),
     "move": ("backup", "Move this site from SQLite to PostgreSQL."),
+    "import": ("importing", "Take over SpamAssassin's or Rspamd's lists, rules and keys."),
     "config": ("config", "Check or show the settings."),
     "completion": ("config", "Print the completion script for a shell."),
 }
@@ -57,7 +59,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f"spamguard.cli.{COMMANDS[cmd_name][0]}")
-        return _with_config(getattr(module, cmd_name))
+        return _with_config(getattr(module, f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -20,6 +20,7 @@ from spamguard.db.store import Store
 from spamguard.message.sites import site_of
 
 RSA, ED25519 = "rsa", "ed25519"  # As k= names them.
+SINCE_VERSION = 5  # Of the database.
 
 _REVISION = "dkim_keys"
 
@@ -105,7 +106,7 @@ def remove(connection: Connection, key: Key) -> None:
 
 STORE = Store(
     migrations={
-        5: [
+        SINCE_VERSION: [
             "CREATE TABLE dkim_keys (domain TEXT NOT NULL, selector TEXT NOT NULL, algorithm TEXT NOT NULL, "
             "private BLOB NOT NULL, created_at REAL NOT NULL, used_since REAL NOT NULL, "
             "PRIMARY KEY (domain, selector))"

@@ -34,8 +34,7 @@ def for_words(field: str, scan: Scan) -> bytes:
 def for_patterns(field: str, scan: Scan) -> Iterable[str]:
     """Each is searched by itself."""
     if field == "body":  # Also a paragraph to a line, since the sender's program chose where to wrap.
-        text = scan.message.text
-        return text, "\n".join(" ".join(paragraph.split()) for paragraph in _BLANK_LINE.split(text))
+        return scan.message.text, "\n".join(_paragraphs(scan))
     return [*_texts(field, scan), *(scan.message.links if field == "links" else ())]
 
 
@@ -80,6 +79,10 @@ def _display_name(value: str, scan: Scan) -> list[str]:
     return [_decoded(name.strip(' \t"'), scan)]
 
 
+def _paragraphs(scan: Scan) -> list[str]:
+    return [" ".join(paragraph.split()) for paragraph in _BLANK_LINE.split(scan.message.text)]
+
+
 def _raw_body(scan: Scan) -> list[str]:
     """Each text part, with its transfer encoding and its charset undone but its markup left in."""
     parts = [part for part in (scan.message.tree or mime.split(scan.raw)[0]).leaves() if part.is_text]
@@ -102,6 +105,7 @@ _TEXTS: dict[str, Callable[[Scan], Iterable[str]]] = {
     "mail-from": lambda scan: [scan.envelope.sender],
     "rcpt-to": lambda scan: scan.envelope.recipients,
     "helo": lambda scan: filter(None, [scan.spf_envelope.helo or scan.envelope.helo]),
+    "paragraphs": _paragraphs,
     "raw-body": _raw_body,
     "headers": lambda scan: [_decoded(line, scan) for line in _instances("", scan)],
 }

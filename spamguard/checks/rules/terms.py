@@ -12,7 +12,7 @@ FACTS = (HAS_HEADER, *METHODS, DIRECTION, FINDINGS, RULE_NAMES)  # The other kin
 
 FIELDS = (
     *("subject", "body", "links", "attachments", "from", "reply-to", "to", "cc", "list-id", "mail-from"),
-    *("rcpt-to", "helo", "raw-body", "headers"),
+    *("rcpt-to", "helo", "paragraphs", "raw-body", "headers"),
 )
 HEADER_VIEWS = ("header", "raw-header", "address", "display-name")  # Each takes a name: `header.X-Mailer`.
 

@@ -1,0 +1,94 @@
+"""The expressions of `meta` and `if`. They are Perl's, and are respelled for Python's parser."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+
+from spamguard.errors import UserError
+from spamguard.importing.conditions import Clauses, Condition, all_of, any_of, negation
+
+MAX_TOKENS = 600  # Enough for 300 rules, and too few to exhaust the stack.
+
+_TOKEN = re.compile(r"(?P<name>[A-Za-z_]\w*)|(?P<number>\d+(?:\.\d+)?)|&&|\|\||[<>=!]=|\S", re.ASCII)
+_SIGNS = {"&&": "and", "||": "or", "!": "~", **{sign: sign for sign in "( ) + - * / < > <= >= == !=".split()}}
+_PREFIX = "_"  # So that no name is a keyword.
+_COMPARISONS: dict[type[ast.cmpop], Callable[[float, float], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_TOO_HARD = "only &&, ||, ! and counts such as A + B + C >= 2 are understood"
+
+Lookup = Callable[[str, bool], Condition]  # By a rule's name, and whether its hits are counted.
+
+
+def _parsed(text: str) -> ast.expr:
+    tokens = list(_TOKEN.finditer(text))
+    if len(tokens) > MAX_TOKENS:
+        raise UserError("its expression is too long")
+    try:
+        words = [
+            _PREFIX + one[0] if one["name"] else repr(float(one[0])) if one["number"] else _SIGNS[one[0]]
+            for one in tokens
+        ]
+        return ast.parse(" ".join(words), mode="eval").body
+    except (KeyError, SyntaxError, MemoryError, RecursionError):
+        raise UserError(_TOO_HARD) from None
+
+
+def is_true(text: str, numbers: Mapping[str, float]) -> bool:
+    def value(node: ast.expr) -> float:
+        match node:
+            case ast.Constant(float(number)):
+                return number
+            case ast.Name(name) if name[1:] in numbers:
+                return numbers[name[1:]]
+            case ast.UnaryOp(ast.Invert(), operand):
+                return not value(operand)
+            case ast.BoolOp(sign, operands):
+                return (all if isinstance(sign, ast.And) else any)(map(value, operands))
+            case ast.Compare(left, [sign], [right]):
+                return _COMPARISONS[type(sign)](value(left), value(right))
+        raise UserError(_TOO_HARD)
+
+    return bool(value(_parsed(text)))
+
+
+def condition_of(text: str, lookup: Lookup, is_counted: bool = False) -> Condition:
+    """What is counted must be worth 0 or 1."""
+
+    def truth(node: ast.expr, is_counted: bool) -> Condition:
+        match node:
+            case ast.Name(name):
+                return lookup(name[1:], is_counted)
+            case ast.UnaryOp(ast.Invert(), operand):
+                return negation(truth(operand, False))
+            case ast.BoolOp(sign, operands):  # Perl's && and || have the value of an operand.
+                join = all_of if isinstance(sign, ast.And) else any_of
+                return join(*(truth(one, is_counted) for one in operands))
+            case ast.BinOp(left, ast.Add(), right) if not is_counted:
+                return any_of(truth(left, False), truth(right, False))
+            case ast.Compare(left, [sign], [ast.Constant(float(bound))]):
+                return _count(addends(left), lambda hits: _COMPARISONS[type(sign)](hits, bound))
+        raise UserError(_TOO_HARD)
+
+    def addends(node: ast.expr) -> list[Condition]:
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            return addends(node.left) + addends(node.right)
+        return [truth(node, True)]
+
+    return truth(_parsed(text), is_counted)
+
+
+def _count(conditions: list[Condition], is_enough: Callable[[int], bool]) -> Condition:
+    counts = list(filter(is_enough, range(len(conditions) + 1)))
+    if len(counts) in (0, len(conditions) + 1):
+        raise UserError("its count is always true, or always false")
+    if counts[-1] - counts[0] >= len(counts):
+        raise UserError(_TOO_HARD)
+    least, too_many = (Clauses(any=tuple(conditions), at_least=one) for one in (counts[0], counts[-1] + 1))
+    return all_of(*[least] * bool(counts[0]), *[negation(too_many)] * (counts[-1] < len(conditions)))

@@ -25,6 +25,9 @@ class Pattern(NamedTuple):
     flags: str
     is_anchored: bool  # To the start or end of all the text, and not of each line.
 
+    def without(self, *anchors: str) -> "Pattern":
+        return self._replace(source=_TOKEN.sub(lambda one: "" if one[0] in anchors else one[0], self.source))
+
     def __str__(self) -> str:
         """For a text of one line."""
         if flags := "".join(flag for flag in "is" if flag in self.flags):

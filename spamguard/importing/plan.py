@@ -18,6 +18,7 @@ from spamguard.settings.owners import SITE, of_user
 
 MAX_FILE_BYTES = 2**24  # SpamAssassin's largest file of rules has under 1 MiB.
 MAX_INCLUDE_DEPTH = 10
+MIN_PREFIX_BITS = 7  # Of a trusted network. The largest private one is fc00::/7.
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -139,8 +140,7 @@ class Plan:
             )
 
     def trust(self, line: Line, network: Network) -> None:
-        if not network.prefixlen:
-            raise UserError("that would trust every host")
+        check_trustworthy(network)
         self.networks.setdefault(network, line)
 
     def tag_subjects(self, line: Line, tag: str) -> None:
@@ -174,6 +174,11 @@ def matching_paths(pattern: Path) -> list[Path]:
     with suppress(OSError, ValueError):
         return sorted(Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor))))
     return []
+
+
+def check_trustworthy(network: Network) -> None:
+    if network.prefixlen < MIN_PREFIX_BITS:
+        raise UserError("that would trust much of the Internet to say who sent a message")
 
 
 def network_of(text: str) -> Network:

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 import tomlkit
-from tomlkit.items import Array, Item
+from tomlkit.items import InlineTable, Item
 
 from spamguard.errors import UserError
 from spamguard.files import replace_whole
@@ -24,6 +24,7 @@ MAX_LINE_CHARACTERS = 100  # A longer list has an item to a line.
 
 _MARK = re.compile(r".*Imported from (/.*?)\s*")
 _MARKED_ITEM = re.compile(r'"([^"\n]+)" *,? *(#.*)')
+_IN_LIST = re.compile(r"""#.*|"[^"]*"|'[^']*'|[\[,]""")
 _PLACEHOLDER = re.compile(r"(?m)^.*#\0(\d+)\r?(?:\n|\Z)")
 
 
@@ -69,16 +70,14 @@ class SettingsFile:
         relay = self._table("relay")
         if "trusted_networks" not in relay:
             relay["trusted_networks"] = list(LOOPBACK_NETWORKS)
-        before, _, after = relay["trusted_networks"].as_string().rpartition("]")
-        lines = [
-            line for line in before.rstrip().split("\n") if not (f'"{network}"' in line and origin_in(line))
-        ]
-        if origin:  # The comma leads where the last item has none, as a comment may follow that item.
-            comma = "" if _takes_item("\n".join(lines)) else ","
-            lines[-1] += comma if "#" not in lines[-1] else ""
-            lines.append(f'    {comma if "#" in lines[-1] else ""}"{network}",  # {mark(origin)}')
-        array: Array = tomlkit.array("\n".join([*lines, "]"]) + after)
-        relay["trusted_networks"] = array
+        text = relay["trusted_networks"].as_string().removesuffix("]").rstrip()
+        if origin:
+            *_, last = (sign for sign in _IN_LIST.finditer(text) if not sign[0].startswith("#"))
+            comma = "" if last[0] in "[," else ","
+            text = f'{text[: last.end()]}{comma}{text[last.end() :]}\n    "{network}",  # {mark(origin)}'
+        else:
+            text = re.sub(rf'\s*"{re.escape(network)}" *,? *#.*', "", text)
+        relay["trusted_networks"] = tomlkit.array(text + "\n]")
 
     def subject_tag(self) -> tuple[str | None, Path | None]:
         tag = self._document.get("marks", {}).get("subject_tag")
@@ -89,7 +88,7 @@ class SettingsFile:
         marks = self._table("marks")
         if origin:
             marks["subject_tag"] = tag
-            if not isinstance(marks, tomlkit.items.InlineTable):
+            if not isinstance(marks, InlineTable):
                 marks["subject_tag"].comment(mark(origin))
         else:
             del marks["subject_tag"]
@@ -134,15 +133,6 @@ class SettingsFile:
     def save(self, text: str) -> None:
         if text != self._text:
             replace_whole(self.path.resolve(), [text.encode()], keeps_access=True)
-
-
-def _takes_item(opened: str) -> bool:
-    """Whether an item can follow this start of a list without a comma."""
-    try:
-        tomllib.loads(f'list = {opened}\n""]')
-    except tomllib.TOMLDecodeError:
-        return False
-    return True
 
 
 def _key(name: str) -> str:

@@ -41,7 +41,7 @@ def read(plan: Plan, paths: Sequence[Path]) -> None:
     taken = multimap.read(plan, configuration, scores)
     dkim.read(plan, configuration)
     for name, section in configuration.sections.items():
-        if name in ("multimap", "dkim_signing") or configuration.is_named(section.line.path):
+        if name in ("multimap", "dkim_signing") or configuration.is_part_of_another(name):
             continue
         for symbol, node in scored[name]:
             if symbol not in taken:
@@ -73,7 +73,7 @@ def _read_key(plan: Plan, configuration: Configuration, section: str, key: str, 
         for line, word in _networks(configuration, node):
             with plan.trying(line, word):
                 plan.trust(line, network_of(word))
-    elif section == "metrics" and key == "actions":
+    elif section in ("metric", "metrics") and key == "actions":
         for inner, child in node.keys.items():
             with plan.trying(child.line, inner):
                 _read_key(plan, configuration, key, inner, child)
@@ -99,5 +99,6 @@ def _read_tag(plan: Plan, configuration: Configuration, node: Node) -> None:
     if not subject or after.strip() or "%" in before:
         raise UserError("our tag is plain text before the subject; set marks.subject_tag yourself")
     plan.tag_subjects(node.line, before.strip())
-    if "rewrite_subject" not in {key.replace(" ", "_") for key in configuration.section("actions").keys}:
+    actions = configuration.sections["actions"].keys if "actions" in configuration.sections else {}
+    if "rewrite_subject" not in {key.replace(" ", "_") for key in actions}:
         plan.note(node.line, "the subject tag", "all spam now gets it, though rewrite_subject had no score")

@@ -52,17 +52,15 @@ class Configuration:
             except UserError as error:
                 self._unread[file] = str(error)
 
-    def section(self, name: str) -> Node:
-        return self.sections.get(name) or Node(Line(Path(), 0, Path()), {})
-
     def report_unread(self) -> None:
         for file, reason in self._unread.items():
             if file not in self._named:
                 self._plan.incomplete.add(file)
                 self._plan.leave_out(Line(file, 0, file), "the whole file", reason)
 
-    def is_named(self, file: Path) -> bool:
-        return file in self._named
+    def is_part_of_another(self, name: str) -> bool:
+        """Such a section is only a map or an included file that lies in the same folder."""
+        return name not in _SECTIONS and self.sections[name].line.path in self._named
 
     def places(self, written: str, line: Line) -> list[Path]:
         """Where a path may lead. In a copy of a server's files, the copy comes first."""
@@ -117,6 +115,8 @@ class Configuration:
             section = self.sections.setdefault(name, node)
             for key, child in node.keys.items() if section is not node else ():
                 if _overrides(file):
+                    if old := section.keys.get(key):
+                        self._plan.leave_out(old.line, key, f"{child.line} overrides it")
                     section.keys[key] = child
                 else:
                     section.merge(key, child)

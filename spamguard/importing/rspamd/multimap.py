@@ -45,7 +45,8 @@ _FIELDS = {"url": "links", "filename": "attachments", "helo": "helo", "text": "b
 def read(plan: Plan, configuration: Configuration, scores: Mapping[str, str]) -> set[str]:
     """`scores` are those that other files give to symbols. Returns the symbols that were taken over."""
     taken = set()
-    for name, section in configuration.section("multimap").keys.items():
+    multimaps = configuration.sections.get("multimap")
+    for name, section in multimaps.keys.items() if multimaps else ():
         symbol = section.get("symbol", name)
         with plan.trying(section.line, name):
             multimap = _Multimap(plan, section, scores.get(symbol) or section.get("score", "0"))
@@ -121,8 +122,10 @@ class _Multimap:
 
     def _sender(self, key: str) -> str:
         is_address = "@" in key[1:]
-        if re.search(r"^[@.]|[*?]", key) or (self._filter and is_address != (self._filter == _ADDRESS)):
-            raise UserError("as it is written, it matches no sender in this map")
+        if re.search(r"^[@.]|[*?]|^[^.]*$", key) or (
+            self._filter and is_address != (self._filter == _ADDRESS)
+        ):
+            raise UserError("it is not the kind of address or domain that this map looks up")
         return key if is_address or self._filter == _SITE else entry_for(f"*@{key}")
 
     def _pattern(self, entry: MapEntry) -> str:
@@ -148,6 +151,9 @@ class _Multimap:
             return f"(?-m:{pattern})" if pattern.is_anchored else f"(?:{pattern})"
         if _SHAPES[self._type][self._filter] in ("^{}$", "(?:^|@){}$"):
             return f"(?:{pattern})"
+        if self._filter == _DOMAIN:
+            rest = pattern.without("^")
+            return f"@{'.*' if rest == pattern else ''}(?:{rest})"
         raise UserError("a pattern for only a part of an address, a link or a file's name is not read")
 
     def _condition(self, patterns: list[str]) -> Condition:

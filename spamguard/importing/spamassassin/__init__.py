@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spamguard.errors import UserError
 from spamguard.importing.conditions import needed_rules
-from spamguard.importing.plan import Line, Network, Plan, network_of
+from spamguard.importing.plan import Line, Network, Plan, check_trustworthy, network_of
 from spamguard.importing.spamassassin import lists, rules
 from spamguard.importing.spamassassin.files import Directive, Reader, files_in, is_personal, user_of
 from spamguard.settings.owners import user_typed
@@ -136,6 +136,8 @@ def _trust(plan: Plan, words: list[tuple[Line, str]]) -> None:
             if word.startswith("!"):
                 excluded += parts
                 continue
+            for part in parts:
+                check_trustworthy(part)
             for hole in excluded:
                 parts = [rest for part in parts for rest in _without(part, hole)]
             for part in parts:

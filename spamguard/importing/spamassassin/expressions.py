@@ -23,7 +23,7 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[float, float], bool]] = {
 }
 _TOO_HARD = "only &&, ||, ! and counts such as A + B + C >= 2 are understood"
 
-Lookup = Callable[[str, bool], Condition]  # By a rule's name, and whether its hits are counted.
+Lookup = Callable[[str, bool, bool], Condition]  # By a rule's name, and whether it is counted and negated.
 
 
 def _parsed(text: str) -> ast.expr:
@@ -61,27 +61,29 @@ def is_true(text: str, numbers: Mapping[str, float]) -> bool:
 def condition_of(text: str, lookup: Lookup, is_counted: bool = False) -> Condition:
     """What is counted must be worth 0 or 1."""
 
-    def truth(node: ast.expr, is_counted: bool) -> Condition:
+    def truth(node: ast.expr, is_counted: bool, is_negated: bool) -> Condition:
         match node:
             case ast.Name(name):
-                return lookup(name[1:], is_counted)
+                return lookup(name[1:], is_counted, is_negated)
             case ast.UnaryOp(ast.Invert(), operand):
-                return negation(truth(operand, False))
+                return negation(truth(operand, False, not is_negated))
             case ast.BoolOp(sign, operands):  # Perl's && and || have the value of an operand.
                 join = all_of if isinstance(sign, ast.And) else any_of
-                return join(*(truth(one, is_counted) for one in operands))
-            case ast.BinOp(left, ast.Add(), right) if not is_counted:
-                return any_of(truth(left, False), truth(right, False))
+                return join(*(truth(one, is_counted, is_negated) for one in operands))
+            case ast.BinOp(_, ast.Add(), _) if not is_counted:
+                return any_of(*(truth(one, False, is_negated) for one in _addends(node)))
             case ast.Compare(left, [sign], [ast.Constant(float(bound))]):
-                return _count(addends(left), lambda hits: _COMPARISONS[type(sign)](hits, bound))
+                counted = [truth(one, True, is_negated) for one in _addends(left)]
+                return _count(counted, lambda hits: _COMPARISONS[type(sign)](hits, bound))
         raise UserError(_TOO_HARD)
 
-    def addends(node: ast.expr) -> list[Condition]:
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            return addends(node.left) + addends(node.right)
-        return [truth(node, True)]
+    return truth(_parsed(text), is_counted, False)
 
-    return truth(_parsed(text), is_counted)
+
+def _addends(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return _addends(node.left) + _addends(node.right)
+    return [node]
 
 
 def _count(conditions: list[Condition], is_enough: Callable[[int], bool]) -> Condition:

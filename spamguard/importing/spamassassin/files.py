@@ -44,7 +44,7 @@ def files_in(path: Path) -> list[Path]:
 def is_personal(file: Path) -> bool:
     name = file.name.lower()
     is_named_so = "user_prefs" in name or ("pref" in name and file.suffix not in (".cf", ".pre"))
-    return is_named_so or ".spamassassin" in file.parts
+    return is_named_so or ".spamassassin" in file.parts or "@" in file.parent.name + name
 
 
 def user_of(file: Path) -> str | None:

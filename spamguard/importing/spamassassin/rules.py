@@ -8,7 +8,7 @@ from functools import partial
 from spamguard.checks.rules.settings import MAX_DEPTH, MAX_RULE_POINTS
 from spamguard.checks.rules.terms import RULE_NAMES
 from spamguard.errors import UserError
-from spamguard.importing.conditions import Condition, Test
+from spamguard.importing.conditions import Condition, Test, any_of
 from spamguard.importing.plan import Plan
 from spamguard.importing.spamassassin import expressions, searches
 from spamguard.importing.spamassassin.files import Directive
@@ -151,7 +151,7 @@ class Rules:
         if kind != "meta" and not text.isascii() and _COUNTS_BYTES.search(text):
             self._plan.note(line, ours, "its . and [ ] now stand for characters, where they stood for bytes")
 
-    def _named(self, above: tuple[str, ...], name: str, is_counted: bool) -> Condition:
+    def _named(self, above: tuple[str, ...], name: str, is_counted: bool, is_negated: bool) -> Condition:
         owner = self if name in self._definitions else self._site
         if name in _BUILT_IN and self._score(name) and not (owner and owner._is_custom(name)):
             return _BUILT_IN[name]
@@ -166,7 +166,8 @@ class Rules:
             raise UserError(f"it rests on metas more than {MAX_META_DEPTH} deep")
         if is_counted and name in owner._counters:
             raise UserError(f"it counts the hits of {name}, and a rule of ours hits once")
-        return Test(RULE_NAMES, owner._ours(name))
+        hit, (_, kind, value, _) = Test(RULE_NAMES, owner._ours(name)), owner._definitions[name]
+        return any_of(hit, searches.link_anywhere(_split(value)[1])) if is_negated and kind == "uri" else hit
 
     def _is_custom(self, name: str) -> bool:
         return name in self._definitions and "eval:" not in self._definitions[name].value

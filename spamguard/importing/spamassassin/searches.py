@@ -11,10 +11,7 @@ from spamguard.importing.patterns import Pattern, from_perl
 
 _HEADER_TEST = re.compile(r"([\w.-]+)((?::[a-z]+)*):?\s*([=!])~\s*(.+?)(?:\s+\[if-unset:\s+(.+)\])?")
 _VIEWS = {"": "header", ":raw": "raw-header", ":addr": "address", ":name": "display-name"}
-_SEVERAL = {
-    "tocc": ("To", "Cc"),
-    "messageid": ("Message-ID", "Resent-Message-ID", "X-Message-ID", "X-Original-Message-ID"),
-}
+_MESSAGE_IDS = ("Message-ID", "Resent-Message-ID", "X-Message-ID", "X-Original-Message-ID")
 # What SpamAssassin makes up, or adds before its rules run.
 _MADE_UP = re.compile(r"all-|x-spam-relays-|x-relay-countr|x-languages|x-asn")
 
@@ -29,8 +26,16 @@ def condition_of(kind: str, text: str, flags: Container[str]) -> Condition:
         return Test("raw-body", f"(?-m){pattern}" if pattern.is_anchored else str(pattern))
     _refuse_line_breaks(pattern)
     if kind == "uri":
+        if "mailto" in pattern.source.lower():
+            raise UserError("SpamAssassin takes any address in a text for a mailto: link, and we do not")
         return Test("links", str(pattern))
     return search(["paragraphs"] if "nosubject" in flags else ["subject", "paragraphs"], str(pattern))
+
+
+def link_anywhere(text: str) -> Condition:
+    """SpamAssassin finds more links than we do, as in a text that is not shown. None of them may be missed
+    where a meta demands that there is no such link."""
+    return Test("raw-body", str(_pattern(text).without("^", "$")))
 
 
 def _pattern(text: str) -> Pattern:
@@ -58,7 +63,7 @@ def _of_header(text: str) -> Condition:
         raise UserError("it is not written like Subject =~ /pattern/")
     if _MADE_UP.match(name.lower()):
         raise UserError(f"only SpamAssassin has the header {name}")
-    names = _SEVERAL.get(name.lower(), (name,))
+    names = _MESSAGE_IDS if name == "MESSAGEID" else ("To", "Cc") if name.lower() == "tocc" else (name,)
     is_there = any_of(*(Test(HAS_HEADER, one) for one in names))
     if written is None:
         if name.lower() in ("all", "envelopefrom"):

@@ -327,9 +327,6 @@ class QuarantineView:
         query = f"SELECT count(*) FROM quarantined_copies WHERE {whose}"
         return int(self.connection.execute(query, values).fetchone()[0])
 
-    def newest(self, limit: int, skipped: int) -> list[Copy]:
-        return self._newest("TRUE", [], limit, skipped)
-
     def receipts(self, message_id: str) -> list[Receipt]:
         receipts = Quarantine(self.connection).receipts(message_id)
         return [one for one in receipts if self.names is None or one.user in self.names]
@@ -340,15 +337,15 @@ class QuarantineView:
             return copies(message_id)
         return [copy for name in self.names for copy in copies(message_id, name)]
 
-    def _newest(self, condition: str, values: Sequence[object], limit: int, skipped: int = 0) -> list[Copy]:
+    def newest(self, limit: int, skipped: int) -> list[Copy]:
         whose, names = self._whose()
         # CROSS JOIN makes SQLite begin with the newest messages, instead of sorting everybody's copies.
         join = "CROSS JOIN" if self.names is None else ","
         rows = self.connection.execute(
             f"SELECT id, user_name, recipient FROM quarantined_messages {join} quarantined_copies "
-            f"WHERE id = message_id AND {whose} AND {condition} "
+            f"WHERE id = message_id AND {whose} "
             "ORDER BY held_at DESC, id DESC, recipient LIMIT ? OFFSET ?",
-            [*names, *values, limit, skipped],
+            [*names, limit, skipped],
         ).fetchall()
         copies = Quarantine(self.connection).copies
         return [copy for held, user, to in rows for copy in copies(held, user) if copy.to.recipient == to]

@@ -3,10 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import astuple
 from playwright.sync_api import expect
 
 from spamguard import logins
+from spamguard.checks.outgoing.store import Stop
+from spamguard.console import passwords
 from spamguard.site import connect
+from tests.integration.console.test_browser_logins import PASSWORD
 from tests.integration.console.test_quarantine import SALE, hop  # noqa: F401
 from tests.support.console.mail import ANN, arrive, held_for, id_in
 from tests.support.console.site import POSTMASTER, text
@@ -66,6 +70,27 @@ def test_continue_and_log_out(browse, home, keeps_cookies):
     expect(page.locator(".who")).to_have_text(ANN)
     assert browse(None).goto(link).status == 410
     expect(tap_twice(page, "Log out", keeps_cookies)).to_contain_text("already logged out")
+
+
+@pytest.mark.parametrize("keeps_cookies", [False, True])
+def test_logging_in_by_password(browse, home, keeps_cookies):
+    with connect(home) as connection:
+        logins.set_password_hash(connection, passwords.hashed(PASSWORD))
+    page = browse(None)
+    page.goto("/login")
+    page.get_by_label("Password").fill(PASSWORD)
+    tap_twice(page, "Log in", keeps_cookies)
+    expect(page.locator(".who")).to_have_text("Postmaster")
+
+
+def test_resuming_a_login(browse, home):
+    with connect(home) as connection:
+        connection.insert(
+            "stopped_logins", Stop.__struct_fields__, [astuple(Stop(ANN, 1.0, "192.0.2.7", 3, 3))]
+        )
+    page = browse(POSTMASTER)
+    page.goto("/outgoing")
+    expect(tap_twice(page, "Resume")).to_have_text("That login is no longer stopped.")
 
 
 def test_ratings_words_and_thresholds(browse, console):

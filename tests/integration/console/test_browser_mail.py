@@ -75,7 +75,7 @@ def test_hostile_mail_stays_text(browse, console, trained_home):
 
     def assert_inert(page):
         expect(page.locator("main")).to_contain_text(MARKUP)
-        assert not page.locator("script, img, b, [onerror], [http-equiv], a:not([href^='/'])").count()
+        assert not page.locator("script, img, b, [onerror], [http-equiv], a:not([href^='/'], .skip)").count()
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
     for login in (ANN, POSTMASTER):

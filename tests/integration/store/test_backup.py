@@ -63,6 +63,7 @@ def test_all_goes_back_but_mail_held_since(trained_home, file):
     run("quarantine", "delete", since)
     restored = contents(home)
     assert before[0]["history"] <= restored["history"]  # The deletion is recorded too.
+    assert restored["quarantine_receipts"].pop()[0] == since
     assert (restored | {"history": before[0]["history"]}, about(home), home.settings.read_text()) == before
     assert "7.0" in (home.folder / "spamguard.toml.before-restore").read_text()
     assert "previous  none" in run("model", "list")

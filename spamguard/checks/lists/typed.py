@@ -27,7 +27,7 @@ _NEXT_ENTRY = (
 _TOKEN = re.compile(
     rf"""(?P<separator>[,;\n])
     |(?P<quoted>"(?:[^"\\\n]|\\.){{0,998}}+"(?!@))
-    |(?P<bracketed><[^<>\n]*+>|\({_ADDRESS}\)|\[{_ADDRESS}\])
+    |(?P<bracketed><[^<>\n]*+>|(?:\([^()@\n]*+@[^()\n]*+\)|\[{_ADDRESS}\])(?![^,;\n]{{0,200}}<))
     |(?P<comment>\([^()\n]*+\))
     |(?P<url>(?:[a-z]+://|link:|[\w.-]+\.[a-z]{{2,}}(?=/))[^\s,;<>/]*+/(?:[^\s,;<>]|[,;](?!{_NEXT_ENTRY}))*+)
     |(?P<word>\S[^\s,;<(]*+)""",
@@ -71,20 +71,21 @@ def read_entries(text: str) -> list[ListEntry]:
 
 
 def _items(text: str) -> Iterator[_Item]:
-    separator, words = "", list[_Token]()
+    separator, words, follows_address = "", list[_Token](), False
     for match in _TOKEN.finditer(text):
         token = _Token(match.lastgroup or "", match[0])
         if token.kind == "separator":
             if words:
                 yield _Item(separator, words, "")
             separator, words = token.text, []
-        elif token.kind == "comment" or (token.text[0] == "(" and words and "@" in words[-1].text):
+        elif token.kind == "comment" or (token.text[0] == "(" and follows_address):
             continue  # RFC 5322 section 3.2.2.
         elif token.kind == "bracketed":
             yield _Item(separator, words, token.text)
             separator, words = "", []
         else:
             words.append(token)
+        follows_address = "@" in token.text
     if words:
         yield _Item(separator, words, "")
 
@@ -112,7 +113,7 @@ def _continues_name(before: _Item, item: _Item) -> bool:
         return True
     is_like_a_name = name[0].isupper() or name[0] == '"' or _COMPANY.match(_spelled(item))
     if is_like_a_name and "@" not in name and "/" not in name:
-        raise EntryError(name, "may be part of the name after it: delete it, or put a semicolon after it")
+        raise EntryError(name, "may be part of a name: delete it if so, or put a semicolon after it if not")
     return False
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import filterfalse
 
@@ -139,6 +139,9 @@ def _fields_of(item: OwnedEntry | None) -> dict[str, str]:
     if not item:
         return {}
     entry, days = as_typed(item.entry), AS_IT_IS if item.expires_at else ""
+    with suppress(UserError):
+        if read_entries(readable(entry)) == [item.entry]:
+            entry = readable(entry)
     return {
         "entry": entry,
         "owner": "" if item.owner == SITE else item.owner,

@@ -58,6 +58,9 @@ def test_what_is_pasted_is_read_as_it_was_meant_and_found_as_it_was_typed(browse
         with page.expect_navigation():
             page.get_by_role("button", name="Search").click()
         assert rows(page) == [row]
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Save").wait_for()
+    assert page.input_value(ENTRY) == "刘洋@例子.example"
 
 
 def test_a_refusal_keeps_the_form_and_a_filter_does_not_fill_it(browse):

@@ -25,6 +25,7 @@ def read(text):
             "“刘，洋” <{}>",
             "Amazon.com（{}）",
         ),
+        *("Amazon.com ( {} )", "Bank (boss@example.com) Team <{}>", "Bank <{}> (boss@example.com)"),
         *("Amazon.com [mailto:{}]", "{} (Amazon.com)", "{} (boss@example.com)", "boss@example.com <{}>"),
         *('"a \\" <b@c.example>" <{}>', '"Ann <{}>"', "'{}'", "{}。", "O'Brien (Sales; UK) <{}>"),
     ],

@@ -32,6 +32,8 @@ SEARCHES = (
     "--queue-id 4F00000007",
     "--message-id nothing@nowhere.example",
     "--action reject",
+    "--state released",
+    "liuyang",
     "--until 2001-01-01",
     "--since 1w --sender example --recipient example.com --subject e --action reject",
 )

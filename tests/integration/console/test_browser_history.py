@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from spamguard.verdict import Action
 from tests.integration.daemon.conftest import site  # noqa: F401
-from tests.programs import wait_until
+from tests.programs import spamguard, wait_until
 from tests.support.cli.commands import run
 from tests.support.console.mail import ANN, BOB, add_settings, scoring
 from tests.support.console.site import POSTMASTER
@@ -47,7 +47,7 @@ def test_each_recipient_has_one_entry_which_follows_their_copy(browse, home, sit
     page.goto("/overview")
     expect(page.locator(".stat.undelivered strong")).to_have_text("1")
 
-    run("quarantine", "release", held)
+    spamguard.run("quarantine", "release", held)
     page = browse(ANN, locale="zh-CN")
     page.goto("/history")
     expect(page.locator(STATES)).to_have_text(["已放行"])

@@ -48,8 +48,7 @@ class HistoryWriter:
             if settings.history.keep_days:
                 self._insert(connection, batch)
             else:
-                counted = ((entry_of(one), map(totals.nameless, self._users(one))) for one in batch)
-                totals.add(connection, counted)
+                totals.add_unrecorded(connection, [(entry_of(one), self._users(one)) for one in batch])
 
     def _users(self, outcome: Outcome) -> Iterator[str]:
         return map(self._user_of, outcome.envelope.recipients or ("",))
@@ -90,7 +89,8 @@ def expire_some(connection: Connection, settings: Settings) -> int:
         rows = connection.take(
             "history", "id, recipients, entry", f"id IN ({due})", (before, ROWS_PER_EXPIRY)
         )
-        totals.add(connection, [(entry := unpack(packed), users_in(keys, entry)) for _, keys, packed in rows])
+        entries = [(entry := unpack(packed), users_in(keys, entry)) for _, keys, packed in rows]
+        (totals.add if days else totals.add_unrecorded)(connection, entries)
         spans.forget(connection, [row_id for row_id, _, _ in rows])
     return len(rows)
 

@@ -26,8 +26,8 @@ ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 Condition = tuple[str, list[object]]  # SQL, and the values for its places.
 Texts = dict[str, list[str]]  # By column. A row must hold one of them.
 
-# As mail programs show an address: `Ann <ann@example.com>` or `ann@example.com (Ann)`.
-_PASTED = re.compile(r".*<([^<>]+)>?|(\S+@\S+)\s+\(.*\)")
+# As mail programs show an address: `Ann <ann@example.com>`, `ann@example.com (Ann)`, `Ann ann@example.com`.
+_PASTED = re.compile(r".*<([^<>]+)>?|(\S+@\S+)\s+\(.*\)|[^\"]*\s(\S+@\S+\.\S+)")
 
 
 class HistoryQuery(Struct, frozen=True):
@@ -230,7 +230,9 @@ def _naming(typed: str, users: Users | None = None) -> list[str]:
     end = "\t" if users else "\n"
     text = unicodedata.normalize("NFKC", typed).strip(" ,;")
     pasted = None if text == "<>" else _PASTED.fullmatch(text)
-    text = (pasted[1] or pasted[2] if pasted else text).strip(" \"'").removeprefix("mailto:").lstrip("*.")
+    text = (
+        (pasted[pasted.lastindex or 0] if pasted else text).strip(" \"'").removeprefix("mailto:").lstrip("*.")
+    )
     local, at, domain = text.rpartition("@")
     if text == "<>" or (pasted and not at):
         return [f"\n{name}{end}" for name in {text, users.of(text) if users else text}]

@@ -4,7 +4,7 @@ So each is counted exactly once, either here or in `tallies`. Days are local, an
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -14,7 +14,7 @@ from spamguard.db.store import Record
 from spamguard.history.entries import HistoryEntry, State
 from spamguard.history.rows import key
 
-KEEP_MONTHS = 13  # Whole ones, so that last month can be compared with the same month a year before.
+KEEP_MONTHS = 13  # Besides the present one, so last month can be compared with that of a year before.
 MAX_NAME_CHARACTERS = 256  # The longest address (RFC 5321 section 4.5.3.1.3).
 
 # A recipient counts in one of the first six by their state, and in the last by their verdict.
@@ -55,9 +55,13 @@ def add(connection: Connection, entries: Iterable[tuple[HistoryEntry, Iterable[s
     connection.executemany(_ADD, rows)
 
 
-def nameless(user: str) -> str:
-    """Only the domain, for a site that keeps no history."""
-    return "@" + user.rpartition("@")[2] if "@" in user else ""
+def add_unrecorded(connection: Connection, entries: Sequence[tuple[HistoryEntry, Iterable[str]]]) -> None:
+    """For a site that keeps no history, and so no names, and no news of a copy that waits in the spool."""
+    for entry, _ in entries:
+        for to in entry.recipients:
+            if to.state is State.WAITING:
+                to.state = State.TAGGED if to.is_spam else State.DELIVERED
+    add(connection, [(entry, map(_nameless, users)) for entry, users in entries])
 
 
 def by_user(connection: Connection, since: float, until: float) -> dict[str, list[int]]:
@@ -87,7 +91,7 @@ def forget_names(connection: Connection) -> None:
     """In a transaction."""
     named = "length(user_name) > 0 AND instr(user_name, ?) <> 1"
     rows = connection.take("daily_totals", f"day, user_name, {', '.join(FIGURES)}", named, (key("@"),))
-    connection.executemany(_ADD, [(day, key(nameless(user.decode())), *rest) for day, user, *rest in rows])
+    connection.executemany(_ADD, [(day, key(_nameless(user.decode())), *rest) for day, user, *rest in rows])
 
 
 def export(connection: Connection, user: str) -> Iterator[Record]:
@@ -99,6 +103,10 @@ def export(connection: Connection, user: str) -> Iterator[Record]:
 def erase(connection: Connection, user: str) -> Mapping[str, int]:
     removed = connection.execute("DELETE FROM daily_totals WHERE user_name = ?", (_stored(user),))
     return {"daily totals": removed.rowcount}
+
+
+def _nameless(user: str) -> str:
+    return "@" + user.rpartition("@")[2] if "@" in user else ""
 
 
 def _stored(user: str) -> bytearray:

@@ -130,6 +130,14 @@ def test_any_text_is_kept_in_bounds_and_shown_inert(any_home, piece, times):
     assert all(line.isprintable() for line in table)
 
 
+@pytest.mark.parametrize(
+    "typed", ["刘洋 <ly@example.cn>", "ly@example.cn (刘洋)", "刘洋 LY@example.cn", '"刘洋"']
+)
+def test_a_sender_is_found_as_mail_programs_show_it(home, typed):
+    record(home, finished(author="刘洋 <ly@example.cn>"), finished(author="刘海 <kelly@example.cn>"))
+    assert [entry["author"] for entry in found("--from", typed)] == ["刘洋 <ly@example.cn>"]
+
+
 def test_a_search_for_a_recipient_shows_only_their_row(home):
     record(home, finished(to={"ann@example.com": Action.ACCEPT, "bob@example.com": Action.TAG}))
     for options in (["--to", "Bob <bob@example.com>"], ["bob"], ["--state", "tagged"], ["--action", "tag"]):

@@ -32,6 +32,7 @@ HELD = "held because it looks like spam (9.7; mail is held from 9)."
 # Postfix refuses a copy for one of these alone, but only once it has the text.
 UNWELCOME, POSTPONED = "sales@example.com", "sales+later@example.com"
 AT_THE_END = (
+    "recipient_delimiter = +\n"
     "smtpd_end_of_data_restrictions = check_recipient_access "
     f"inline:{{ {UNWELCOME}=REJECT, {POSTPONED}=DEFER }}\n"
 )
@@ -114,8 +115,7 @@ def test_what_cannot_be_rejected_is_held_or_tagged(gateway, home):
 @set_ups(IN_FRONT)
 def test_the_next_hop_refuses_or_defers(gateway, home):
     gateway.filter_port = gateway.port
-    server = gateway.snippet("spamguard.toml")
-    with gateway.serving(home, POLICIES, server) as site:
+    with gateway.serving(home, POLICIES) as site:
         for address, code in ((UNWELCOME, "554"), (POSTPONED, "450")):
             with pytest.raises(smtplib.SMTPDataError, match=code):
                 site.send(SPAM, address)

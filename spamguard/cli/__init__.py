@@ -33,6 +33,7 @@ COMMANDS = {
     "maintain": ("maintain", "Send digests, expire old data and refit the model."),
     "model": ("model", "Show the site's models, or go back to the previous one."),
     "status": ("status", "Show whether everything is in order."),
+    "selftest": ("selftest", "Send two test messages through the mail server, and name the missing link."),
     "held": ("spool", "Manage mail that was accepted and could not be passed on."),
     "console": ("console", "Manage the logins of the web console."),
     "backup": ("backup", "Save the database, models, settings and held mail."),

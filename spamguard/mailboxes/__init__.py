@@ -8,17 +8,20 @@ import logging
 import re
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import IO
 
+from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.errors import UserError
 from spamguard.mailboxes.formats import read_copy, read_file
 from spamguard.mailboxes.stored import FolderRole, Found, Reader, StoredMail
-from spamguard.mailboxes.tree import own_role, read_tree
+from spamguard.mailboxes.tree import own_role, read_changed, read_tree
 
-__all__ = ["StoredMail", "read", "read_account", "read_labelled"]
+__all__ = ["StoredMail", "find_recent", "read", "read_account", "read_labelled"]
 
 log = logging.getLogger("spamguard")
 
@@ -67,6 +70,26 @@ def read_labelled(source: str, is_spam: bool) -> Iterator[StoredMail]:
         log.warning("%r also holds Junk, which was not taken as good mail", source)
     elif has_junk and FolderRole.GOOD in choice.left_out:
         log.warning("Only the Junk in %r was taken as spam; name any other folder of spam by itself", source)
+
+
+def find_recent(source: str, text: str) -> list[Found]:
+    """Mail of the last minutes with this text in its Message-ID, without reading all of a large account.
+
+    A path that is not there has none, since the first delivery may be what makes it.
+    """
+    if _URL.match(source):
+        from spamguard.mailboxes.imap import open_imap
+
+        # SINCE takes only a day, and disregards time zones (RFC 3501 section 6.4.4).
+        day = date.fromtimestamp(time.time() - 2 * DAY_SECONDS)
+        with open_imap(source, ("SINCE", day, "HEADER", "Message-ID", text)) as (reader, role):
+            return list(reader(role, lambda _: True))
+    field = re.compile(rb"(?im)^Message-ID:\s*\S*" + re.escape(text.encode()))
+    try:
+        changed = read_changed(Path(source), FolderRole.GOOD, time.time() - HOUR_SECONDS)
+        return [(mail, role) for mail, role in changed if field.search(mail.raw)]
+    except OSError as error:
+        raise _unreadable(source, error) from None
 
 
 class _Choice:
@@ -128,10 +151,12 @@ def _open_source(source: str) -> Iterator[tuple[Reader, FolderRole]]:
         else:
             raise UserError(f"{source!r} is a device or socket: name a file or folder of mail")
     except OSError as error:
-        advice = "run as a user who may read it" if isinstance(error, PermissionError) else "check the path"
-        raise UserError(
-            f"Cannot read {str(error.filename or source)!r}: {error.strerror}; {advice}"
-        ) from None
+        raise _unreadable(source, error) from None
+
+
+def _unreadable(source: str, error: OSError) -> UserError:
+    advice = "run as a user who may read it" if isinstance(error, PermissionError) else "check the path"
+    return UserError(f"Cannot read {str(error.filename or source)!r}: {error.strerror}; {advice}")
 
 
 def _open_pipe(pipe: IO[bytes], name: str) -> Iterator[tuple[Reader, FolderRole]]:

@@ -5,7 +5,7 @@ import os
 import re
 import ssl
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from getpass import getpass
@@ -86,7 +86,8 @@ def _ask_for_password(account: str) -> str:
 
 
 @contextmanager
-def open_imap(source: str) -> Iterator[tuple[Reader, FolderRole]]:
+def open_imap(source: str, keys: Sequence[object] = ()) -> Iterator[tuple[Reader, FolderRole]]:
+    """With the `keys` of a SEARCH, only the mail that matches them is read."""
     url = ImapUrl.parse(source)
     password = url.password()  # Before connecting: a server does not wait long for a login.
     try:
@@ -102,7 +103,7 @@ def open_imap(source: str) -> Iterator[tuple[Reader, FolderRole]]:
             if url.folder:
                 name = _find_folder(folders, url)
                 own_role, folders = folders[name], {name: FolderRole.GOOD}
-            yield partial(_read_folders, client, url.account, folders), own_role
+            yield partial(_read_folders, client, url.account, folders, keys), own_role
     except (OSError, UnicodeError, IMAPClientError) as error:
         raise UserError(f"Cannot read {url.account}: {_explain(error)}") from None
 
@@ -162,14 +163,19 @@ def _find_folder(folders: dict[str, FolderRole], url: ImapUrl) -> str:
 
 
 def _read_folders(
-    client: IMAPClient, account: str, folders: dict[str, FolderRole], top: FolderRole, wanted: Wanted
+    client: IMAPClient,
+    account: str,
+    folders: dict[str, FolderRole],
+    keys: Sequence[object],
+    top: FolderRole,
+    wanted: Wanted,
 ) -> Iterator[Found]:
     """A folder that the server refuses is skipped, unless no other gives any mail."""
     refusals, found = [], None
     for name, own_role in folders.items():
         try:
             if wanted(role := max(own_role, top)):
-                for found in _read_folder(client, name, f"{account}/{quote(name)}", role):
+                for found in _read_folder(client, name, f"{account}/{quote(name)}", role, keys):
                     yield found
         except IMAPClientAbortError:  # The connection is lost.
             raise
@@ -181,10 +187,12 @@ def _read_folders(
         log.warning("Skipped what could not be read in the %s", refusal)
 
 
-def _read_folder(client: IMAPClient, name: str, url: str, role: FolderRole) -> Iterator[Found]:
+def _read_folder(
+    client: IMAPClient, name: str, url: str, role: FolderRole, keys: Sequence[object]
+) -> Iterator[Found]:
     # RFC 3501 sections 6.3.2 and 6.4.5: EXAMINE and PEEK leave \Seen and \Recent as they are.
     count = client.select_folder(name, readonly=True)[b"EXISTS"]
-    for batch in _batches(client, _uids(client, count)):
+    for batch in _batches(client, _uids(client, count, keys)):
         fetched = client.fetch(batch, ["FLAGS", "INTERNALDATE", f"BODY.PEEK[]<0.{MAX_MESSAGE_BYTES}>"])
         for uid in batch:
             items = fetched.get(uid, {})
@@ -196,11 +204,11 @@ def _read_folder(client: IMAPClient, name: str, url: str, role: FolderRole) -> I
             yield mail, FolderRole.DELETED if is_deleted else role
 
 
-def _uids(client: IMAPClient, count: int) -> list[int]:
+def _uids(client: IMAPClient, count: int, keys: Sequence[object]) -> list[int]:
     # From the end, since an expunge moves later messages down: one may be seen twice, but none is missed.
     uids = set()
     for last in range(count, 0, -SEARCH_MESSAGES):
-        uids.update(client.search(f"{max(last - SEARCH_MESSAGES + 1, 1)}:{last}"))
+        uids.update(client.search([f"{max(last - SEARCH_MESSAGES + 1, 1)}:{last}", *keys]))
     return sorted(uids)
 
 

@@ -3,8 +3,10 @@
 import logging
 import os
 import re
+import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from spamguard.mailboxes.formats import NotMailError, read_file
@@ -59,6 +61,23 @@ def read_tree(top: str, top_role: FolderRole, wanted: Wanted) -> Iterator[Found]
         else:
             yield from _read_files(prefix, files, role, wanted)
         pending += [(prefix + name, role_on_disk(name, role)) for name in sorted(folders, reverse=True)]
+
+
+def read_changed(path: Path, parent: FolderRole, since: float) -> Iterator[Found]:
+    """The mail in the files that were written since then. One that is on the move may be missed."""
+    with suppress(FileNotFoundError, NotMailError):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode) and not (
+            path.name == "tmp" and _is_maildir_part(path.parent / "cur")
+        ):
+            files, folders = _list(str(path))
+            # Links may lead in a circle.
+            for name in (*files, *(name for name in folders if not (path / name).is_symlink())):
+                yield from read_changed(path / name, role_on_disk(path.name, parent), since)
+        elif stat.S_ISREG(status.st_mode) and status.st_mtime >= since:
+            found, is_mbox = read_file(str(path), is_one_message=_is_maildir_part(path.parent))
+            role = role_on_disk(path.name, parent) if is_mbox else parent
+            yield from ((mail, max(marked, role)) for mail, marked in found)
 
 
 def _list(directory: str) -> tuple[list[str], set[str]]:

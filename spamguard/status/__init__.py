@@ -1,6 +1,6 @@
 """The state of each part of a site, and what to do where something is wrong.
 
-`spamguard status` prints it, and the console's overview shows it.
+`spamguard status` prints it, and the console's overview shows it. `chain` is for `spamguard selftest`.
 """
 
 from collections.abc import Callable, Iterator

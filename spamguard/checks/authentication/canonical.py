@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from stringzilla import contains, count, find
+import numpy as np
+from stringzilla import count, find
 
 from spamguard.checks.authentication.results import domain_name
 from spamguard.message.headers import without_comments
@@ -113,12 +114,7 @@ def canonical_fields(fields: Iterable[Field], is_relaxed: bool) -> bytes:
 
 
 def _unfolded(value: bytes) -> bytes:
-    return _single_spaced(value.replace(b"\r\n", b"")).strip(b" ")
-
-
-def _single_spaced(text: bytes) -> bytes:
-    text = text.replace(b"\t", b" ")
-    return _SPACES.sub(b" ", text) if contains(text, b"  ") else text
+    return _SPACES.sub(b" ", value.replace(b"\r\n", b"").replace(b"\t", b" ")).strip(b" ")
 
 
 class Digest(NamedTuple):
@@ -148,9 +144,7 @@ class CanonicalBody:
         is_empty = True
         for piece in self._pieces():
             if is_relaxed:
-                piece = _single_spaced(piece).removesuffix(b" ")
-                if contains(piece, b" \r\n"):
-                    piece = piece.replace(b" \r\n", b"\r\n")
+                piece = _relaxed(piece)
             if end := _end_of_text(piece):
                 yield b"\r\n" * held_line_ends + piece[:end]
                 held_line_ends, is_empty = 0, False
@@ -166,6 +160,16 @@ class CanonicalBody:
             end = last.end() if last else len(self._raw)
             yield _with_crlf(self._raw[start:end])
             start = end
+
+
+def _relaxed(piece: bytes) -> bytes:
+    """Without each space that another follows, or a line's end. HTML has too many for a pattern."""
+    text = np.frombuffer(piece.replace(b"\t", b" ") + b"\r\n", np.uint8)
+    not_space = text != ord(" ")
+    is_kept = (text[1:-1] != ord("\r")) | (text[2:] != ord("\n"))
+    is_kept &= not_space[1:-1]
+    is_kept |= not_space[:-2]
+    return text[:-2][is_kept].tobytes()
 
 
 def _end_of_text(piece: bytes) -> int:

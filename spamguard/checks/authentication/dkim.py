@@ -30,7 +30,7 @@ _FORMS = {
     for header in (b"simple", b"relaxed")
     for body in (b"", b"/simple", b"/relaxed")
 }
-_B_VALUE = re.compile(rb"((?:\A|;)\s*+b\s*+=)[^;]*")
+_B_VALUE = re.compile(rb"(;\s*+b\s*+=)[^;]*")
 
 _T = TypeVar("_T")
 
@@ -115,7 +115,8 @@ class Signature:
     def covers(self, fields: list[Field]) -> bool:
         """Whether it was made over these fields and itself (section 3.7)."""
         name, value = self.field
-        unsigned = (name, _B_VALUE.sub(_tag_alone, value.removesuffix(b"\r\n"), count=1) + b"\r\n")
+        kept = _B_VALUE.split(b";" + value.removesuffix(b"\r\n"), maxsplit=1)
+        unsigned = (name, b"".join(kept)[1:] + b"\r\n")
         return self.key.has_signed(canonical_fields([*fields, unsigned], self._form[0]), self._value)
 
     def result_for(self, header: Header, body: CanonicalBody) -> str:
@@ -129,10 +130,6 @@ class Signature:
         if self._length is not None and self._length < digest.length:
             return "policy"  # Anybody may have written the rest (section 8.2).
         return "pass" if digest.value == self._body_hash else "fail"
-
-
-def _tag_alone(match: re.Match[bytes]) -> bytes:
-    return match[1]
 
 
 def _number(value: bytes) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
+from msgspec import Struct
 from stringzilla import contains
 
 from spamguard.checks.phishing import known
@@ -30,7 +31,7 @@ _PREFIX = re.compile(r"(?:\[[^]]*\] *)?\w{1,4} ?[:：]")  # "Re:", in any langua
 _QUOTATION = re.compile(r"\n[ \t]*+(?:>|From: |-{2,9} ?(?:Original|Forwarded))")
 
 
-class Mailbox(NamedTuple):
+class Mailbox(Struct, frozen=True, gc=False):
     name: str
     address: str  # In lower case.
     domain: str

@@ -32,7 +32,8 @@ AGAINST_SENDER = {
 _OPENING, _CLOSING = 3000, 2000  # Characters. A firm names itself at the top or in its footer.
 _GREETING = 600
 _OLD_SUFFIXES = frozenset("com net org edu gov mil int arpa example test invalid local lan internal".split())
-_NOT_IN_NAMES = bytes(set(range(256)) - set((string.ascii_lowercase + string.digits).encode()))
+_NOT_IN_NAMES = bytes(set(range(256)) - set((string.ascii_letters + string.digits).encode()))
+_LOWER_CASE = bytes(range(256)).lower()
 _NAME_WORD = re.compile(r"[a-z0-9]{3,}")
 _LETTERS_WITH_DIGITS = re.compile(r"[a-z]\d|\d[a-z]")
 _THREE_DIGITS = re.compile(r"\d\D*+\d\D*+\d")
@@ -103,4 +104,4 @@ def _is_in_text(label: str, text: str) -> bool:
 
 def _squeezed(text: str) -> bytes:
     """Only its letters and digits, as a domain would spell them."""
-    return text.encode().lower().translate(None, _NOT_IN_NAMES)
+    return text.encode().translate(_LOWER_CASE, _NOT_IN_NAMES)

@@ -5,8 +5,10 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from spamguard import reports
+from spamguard.checks.authentication.canonical import Header
 from spamguard.checks.authentication.results import MethodResult, Results
 from spamguard.checks.check import Judgement, Scan
 from spamguard.checks.reputation import ReputationCheck, authenticated_author, has_good_record, store
@@ -40,7 +42,7 @@ PASS = dmarc()
 
 
 def scan_of(raw, results, *snapshots):
-    stored = Snapshots(*snapshots)
+    stored, results = Snapshots(*snapshots), results and replace(results, author=Header(raw).author() or "")
     return Scan(envelope=Envelope(), stored=stored, message=parse(raw, ""), raw=raw, authentication=results)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.programs.spamguard import HAM, SPAM
 
 MAIL = [path.read_bytes() for folder in (HAM, SPAM) for path in sorted(folder.iterdir())]
+ODD_TEXT = "\ufeff|\u00ad|\u2028|İ|ß|K|。|²|٣| #|#|=| |\t".encode()
 
 
 class Target(NamedTuple):

@@ -14,7 +14,7 @@ MAX_SECONDS = 5  # For one input.
 
 os.environ["SPAMGUARD_OFFLINE"] = "1"
 with atheris.instrument_imports(include=["spamguard"]):
-    from tests.fuzz import TARGETS, authentication, containers, files, messages, servers  # noqa: F401
+    from tests.fuzz import TARGETS, authentication, containers, files, importing, messages, servers, typed  # noqa: F401
 
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     parser.add_argument("target", choices=TARGETS)

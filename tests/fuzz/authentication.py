@@ -1,21 +1,27 @@
 """DNS replies, and the fields and records that authentication reads."""
 
 import asyncio
+import ipaddress
 import re
+from base64 import b64encode
 from contextlib import suppress
 from hashlib import sha256
 
 import dns.message
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from dkim.canonicalization import Relaxed, Simple
+from dkim.util import InvalidTagValueList, parse_tag_value
 
 from spamguard.checks.authentication.canonical import CanonicalBody
+from spamguard.checks.authentication.keys import MIN_RSA_BITS, read_key, read_tags
 from spamguard.checks.authentication.results import MAX_VALUE_LENGTH, Results, reported_by
 from spamguard.checks.authentication.settings import AuthenticationSettings
 from spamguard.checks.authentication.verify import verify
 from spamguard.dns import TemporaryError, wire
 from spamguard.envelope import Envelope
 from spamguard.message.edit import claims
-from spamguard.pipeline.client import at_border
+from spamguard.pipeline.client import at_border, read_hop
 from tests.fuzz import target
 
 _RECORDS = {"TXT": '"a" "b"', "MX": "1 mx.a.", "A": "192.0.2.1", "AAAA": "::1", "PTR": "b.a."}
@@ -113,3 +119,52 @@ def verification(data):
     )
     assert not found.is_excused and all(signature.result != "pass" for signature in found.dkim)
     assert re.fullmatch("[ -~]+", found.header_value("mx.example"))
+
+
+@target([b"v=1; a=rsa-sha256;\r\n\td=a.example; h=from : to; b=AA\r\n AA==;"], b";|=| |\t|a=|1")
+def dkim_tags(data):
+    """White space changes nothing, and where dkimpy reads the list too, it finds the same tags."""
+    tags = read_tags(data)
+    assert read_tags(b" ;\r\n\t".join(b" = ".join(tag) for tag in tags.items())) == tags
+    with suppress(InvalidTagValueList):
+        if tags and not re.search(rb"[\v\f]", data):
+            theirs = parse_tag_value(data).items()
+            assert tags == {b"".join(name.split()): b"".join(value.split()) for name, value in theirs}
+
+
+def _key_record(modulus_bits):
+    public = RSAPublicNumbers(65537, 2**modulus_bits - 1).public_key()
+    return b"\0" + public.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+
+
+@target(
+    [
+        _key_record(512),
+        _key_record(1024),
+        b"v=DKIM1; k=ed25519; h=sha256; s=email; t=y:s; p=" + b"B" * 42 + b"A=",
+    ],
+    b";|=|:|k=rsa;|p=;|\x30\x82|\x02\x01\x01|\xff",
+)
+def dkim_key(data):
+    """After a NUL comes a key before its base64. None that we accept is weak, or takes any signature."""
+    tags, is_raw, public = data.partition(b"\0")
+    key = read_key((tags + b"p=" + b64encode(public) if is_raw else tags).decode(errors="replace"))
+    if key and key.is_acceptable:
+        assert getattr(key.public, "key_size", MIN_RSA_BITS) >= MIN_RSA_BITS
+        assert not any(key.has_signed(b"text", value) for value in (b"", b"\1" * 64, b"\1" * 600))
+
+
+@target(
+    [
+        b" from a.example (a.example [192.0.2.1])\n\t(Authenticated sender: ann)\n\tby mx with ESMTPSA",
+        b" from [2001:db8::1] (port=1 helo=[192.0.2.2])\n\tby mx with esmtps (Exim 4.96)",
+    ],
+    b"(|)|[|]|IPv6:|::ffff:|helo=| with ESMTPA| by |from |[10.0.0.1]|=?utf-8?q?a?=",
+)
+def received_field(data):
+    """It names a real address or none. No client's greeting passes for its address, or for a login."""
+    if address := read_hop(data).address:
+        assert str(ipaddress.ip_address(address)) == address
+    if greeting := re.sub(rb"[^!-~]|[()]", b"?", data[:255]):  # Postfix replaces at least these.
+        hop = read_hop(b" from %b (unknown [192.0.2.7])\n\tby mx (Postfix) with ESMTP id A1" % greeting)
+        assert (hop.address, hop.protocol, hop.login) == ("192.0.2.7", "ESMTP", "")

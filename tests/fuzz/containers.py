@@ -1,6 +1,7 @@
 """The readers of containers."""
 
 import contextlib
+import lzma
 import signal
 import struct
 from pkgutil import resolve_name
@@ -8,7 +9,7 @@ from pkgutil import resolve_name
 import msgspec
 
 from benchmarks.documents import CONTAINERS, qr_code, winmail
-from spamguard.containers import MAX_TEXT_CHARACTERS, enclosed
+from spamguard.containers import MAX_TEXT_CHARACTERS, archives, disks, enclosed
 from spamguard.containers.kinds import Kind, kind_of
 from spamguard.containers.opening import MAX_FILE_SECONDS
 from spamguard.message.files import SNIFFED_BYTES
@@ -73,3 +74,33 @@ def attached_container(data):
     message = opened("file", data)
     assert Unread.BUSY not in message.unread
     assert unpacked(packed(message)).text == message.text
+
+
+_ISO_RECORD = b"\x28\0\1\0\0\0\0\0\0\1".ljust(32, b"\0") + b"\7A.EXE;1"
+_UDF_RECORD = b"\1\1\2\0\0\0" + bytes(10) + b"\1\0\0\6".ljust(22, b"\0") + b"\x08a.exe"
+_NTFS_RECORD = b"FILE0\0" + b"\x30\0\0\0".ljust(20, b"\0") + b"\x18\0" + bytes(66) + b"\3\0a\0.\0b\0"
+
+
+@target(
+    [_ISO_RECORD, _UDF_RECORD, _NTFS_RECORD, b"INVOICE EXE\x20".ljust(32, b"\0")], b"\0\0\0\0|\xff|\x10|MZ"
+)
+def disk_directory(data):
+    """Sectors of each kind of disk, whose signature lies beyond any input. Our own reader never raises."""
+    for start in (bytes(0x8001) + b"CD001".ljust(0x7FF, b"\0"), bytes(510) + b"\x55\xaa"):
+        members = disks.contents(start + data, "").members
+        assert len(set(members)) == len(members)
+        msgspec.msgpack.encode(members)
+
+
+@target([_NAMES], b"\x11|\0\0|\x80|\xc0|\xf0|\0\xd8")
+def seven_zip_header(data):
+    """It lists the same names whether it is packed or not."""
+    header = b"\1" + data
+    packed = lzma.compress(header, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 2**16}])
+    place = b"\x17\x06\0\1\x09\xc0" + struct.pack("<H", len(packed)) + b"\0\7\x0b\1\0\1\x21\x21\1\0"
+
+    def listed(before, last):
+        start = b"7z\xbc\xaf\x27\x1c" + struct.pack("<6xQQ4x", len(before), len(last))
+        return archives.seven_zip(start + before + last, "").members
+
+    assert listed(packed, place) == listed(b"", header)

@@ -13,7 +13,7 @@ from spamguard.cli.terminal import read_lines, read_list
 from spamguard.errors import UserError
 from spamguard.mailboxes.formats import read_copy, read_emlx
 from spamguard.settings import Settings
-from tests.fuzz import target
+from tests.fuzz import ODD_TEXT, target
 
 _SEPARATOR = b"From a@b Thu Jan  1 00:00:00 2026\n"
 
@@ -61,16 +61,13 @@ def _survives_export(data, read_file, spell):
     assert read("\n".join(map(spell, items)).encode()) == items
 
 
-_ODD = "\ufeff|\u00ad|\u2028|İ|ß|K|。|²|٣| #|#|=| |\t".encode()
-
-
 @target(
     [
         b"ann+a@example.com user=bob@example.com expires=2030-01-31 # A note",
         b"*.example\n192.0.2.0/24 expires=30d\n::ffff:192.0.2.1",
         "https://例子.example:8080/a%20b?c domain=example.com".encode(),
     ],
-    _ODD + b"|link:|mailto:|%|%25|%2e|/..|*|@|<|>|[|]|.|T23:59+23:59|xn--",
+    ODD_TEXT + b"|link:|mailto:|%|%25|%2e|/..|*|@|<|>|[|]|.|T23:59+23:59|xn--",
 )
 def list_file(data):
     """It is refused in one line, or what is read is the same after an export and an import."""
@@ -78,7 +75,7 @@ def list_file(data):
     _survives_export(data, lambda path: read_list(path, reader), lambda item: format_line(item, True))
 
 
-@target([b'cheap pills = 2  # A note\n"#1 offer"\t-1.5', "发票＝３".encode()], _ODD + b'|"|nan|1e3|,|;')
+@target([b'cheap pills = 2  # A note\n"#1 offer"\t-1.5', "发票＝３".encode()], ODD_TEXT + b'|"|nan|1e3|,|;')
 def keyword_file(data):
     """The same, to the six digits with which points are written."""
 

@@ -9,6 +9,7 @@ import zipfile
 from base64 import encodebytes
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
@@ -21,15 +22,18 @@ from spamguard.images import images_in
 from spamguard.message.edit import mbox_line_as_field, split_separator
 from spamguard.message.files import zip_names
 from spamguard.message.found_links import MAX_LINKS
+from spamguard.message.links import hosts_of, shortened_link
 from spamguard.message.parse import MAX_TEXT_CHARACTERS, parse
 from spamguard.message.record import Message
+from spamguard.message.redirects import destination, unwrapped
+from spamguard.message.styles import read_sheet, read_style
 from spamguard.outcome import verdict_headers
 from spamguard.pipeline import Pipeline
 from spamguard.servers.pipe import mark_stored
 from spamguard.settings import MarkSettings
 from spamguard.site import load_settings
 from spamguard.verdict import Action, Summary, Verdict
-from tests.fuzz import MAIL, target
+from tests.fuzz import MAIL, ODD_TEXT, target
 from tests.programs import spamguard
 from tests.support.message.samples import entity, multipart
 from tests.support.policy.marking import edits
@@ -188,3 +192,46 @@ def zip_listing(data):
     except Exception:
         return
     assert set(filter(str.isascii, listed)) <= set(names)
+
+
+@target(
+    [
+        b"https://a.safelinks.protection.outlook.com/?url=https%3A%2F%2Fb.example%2F&data=1",
+        b"https://urldefense.com/v3/__https://b.example/*a**A__;IyMj!!a$",
+        b"https://urldefense.proofpoint.com/v2/url?u=https-3A__b.example_a&d=1",
+        b"https://www.google.com/amp/s/b.example/a https://b-example.translate.goog/a",
+        b"http://a.example/c/aHR0cHM6Ly9iLmV4YW1wbGU/*https://www.google.de/url?q=b.example",
+    ],
+    ODD_TEXT + b"|http://|%25|%2F|%ed%a0%80|?u=|&|#|*|**|@|\\|//|www.|aHR0c|--|[",
+)
+def wrapped_link(data):
+    """Only a gateway's wrapper is dropped, and any link that a gateway wraps is found again."""
+    link = data.decode(errors="replace")
+    found, _ = unwrapped([link])
+    msgspec.json.encode([found, destination(link)])
+    assert link in found or any(hosts_of([shortened_link(link)]))
+    own = "https://a.example/" + link[:1000]
+    assert unwrapped([own])[0][0] == own
+    wrapper = "https://a.safelinks.protection.outlook.com/?url=" + quote(own, safe="")
+    assert own in unwrapped([wrapper])[0]
+
+
+@target(
+    [
+        b"color:#fff;background:rgb(100%,99%,98%);font:0/0 a;height:2px;overflow:hidden;opacity:0!important",
+        b"position:absolute;left:-999em;clip:rect(0,0,0,0);color:hsl(120deg 5% 99%);d\\69splay:/**/none",
+        b"@media screen{.a,td#b>p[c=d]{display:none}}@media print{.a{font-size:1%}} p .b+i{display:none}",
+    ],
+    ODD_TEXT + b'|{|}|;|:|,|/*|*/|\\|[|]|"|>|+|.|#|-|%|999999999|e9|rgba(|max-height:|display:none|color:',
+)
+def css(data):
+    """Colours are colours, and a style sheet does not hide text that it has no selector for."""
+    text = data.decode(errors="replace")
+    style = read_style(text)
+    for colour in filter(None, (style.colour, style.background)):
+        assert len(colour) == 3 and all(0 <= share <= 255 for share in colour)
+    assert style.room is None or style.room >= 0
+    assert all(one.may_hide for one in read_sheet(text).hiding.values())
+    page = f"<style>{text.replace('<', '')}</style><div><p class=a id=b>some</p></div>words"
+    if not re.search("body|html", text, re.IGNORECASE):
+        assert "words" in parse(entity(page, "text/html; charset=utf-8")).text

@@ -1,12 +1,16 @@
-"""The codecs of the relay, the milter and spamd."""
+"""The codecs of the relay, the milter and spamd, and clamd's replies."""
 
 import asyncio
 import ipaddress
 import re
+import socket
 import struct
 import zlib
 from contextlib import suppress
+from unittest.mock import patch
 
+from spamguard.checks.virus import Clamd
+from spamguard.errors import UserError
 from spamguard.pipeline import Pipeline
 from spamguard.servers import Service
 from spamguard.servers.milter.codec import EndOfMessage, MilterCodec
@@ -188,3 +192,27 @@ def _request(chunks):
 def spamd(data):
     """The same request or the same refusal, however it is cut, and never a message over the limit."""
     assert len(getattr(agreed(_request, data), "message", b"")) <= MAX_BYTES
+
+
+def _clamd_says(chunks):
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)  # It keeps the cuts.
+    with theirs, patch.object(Clamd, "_connect", return_value=ours):
+        for chunk in filter(None, chunks):
+            theirs.send(chunk)
+        theirs.shutdown(socket.SHUT_WR)
+        try:
+            return Clamd("/absent", 60).virus_in(b"text")
+        except UserError as error:
+            assert str(error).isprintable()
+            return None
+
+
+@target(
+    [b"stream: OK\0", b"stream: Win.Test-1(a:2) FOUND\0", b"INSTREAM size limit exceeded. ERROR\0"],
+    b"stream: |OK| FOUND| ERROR|\xff|%s",
+)
+def clamd_reply(data):
+    """Only a whole OK lets mail through, and a virus's name is fit for an SMTP reply."""
+    name = agreed(_clamd_says, data[:150])
+    assert (name == "") == data.startswith(b"stream: OK\0")
+    assert re.fullmatch(r"[!-$&-~]{0,100}", name or "")

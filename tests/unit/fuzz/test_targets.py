@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.fuzz import TARGETS, authentication, containers, files, messages, servers  # noqa: F401
+from tests.fuzz import TARGETS, authentication, containers, files, importing, messages, servers, typed  # noqa: F401
 
 MUTANTS = 60
 FINDINGS = [

@@ -175,6 +175,8 @@ def _story(entry: HistoryEntry, recipient: Recipient) -> Iterator[str]:
 
 
 def _facts(entry: HistoryEntry) -> Iterator[str]:
+    if entry.is_arrival:
+        yield f"outcome on arrival: {entry.outcome}"
     for facts in (
         {"From": entry.author, "Message-ID": entry.message_id},
         {"door": entry.server, "client": entry.client, "login": entry.login, "queue id": entry.queue_id}

@@ -5,7 +5,7 @@ from spamguard.console.language import Language, finding_title, phrase
 from spamguard.history.entries import ADVISERS, HistoryEntry, Recipient, State
 from spamguard.history.totals import COUNTED_AS
 from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
-from spamguard.verdict import CLEARLY_UNDER, Action, Finding
+from spamguard.verdict import CLEARLY_UNDER, GTUBE, VIRUS, WANTED, Action, Finding
 
 NAMES = {
     State.DELIVERED: phrase("Delivered"),
@@ -55,12 +55,14 @@ _CAUSES = {
     "BLOCKED_LINK": phrase("one of its links is on a block list"),
     "RULE_": phrase("a rule says so"),
     "ATTACHMENT_": phrase("it has an attachment that is not allowed"),
-    "VIRUS": phrase("it contains a virus"),
-    "WANTED": phrase("it is like mail that was rated as wanted"),
+    VIRUS: phrase("it contains a virus"),
+    WANTED: phrase("it is like mail that was rated as wanted"),
     "UNWANTED": phrase("it is like mail that was rated as unwanted"),
     "GREYLISTED": phrase("the sender is new, and is greylisted"),
     "RATE_LIMITED": phrase("the sender is over a rate limit"),
     "LOGIN_STOPPED": phrase("the sender's login is stopped"),
+    GTUBE: phrase("it holds the GTUBE test string"),
+    "DMARC_": phrase("it fails DMARC, so its sender is probably forged"),
     "FROM_QUARANTINE": phrase("it was sent from the quarantine"),
     SHARED_COPY: phrase("all recipients had to share one copy"),
     OUTGOING_SPAM.name: phrase("outgoing mail is not tagged, though this looks like spam"),
@@ -115,16 +117,14 @@ class Wording:
             return say(known[0]) if known else say("it has the finding “{title}”", title=title)
         score, line = to.score or 0.0, to.threshold or 0.0
         if to.action in _DONE:
-            verdict = to.action
-            if verdict is Action.TAG or to.withheld_from is None:
-                verdict = Action.TAG
-            else:
-                line = to.withheld_from
+            reached = line if to.action is Action.TAG else to.withheld_from
+            if reached is None:  # An old entry does not have it.
+                return say("it looks like spam ({score:z.1f})", score=score)
             return say(
                 "it looks like spam ({score:z.1f}; mail is {verdict} from {line:g})",
                 score=score,
-                verdict=say(_DONE[verdict]),
-                line=line,
+                verdict=say(_DONE[to.action]),
+                line=reached,
             )
         if to.unscanned and not to.score:
             return say("it could not be scanned")

@@ -40,6 +40,10 @@ USUAL_STATES: dict[Action | None, State] = {
 }
 ADVISERS = ("spamd", "pipe")
 
+# By the action of a delivery, which is only ever marked or not.
+_PASSED_ON = dict.fromkeys(Action, State.TAGGED) | {Action.ACCEPT: State.DELIVERED}
+_ADVISED = dict.fromkeys(Action, State.ADVISED_SPAM) | {Action.ACCEPT: State.ADVISED_GOOD}
+
 # By the first word of a result, as the log has it. In later news that follows the copy's id.
 _NOT_TAKEN = {"rejected": State.REJECTED, "deferred": State.DEFERRED, "refused": State.REFUSED}
 _NEWS = {
@@ -103,7 +107,9 @@ class HistoryEntry(Struct, array_like=True, gc=False):
         return self.server not in LATER_NEWS
 
     def timeline(self, to: Recipient) -> tuple[Event, ...]:
-        return to.events or (Event(self.at, to.state, self.outcome.partition(": ")[2]),)
+        # A refusal is for all recipients. Any other reply may be about another's copy.
+        reply = self.outcome.partition(": ")[2] if to.state in _NOT_TAKEN.values() else ""
+        return to.events or (Event(self.at, to.state, reply),)
 
 
 _decode = msgspec.msgpack.Decoder(HistoryEntry).decode
@@ -169,10 +175,12 @@ def _note_states(entry: HistoryEntry, outcome: Outcome) -> None:
     if outcome.quarantine_id:
         for to in recipients:
             to.state, to.copy_id = State.HELD, outcome.quarantine_id
+    passed = _ADVISED if entry.server in ADVISERS else _PASSED_ON
     for delivery in outcome.deliveries:
-        entry.is_shadow, state = delivery.is_shadow, _passed(entry, delivery.action is Action.ACCEPT)
+        entry.is_shadow = delivery.is_shadow
         for place in delivery.places:
-            recipients[place].state, recipients[place].copy_id = state, ""
+            to = recipients[place]
+            to.state, to.copy_id = passed[delivery.action], ""
     for place, name, reply in outcome.spooled:
         to = recipients[place]
         to.state, to.copy_id = State.UNDELIVERABLE if reply and reply.permanent else State.WAITING, name
@@ -197,16 +205,11 @@ def _infer_states(entry: HistoryEntry) -> None:
             to.state = _NOT_TAKEN[word]
         elif word == "quarantined" or (held and to.action is Action.QUARANTINE):
             to.state, to.copy_id = State.HELD, held[1] if held else ""
-        elif entry.server == "milter":
-            to.state = _passed(entry, word == "accepted")
+        elif entry.server in ADVISERS:
+            to.state = State.ADVISED_SPAM if to.is_spam else State.ADVISED_GOOD
         else:
-            to.state = _passed(entry, not to.is_spam if entry.server in ADVISERS else to.action != Action.TAG)
-
-
-def _passed(entry: HistoryEntry, is_good: bool) -> State:
-    if entry.server in ADVISERS:
-        return State.ADVISED_GOOD if is_good else State.ADVISED_SPAM
-    return State.DELIVERED if is_good else State.TAGGED
+            is_tagged = word == "tagged" if entry.server == "milter" else to.action is Action.TAG
+            to.state = State.TAGGED if is_tagged else State.DELIVERED
 
 
 def _first_word(text: str) -> str:

@@ -13,7 +13,8 @@ import msgspec
 
 from spamguard.db.connection import Connection
 from spamguard.history import spans
-from spamguard.history.entries import USUAL_STATES, HistoryEntry
+from spamguard.history.entries import USUAL_STATES, HistoryEntry, State
+from spamguard.outcome import LATER_NEWS
 
 MAX_FIELD_CHARACTERS = 998  # The longest line of a header (RFC 5322 section 2.1.1).
 MAX_LISTED = 1000  # Recipients of a message, and findings or events of a recipient.
@@ -21,6 +22,10 @@ MAX_LISTED = 1000  # Recipients of a message, and findings or events of a recipi
 COLUMNS = ("at", "recipients", "senders", "subject", "queue_ids", "message_id", "entry")
 NEWS_WORD = " news= "  # Among the queue ids of a row that is no arrival.
 
+_LINE_ENDS = {
+    action: {state: f"{action}\n" if state is usual else f"{state}={action}\n" for state in State}
+    for action, usual in USUAL_STATES.items()
+}
 _LINK = re.compile(r"://\S+")
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -50,14 +55,11 @@ def row_of(entry: HistoryEntry, users: Iterable[str], other_ids: str = "") -> tu
         packed = _encode(entry)
     recipients, said = "\n", entry.outcome
     for user, to in zip(users, entry.recipients, strict=False):
-        spelling = "" if to.address == user else f"{to.address} "
-        state = "" if to.state is USUAL_STATES[to.action] else f"{to.state!s}="
-        recipients += (
-            f"{user[:MAX_FIELD_CHARACTERS]}\t{spelling}{state}{to.action!s}".replace("\n", " ") + "\n"
-        )
+        names = f"{user}\t" if to.address == user else f"{user[:MAX_FIELD_CHARACTERS]}\t{to.address} "
+        recipients += names.replace("\n", " ") + _LINE_ENDS[to.action][to.state]
         if to.copy_id:
             said += " ".join(["", to.copy_id, *(event.reply for event in to.events)])
-    news = " " if entry.is_arrival else NEWS_WORD
+    news = NEWS_WORD if entry.server in LATER_NEWS else " "
     return (
         entry.at,
         key(recipients),
@@ -71,9 +73,11 @@ def row_of(entry: HistoryEntry, users: Iterable[str], other_ids: str = "") -> tu
 
 
 def senders_key(entry: HistoryEntry) -> bytearray:
-    address = _address_in(entry.author)
-    name = entry.author.replace(f"<{address}>", "").replace("\n", " ").strip(' "')
-    return key(f"\n{name}\t\n{entry.sender or '<>'}\n{address}\n")
+    """From is `Name <address>` or `address (Name)`. A name that looks like an address stays a name."""
+    name, _, rest = entry.author.rpartition("<")
+    address, _, comment = rest.partition(">")[0].partition("(")
+    name = (name or comment).replace("\n", " ").strip(' ")')
+    return key(f"\n{name}\t\n{entry.sender or '<>'}\n{address.strip()}\n")
 
 
 def users_in(recipient_keys: bytes, entry: HistoryEntry) -> list[str]:
@@ -106,11 +110,6 @@ def _login_in(connection: Connection, row_id: int, entry: HistoryEntry) -> str:
         return ""
     (ids,) = connection.execute("SELECT queue_ids FROM history WHERE id = ?", (row_id,)).fetchone()
     return "".join(f"{word} " for word in ids.decode().split(" ") if word.startswith(login_word("")))
-
-
-def _address_in(author: str) -> str:
-    """Of `Name <address>` or `address (Name)`. A name that looks like an address is passed over."""
-    return author.rpartition("<")[2].partition(">")[0].partition("(")[0].strip()
 
 
 def _made_fit(entry: HistoryEntry) -> HistoryEntry:

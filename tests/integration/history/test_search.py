@@ -126,7 +126,7 @@ def test_any_text_is_kept_in_bounds_and_shown_inert(any_home, piece, times):
     (entry,) = found("--subject", "END", "--limit", 1)
     assert len(entry["outcome"]) == min(len(text), MAX_FIELD_CHARACTERS)
     table = run("history", "--limit", 1).split("\n")
-    assert len(table) <= 10
+    assert len(table) <= 11
     assert all(line.isprintable() for line in table)
 
 

@@ -143,6 +143,12 @@ class Judgement:
                 most = max(self.policy.strictest.strictness, self.policy.most_demanded.strictness)
                 self.is_settled = action is Action.ACCEPT or action.strictness >= most
 
+    def withdraw(self, name: str) -> None:
+        """A finding that is about to be stated anew. What it has demanded stands."""
+        for place in reversed([at for at, finding in enumerate(self.findings) if finding.name == name]):
+            self.score -= self.findings.pop(place).points
+            del self.tiers[place]
+
 
 Found = Sequence[Sequence[Finding]]
 Pending: TypeAlias = Found | Awaitable[Found]

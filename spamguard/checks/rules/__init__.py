@@ -6,7 +6,7 @@ Most are judged early, so that an action saves the other checks' work. Those tha
 from collections.abc import Iterable, Mapping, Sequence
 
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
-from spamguard.checks.rules.matching import Matcher, Rulebook, Words
+from spamguard.checks.rules.matching import Matcher, Rulebook, Words, pattern_hits
 from spamguard.checks.rules.settings import MAX_RULE_POINTS, RULES, Rule, in_order
 from spamguard.checks.rules.terms import FINDINGS
 from spamguard.classifier.model import Model
@@ -16,7 +16,9 @@ from spamguard.settings.owners import SITE, by_owner, demands_of
 from spamguard.verdict import Action, Finding
 
 MAX_NAMED_RULES = 10  # In a finding's reason, which the history keeps.
-RULE_POINTS = "RULE_POINTS"
+RULE_POINTS, RULES_CUT_SHORT = "RULE_POINTS", "RULES_CUT_SHORT"
+
+_CUT_SHORT = Finding(RULES_CUT_SHORT, 0.0, "its text was too costly to search for all patterns")
 
 
 class _Rules(Check):
@@ -48,9 +50,9 @@ class _Rules(Check):
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Found:
         owners = {owner for one in judgements for owner in one.policy.owners if owner in self._by_owner}
         books = {owner: self._rulebook(owner) for owner in owners}
-        words = self._words.hits({field for book in books.values() for field in book.word_fields}, scan)
-        hits = {owner: words | book.pattern_hits(scan) for owner, book in books.items()}
-        if not any(book.may_match(hits[owner]) for owner, book in books.items()):
+        hits, is_cut_short = pattern_hits(books.values(), scan)
+        hits |= self._words.hits({field for book in books.values() for field in book.word_fields}, scan)
+        if not any(book.may_match(hits) for book in books.values()):
             return ()
         matches: dict[str, list[str]] = {}
         found, windows = [], self.settings.window
@@ -59,9 +61,15 @@ class _Rules(Check):
             findings = judgement.findings
             for owner in own:
                 if self.tests_findings or owner not in matches:
-                    matches[owner] = Matcher(books[owner], scan, hits[owner], windows, findings).matches()
+                    matches[owner] = Matcher(books[owner], scan, hits, windows, findings).matches()
             names = [name for owner in own for name in matches[owner]]
-            found.append([*self._points(names, judgement), *self._demand(names, judgement)] if names else [])
+            new = [*self._points(names, judgement), *self._demand(names, judgement)] if names else []
+            new += [_CUT_SHORT] if is_cut_short and own else []
+            for finding in (
+                new if self.tests_findings else ()
+            ):  # In place of the early rules', so it stands once.
+                judgement.withdraw(finding.name)
+            found.append(new)
         return found if any(found) else ()
 
     def _rulebook(self, owner: str) -> Rulebook:
@@ -70,13 +78,15 @@ class _Rules(Check):
         return self._rulebooks[owner]
 
     def _points(self, names: list[str], judgement: Judgement) -> list[Finding]:
+        """With those of the early rules, if these are the late ones."""
         scoring = [(name, points) for name in names if (points := self._rules[name].points) is not None]
         if not scoring:
             return []
-        earlier = sum(finding.points for finding in judgement.findings if finding.name == RULE_POINTS)
-        total = sum(points for _, points in scoring)
-        bounded = max(-MAX_RULE_POINTS - earlier, min(total, MAX_RULE_POINTS - earlier))
-        reason = ", ".join(f'rule "{name}" {points:+g}' for name, points in scoring[:MAX_NAMED_RULES])
+        earlier = [finding for finding in judgement.findings if finding.name == RULE_POINTS]
+        total = sum(points for _, points in scoring) + sum(finding.points for finding in earlier)
+        bounded = max(-MAX_RULE_POINTS, min(total, MAX_RULE_POINTS))
+        named = [f'rule "{name}" {points:+g}' for name, points in scoring[:MAX_NAMED_RULES]]
+        reason = ", ".join([*(finding.reason for finding in earlier), *named])
         if len(scoring) > MAX_NAMED_RULES:
             reason += f" and {len(scoring) - MAX_NAMED_RULES} more"
         if bounded != total:
@@ -100,6 +110,7 @@ class RuleCheck(_Rules):
     sections = (RULES,)
     titles = (
         Title(RULE_POINTS, "Points from rules", "规则计分"),
+        Title(RULES_CUT_SHORT, "Some rules were left out", "部分规则未能执行"),
         Title("RULE_ACCEPT", "A rule accepts it", "规则要求接收"),
         Title("RULE_TAG", "A rule tags it", "规则要求标记"),
         Title("RULE_QUARANTINE", "A rule quarantines it", "规则要求隔离"),

@@ -31,11 +31,13 @@ def for_words(field: str, scan: Scan) -> bytes:
     return searchable(undisguise(text).replace("\n", BREAK))
 
 
-def for_patterns(field: str, scan: Scan) -> Iterable[str]:
+def for_patterns(field: str, scan: Scan) -> list[bytes]:
     """Each is searched by itself."""
     if field == "body":  # Also a paragraph to a line, since the sender's program chose where to wrap.
-        return scan.message.text, "\n".join(_paragraphs(scan))
-    return [*_texts(field, scan), *(scan.message.links if field == "links" else ())]
+        texts = [scan.message.text, "\n".join(_paragraphs(scan))]
+    else:
+        texts = [*_texts(field, scan), *(scan.message.links if field == "links" else ())]
+    return [text.encode(errors="replace") for text in dict.fromkeys(texts)]
 
 
 def has_header(name: str, scan: Scan) -> bool:

@@ -1,7 +1,8 @@
 """Which rules match a message. A field is searched once for all words, and then for each owner's patterns.
 
-A test has three answers. It is None if it asks for authentication that was not done, or met a fault of DNS.
-No rule matches on that, even under `none`, or a resolver's bad minute would condemn good mail.
+A test has three answers. It is None if it asks for authentication that was not done or met a fault of DNS,
+or for a pattern that there was no time for. No rule matches on that, even under `none`, or a resolver's bad
+minute would condemn good mail.
 """
 
 import time
@@ -29,6 +30,12 @@ from spamguard.verdict import Finding
 
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
+    from spamguard.checks.rules.patterns import PatternSet
+
+# Of CPU time, for one message. The step that is under way then is finished.
+PATTERN_SECONDS = 0.25
+
+_UNSEARCHED = "unsearched"  # In place of a hit's kind, for a pattern that there was no time for.
 
 _Hit = tuple[str, str, str]  # The kind, the word or pattern, and the field that has it.
 
@@ -79,18 +86,13 @@ class Rulebook:
                     self._filed[hit].append(name)
             else:
                 self._unfiled.add(name)
-        self._patterns = {}
+        self.pattern_sets: list[tuple[str, PatternSet]] = []  # Each with its field.
         if patterns:
             from spamguard.checks.rules.patterns import Patterns
 
-            self._patterns = {field: Patterns(own) for field, own in patterns.items()}
-
-    def pattern_hits(self, scan: Scan) -> set[_Hit]:
-        return {
-            (PATTERN, pattern, field)
-            for field, patterns in self._patterns.items()
-            for pattern in patterns.found_in(fields.for_patterns(field, scan))
-        }
+            self.pattern_sets = [
+                (field, one) for field, own in patterns.items() for one in Patterns(own).sets
+            ]
 
     def may_match(self, hits: set[_Hit]) -> bool:
         return bool(hits or self._unfiled)
@@ -108,6 +110,25 @@ class Rulebook:
                     patterns[field].add(term.value)
             elif term.kind == RULE_NAMES and term.value not in self.clauses:
                 self._read(term.value, patterns)
+
+
+def pattern_hits(books: Iterable[Rulebook], scan: Scan) -> tuple[set[_Hit], bool]:
+    """With whether the time ran out. Wide patterns come last, so that they rob no others of it."""
+    hits = set[_Hit]()
+    if not (sets := [one for book in books for one in book.pattern_sets]):
+        return hits, False
+    searched = {field for field, _ in sets}
+    texts = {field: fields.for_patterns(field, scan) for field in searched}
+    deadline = time.thread_time() + PATTERN_SECONDS
+    has_time = True
+    for field, one in sorted(sets, key=lambda pair: pair[1].is_wide):
+        for found in one.searches(texts[field]) if has_time else ():
+            hits.update((PATTERN, pattern, field) for pattern in found)
+            if not (has_time := time.thread_time() < deadline):
+                break
+        if not has_time:
+            hits.update((_UNSEARCHED, pattern, field) for pattern in one.patterns)
+    return hits, not has_time
 
 
 class Matcher:
@@ -144,7 +165,10 @@ class Matcher:
     def _holds(self, term: Term) -> bool | None:
         kind, value, places = term
         if places:
-            return any((kind, value, field) in self._hits for field in places)
+            if any((kind, value, field) in self._hits for field in places):
+                return True
+            is_open = kind == PATTERN and any((_UNSEARCHED, value, field) in self._hits for field in places)
+            return None if is_open else False
         if kind == RULE_NAMES:
             return self._rule_holds(value)
         if kind == HAS_HEADER:

@@ -1,7 +1,9 @@
 """Regular expressions, by RE2, whose time is linear in the text. Imported only once a rule has one."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import re2
 
@@ -10,8 +12,16 @@ MAX_INSTRUCTIONS = 20_000  # Of one compiled pattern. A byte of text can cost a 
 # A set's states multiply with its patterns. Once they overflow its memory, a search is twenty times slower.
 MAX_SET_PATTERNS = 32
 MAX_SET_BYTES = 2**23
+# Linear is not always quick: for `a.{1000}c`, crafted text makes each byte cost a step for each repeat. One
+# search cannot be interrupted, so a set is kept to so many repeats, and a wide pattern gets a text in pieces.
+MAX_SET_REPEATS = 1000
+WIDE_REPEATS = 64  # In one pattern.
+PIECE_BYTES, OVERLAP_BYTES = 2**13, 2**12
 
 _BY_LINE = "(?m)"
+_REPEAT = re.compile(r"\\[xpP]\{.*?\}|\\.|(\))?\{(?:\d+,)?(\d+),?\}|(\.)(?!\{)")
+_CUT = b"\xff"  # No UTF-8, so no pattern matches it, or takes the edge of a piece for that of the text.
+_NO_WORD = re.compile(rb"\W")
 
 # By the start of what RE2 says. These are Perl's, and most of them need backtracking.
 _MISSING = {
@@ -63,25 +73,52 @@ def matches_anything(pattern: str) -> bool:
     return all(compiled.search(text) for text in ("", "Some text, 1 line. " * 100))
 
 
+class PatternSet(NamedTuple):
+    compiled: re2.Set
+    patterns: Sequence[str]
+    is_wide: bool
+
+    def searches(self, texts: Sequence[bytes]) -> Iterator[list[str]]:
+        """What it finds, in steps of bounded cost."""
+        step, size = list[str](), 0
+        for text in chain.from_iterable(map(_pieces, texts)) if self.is_wide else texts:
+            if size >= OVERLAP_BYTES:
+                yield step
+                step, size = [], 0
+            step += map(self.patterns.__getitem__, self.compiled.Match(text) or ())
+            size += len(text)
+        yield step
+
+
 class Patterns:
     """Any number of checked patterns, of which a few dozen are found in one pass over a text."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._sets = list(_compiled(sorted(patterns)))
+        repeats = {pattern: _repeats(pattern) for pattern in sorted(patterns)}
+        self.sets = [
+            *_compiled({one: count for one, count in repeats.items() if count <= WIDE_REPEATS}, False),
+            *_compiled({one: count for one, count in repeats.items() if count > WIDE_REPEATS}, True),
+        ]
 
     def found_in(self, texts: Iterable[str]) -> set[str]:
-        encoded = {text.encode(errors="replace") for text in texts}
-        return {
-            patterns[number]
-            for compiled, patterns in self._sets
-            for text in encoded
-            for number in compiled.Match(text) or ()
-        }
+        """With no limit on the time."""
+        searched = [text.encode(errors="replace") for text in texts]
+        return {pattern for one in self.sets for found in one.searches(searched) for pattern in found}
 
 
-def _compiled(patterns: Sequence[str]) -> Iterator[tuple[re2.Set, Sequence[str]]]:
+def _repeats(pattern: str) -> int:
+    """Roughly: its dots and the bounds of its counted repeats. A group's bound counts for all before it."""
+    total = 0
+    for is_of_group, bound, dot in _REPEAT.findall(pattern):
+        total = max(total, 1) * int(bound) if is_of_group else total + int(bound or len(dot))
+    return min(total, MAX_SET_REPEATS)
+
+
+def _compiled(repeats: Mapping[str, int], is_wide: bool) -> Iterator[PatternSet]:
     """One set, or several if they do not fit into one."""
-    if len(patterns) <= MAX_SET_PATTERNS:
+    if not (patterns := list(repeats)):
+        return
+    if len(patterns) <= MAX_SET_PATTERNS and sum(repeats.values()) <= MAX_SET_REPEATS:
         together = re2.Set.SearchSet(_options())
         for pattern in patterns:
             together.Add(_BY_LINE + pattern)
@@ -91,7 +128,21 @@ def _compiled(patterns: Sequence[str]) -> Iterator[tuple[re2.Set, Sequence[str]]
             if len(patterns) == 1:
                 raise
         else:
-            yield together, patterns
+            yield PatternSet(together, patterns, is_wide)
             return
-    yield from _compiled(patterns[: len(patterns) // 2])
-    yield from _compiled(patterns[len(patterns) // 2 :])
+    for half in (patterns[: len(patterns) // 2], patterns[len(patterns) // 2 :]):
+        yield from _compiled({pattern: repeats[pattern] for pattern in half}, is_wide)
+
+
+def _pieces(text: bytes) -> Iterator[bytes]:
+    """They overlap, and are cut between words, so that `\\b` holds only where it does in the whole."""
+
+    def between_words(place: int) -> int:
+        return found.start() if (found := _NO_WORD.search(text, place, place + OVERLAP_BYTES // 4)) else place
+
+    start = 0
+    while len(text) - start > PIECE_BYTES + OVERLAP_BYTES // 4:
+        end = between_words(start + PIECE_BYTES)
+        yield _CUT * bool(start) + text[start:end] + _CUT
+        start = between_words(end - OVERLAP_BYTES)
+    yield _CUT * bool(start) + text[start:]

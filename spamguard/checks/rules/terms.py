@@ -29,6 +29,14 @@ _WORTH_FINDING = re.compile(
     r"[^\W_]|[$£¥\u20a0-\u20c0\u2600-\u27bf\U0001f300-\U0001faff]"
 )  # Also € and emoji.
 _BETWEEN_SLASHES = re.compile(r"(?s)m?/(.+)/([imsx]{0,4})")
+_OPERATORS = re.compile(r"[*|\\]")
+_HONEST_SIGNS = re.compile(
+    r"""(?x)
+      (?<!\.) \*{2,} | (?<!\S) \* (?!\S) | (?<=\b\d) \* (?=[ \d])                       # ***SPAM***  5* hotel
+    | (?<!\S) \| (?!\S)                                                               # Acme | News
+    | \b [A-Z]: (?:\\[\w ]+)+ | (?<!\S) \\ (?!\S)                                      # C:\Users\Public
+    """
+)
 # What is hardly written but in a pattern. Honest words have signs too: [SPAM], $$$, C++, Re[2], why?
 _PATTERN_SIGNS = re.compile(
     r"""(?x)
@@ -87,7 +95,7 @@ class Term(NamedTuple):
 
 def looks_like_pattern(phrase: str) -> bool:
     """These signs only part words, so `pill*` or `a|b` would quietly miss what it was meant for."""
-    return "*" in phrase or "|" in phrase or "\\" in phrase
+    return bool(_OPERATORS.search(_HONEST_SIGNS.sub(" ", phrase)))
 
 
 def _not_a_word(phrase: str) -> str:

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamguard.checks.rules.patterns import Patterns, check_pattern
+from spamguard.checks.rules import matching
+from spamguard.checks.rules.patterns import PIECE_BYTES, Patterns, check_pattern
+from spamguard.checks.rules.terms import WORD, Term, looks_like_pattern
 from spamguard.envelope import Envelope
 from spamguard.pipeline import Pipeline
 from spamguard.site import settings_of
@@ -165,3 +167,52 @@ def test_a_rule_on_findings_beside_an_earlier_one(early, late, action, score):
     rules = [{"any": ["sale"]} | early, HAS_FINDING | late]
     [verdict] = scan(rules, mail("sale", attachment="a.pdf"), ANN, **ANNS_FINDING)
     assert (verdict.action, verdict.score) == (action, score)
+
+
+@pytest.mark.parametrize("start", range(PIECE_BYTES - 3100, PIECE_BYTES + 200, 412))
+def test_a_wide_pattern_finds_in_pieces_what_it_would_in_the_whole(start):
+    text = (
+        "first " + "special " * (start // 8) + "pills " + "語" * 1000 + " cheap " + "special " * 5000 + "last"
+    )
+    there = {"pills .{1000} cheap", r"\Afirst.{0,99}", r".{0,99}last\z"}
+    edges = [r"\A[^f].{0,99}", r"^[^f].{0,99}", r".{0,99}[^t]$", r".{0,99}[^t]\z", r"\b[eia].{0,99}"]
+    assert Patterns([*there, *edges]).found_in([text]) == there
+
+
+def test_a_pattern_that_there_is_no_time_for_neither_holds_nor_fails(monkeypatch):
+    monkeypatch.setattr(matching, "PATTERN_SECONDS", 0)
+    rules = [
+        {"regex": True, "fields": ["body"], "any": ["a.{1000}c"], "points": 1},
+        {"regex": True, "fields": ["body"], "any": ["pills"], "points": 2},
+        {"regex": True, "fields": ["body"], "any": ["pills"], "none": ["b.{1000}c"], "points": 4},
+    ]
+    [verdict] = scan(rules, mail("pills " + "ab" * 600 + "c"))
+    assert [(one.name, one.points) for one in verdict.findings] == [
+        ("RULE_POINTS", 2),
+        ("RULES_CUT_SHORT", 0),
+    ]
+
+
+def test_early_and_late_rules_make_one_finding():
+    early = [{"any": ["red"], "points": 6}]
+    late = [{"any": {"findings": ["ATTACHMENT_POINTS"]}, "points": 7}]
+    attached = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nred\n"
+    attached += b'--b\nContent-Type: a/b; name="a.pdf"\n\nx\n--b--\n'
+    [verdict] = scan(early + late, attached, attachment={"a": {"names": ["*.pdf"], "points": 1}})
+    [finding] = [one for one in verdict.findings if one.name == "RULE_POINTS"]
+    assert (finding.reason, verdict.score) == ('rule "r0" +6, rule "r1" +7; limited to +10', 11)
+
+
+@pytest.mark.parametrize(
+    "phrase", ["***SPAM***", "5* hotel", "Acme | News", r"C:\Users\Public", "* act now *"]
+)
+def test_honest_signs_are_no_pattern(phrase):
+    assert matches({"any": [phrase]}, mail(f"See {phrase} here"))
+    assert not Term(WORD, phrase, ("body",)).doubt
+
+
+@pytest.mark.parametrize(
+    "phrase", ["pill*", "*pill", "v*gra", "a|b", r"\d+", "free .* now", r"a\.b", "win 1*"]
+)
+def test_operators_are(phrase):
+    assert looks_like_pattern(phrase)

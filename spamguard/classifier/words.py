@@ -1,7 +1,6 @@
 """Text to words, in alphabetic scripts and in Chinese, and words to hashes."""
 
 import io
-import re
 import string
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from stringzilla import translate
 
 from spamguard.message.disguises import HAN, has_chinese
+from spamguard.patterns import compile_lazily
 
 STOP_WORDS = frozenset(
     (
@@ -22,7 +22,7 @@ STOP_WORDS = frozenset(
     .encode()
     .split()
 )
-_CHINESE_RUN = re.compile(f"([{HAN}]+)")
+_CHINESE_RUN = compile_lazily(f"([{HAN}]+)")
 _FIRST_OF_HAN = [bytes([first]) for first in range(0xE3, 0xEA)]  # In UTF-8; kana too.
 _WORD_BYTES = (string.ascii_letters + string.digits + "$%'").encode() + bytes(range(0x80, 0x100))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))

@@ -30,7 +30,7 @@ from spamguard.daemon.worker import Worker, keep_heap_small
 from spamguard.dns import is_offline
 from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
-from spamguard.message.sites import load_suffixes
+from spamguard.message.sites import suffix_rules
 
 LOOK_SECONDS = 0.25  # Between looks at the files. A change takes two looks.
 MAX_STOP_SECONDS = 60  # Servers have shorter limits of their own; this one is for a worker that hangs.
@@ -66,7 +66,7 @@ class Supervisor:
         keep_heap_small()
         for name in _NEEDED_SOON if is_offline() else (*_NEEDED_SOON, *_NEEDED_ONLINE):
             import_module(name)
-        load_suffixes()
+        suffix_rules()
         with contextlib.ExitStack() as sockets:
             self._listeners = {
                 kind: sockets.enter_context(listening(kind.name, getattr(settings, kind.table)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from stringzilla import contains
 
 from spamguard.message.confusables import CONFUSABLES
+from spamguard.patterns import compile_lazily
 
 if TYPE_CHECKING:
     from spamguard.message.tables import Forms, Shapes
@@ -17,11 +18,11 @@ HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 _OPENING_CHARACTERS = 3000
 _MAX_PLAIN_FORM = 4  # One Arabic ligature stands for eighteen letters.
 
-_HAN_CHARACTER = re.compile(f"[{HAN}]")
-_PLAIN_ALREADY = re.compile(f"[\0-\x7f{HAN}\u3041-\u30fa\uac00-\ud7a3]")  # With kana and Hangul.
+_HAN_CHARACTER = compile_lazily(f"[{HAN}]")
+_PLAIN_ALREADY = compile_lazily(f"[\0-\x7f{HAN}\u3041-\u30fa\uac00-\ud7a3]")  # With kana and Hangul.
 _CONTROLS = bytes((*range(9), *range(14, 32), 127))
 _PRINTABLE = bytes(range(128)).translate(None, _CONTROLS)  # Quicker to drop than for a pattern to pass over.
-_INVISIBLE_OR_ACCENT = re.compile(
+_INVISIBLE_OR_ACCENT = compile_lazily(
     f"[{_CONTROLS.decode()}\x80-\x84\x86-\x9f\u00ad\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffc\U0001d173-\U0001d17a"
     "\U000e0000-\U000e01ef\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
@@ -44,15 +45,15 @@ _PLAIN_FORMS = (
 )
 _SMALL_CAPITAL_Q = "ǫ"  # Fonts lack the real one, so generators of small capitals write this.
 
-_ALPHABETS_MEET = re.compile(f"[A-Za-z](?:[{_OTHER_ALPHABETS}]|(?<=[{_OTHER_ALPHABETS}].))")
-_OTHER_WORD = re.compile(f"(?<![A-Za-z])[A-Za-z]*[{_OTHER_ALPHABETS}][A-Za-z{_OTHER_ALPHABETS}]*")
+_ALPHABETS_MEET = compile_lazily(f"[A-Za-z](?:[{_OTHER_ALPHABETS}]|(?<=[{_OTHER_ALPHABETS}].))")
+_OTHER_WORD = compile_lazily(f"(?<![A-Za-z])[A-Za-z]*[{_OTHER_ALPHABETS}][A-Za-z{_OTHER_ALPHABETS}]*")
 _LOOK_ALIKE_LETTERS = "".join(map(chr, _LOOK_ALIKES))
-_UNLIKE_LATIN = re.compile(f"[{_OTHER_ALPHABETS}](?<![{_CLOSEST}])")
+_UNLIKE_LATIN = compile_lazily(f"[{_OTHER_ALPHABETS}](?<![{_CLOSEST}])")
 
 _SYMBOLS = "-_.*~+=|/\\#^`"
 _SYMBOL = f"[{re.escape(_SYMBOLS)}]"
 _SPACINGS = "|".join(f"(?:{gap}[A-Za-z]){{3,}}" for gap in (_SYMBOL, " ", f" {_SYMBOL} "))
-_SPACED_LETTERS = re.compile(f"(?<![A-Za-z0-9'])[A-Za-z](?:{_SPACINGS})(?![A-Za-z0-9'])")
+_SPACED_LETTERS = compile_lazily(f"(?<![A-Za-z0-9'])[A-Za-z](?:{_SPACINGS})(?![A-Za-z0-9'])")
 
 # Patterns for spacing and fillers are slow to search for, so the text's shape says where they may match.
 _KINDS = {

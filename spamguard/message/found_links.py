@@ -8,6 +8,7 @@ from spamguard.message.links import MAX_HOST_CHARACTERS, MAX_LINK_CHARACTERS, sh
 from spamguard.message.record import Message
 from spamguard.message.redirects import unwrapped
 from spamguard.message.sites import has_known_suffix
+from spamguard.patterns import compile_lazily
 
 MAX_LINKS = 200  # Past it the middle is set aside, so that padding at one end cannot displace the rest.
 MAX_SURPLUS_LINKS = 10_000  # Only the block lists look at these.
@@ -16,12 +17,12 @@ TOO_MANY_LINKS = "too many links"  # A trait.
 _REST_OF_LINK = r"""[^\0- <>"')\]\xa0\u2000-\uffff]+"""  # Chinese puts no space after a link.
 # A pattern that begins with a fixed character is much quicker to find, so what precedes a slash is read
 # backwards: a scheme, or what may be the end of a host's name.
-_LINK = re.compile(
+_LINK = compile_lazily(
     f"/(?:(?<=:/)/(?i:(?<=(https)...)|(?<=(http)...)|(?<=(ftp)...)|)({_REST_OF_LINK})"
     r"|(?<=[A-Za-z]{2}/)(?<![^.]{11}/)(?<![ /]../)(?<![ /][^.]../))"
 )
-_PATH = re.compile(f"(?:{_REST_OF_LINK})?")
-_WWW_LINK = re.compile(r"(?<![\w/.@-])...\." + _REST_OF_LINK, re.ASCII)
+_PATH = compile_lazily(f"(?:{_REST_OF_LINK})?")
+_WWW_LINK = compile_lazily(r"(?<![\w/.@-])...\." + _REST_OF_LINK, re.ASCII)
 _HOST_BACKWARDS = re.compile(r"[a-z]{2,24}+(?>\.[a-z0-9][a-z0-9-]*+)++(?![\w/\\@])", re.ASCII | re.IGNORECASE)
 _PUNCTUATION = ".,;!?"
 

@@ -13,6 +13,7 @@ import numpy as np
 from stringzilla import translate
 
 from spamguard.message.disguises import HAN, undisguise
+from spamguard.patterns import compile_lazily
 
 # No more phrases than this can end at one place in a text, which keeps matching linear.
 MAX_PHRASE_CHARACTERS = 100
@@ -27,9 +28,9 @@ _FOLDED = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lowe
 
 # Written without spaces between words: Chinese, Japanese, Thai, Lao, Burmese and Khmer.
 _UNSPACED = f"{HAN}\U00020000-\U0003ffff\u3041-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_IS_UNSPACED = compile_lazily(f"[{_UNSPACED}]")
 # The first character is tested for not being ASCII before all else, which is quick to search for.
-_UNSPACED_RUN_OR_SYMBOL = re.compile(rf"([^\0-\x7f])(?:(?<=[{_UNSPACED}])([{_UNSPACED}\s]*)|(?<!\w)\1*)")
+_UNSPACED_RUN_OR_SYMBOL = compile_lazily(rf"([^\0-\x7f])(?:(?<=[{_UNSPACED}])([{_UNSPACED}\s]*)|(?<!\w)\1*)")
 # Among other Russian, a word such as "сорок" is not taken for a disguised Latin one. Alone, it would be.
 _RUSSIAN_CONTEXT = "\n" + "ж" * 10
 

@@ -1,11 +1,15 @@
 """Which hosts belong together, and which sites are too widely used ever to be listed automatically."""
 
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
+from pathlib import Path
 
-from publicsuffixlist import PublicSuffixList
+from publicsuffixlist import PSLFILE
 
 MAX_REMEMBERED_HOSTS = 8192
+MAX_SUFFIX_LABELS = 8  # The longest on the list has seven.
+MAX_LABEL_CHARACTERS = 63  # RFC 1035 section 2.3.4.
 
 # A site's own good mail is the main guard. These are for the day before it first links to one of them.
 _FAMOUS_NAMES = frozenset(  # Under any suffix.
@@ -32,19 +36,14 @@ _SHARED_SITES = tuple(
     "windows.net wixsite.com wordpress.com workers.dev x.com".split()
 )
 _RESERVED = ("example", "test")  # RFC 2606.
+_SUFFIX_RULE = re.compile(r"\n([^/\s]\S*)")
 _PUBLIC_BODY = re.compile(r"\.(?:gov|edu|mil|int|(?:gov?|edu|ac)\.[a-z]{2})\Z")
 
 
 @cache
-def _public_suffixes(with_punycode: bool) -> PublicSuffixList:
-    """The library's own copy, with the private section. Punycode makes it three times as slow to load."""
-    return PublicSuffixList(accept_encoded_idn=with_punycode)
-
-
-def load_suffixes() -> None:
-    """For a daemon, before it forks."""
-    for with_punycode in (False, True):
-        _public_suffixes(with_punycode)
+def suffix_rules() -> frozenset[str]:
+    """The Public Suffix List with its private section. Its library's own reader takes ten times as long."""
+    return frozenset(_SUFFIX_RULE.findall(Path(PSLFILE).read_text("utf-8")))
 
 
 @lru_cache(MAX_REMEMBERED_HOSTS)
@@ -54,17 +53,15 @@ def site_of(host: str) -> str:
     if host[-1:].isdigit():
         return host
     # An empty label further left must not hide the domain.
-    return (
-        _public_suffixes("xn--" in host.lower()).privatesuffix(host.rpartition("..")[2].lstrip(".")) or host
-    )
+    labels = host.rpartition("..")[2].lstrip(".").removesuffix(".").lower().split(".")
+    suffix = _suffix_labels(labels) or 1
+    return ".".join(labels[-suffix - 1 :]) if len(labels) > suffix else host
 
 
 def has_known_suffix(host: str) -> bool:
     """Tells `shop.com` from `index.html`."""
     suffix = host.rpartition(".")[2].lower()
-    return (
-        suffix in _RESERVED or _public_suffixes(False).publicsuffix(suffix, accept_unknown=False) is not None
-    )
+    return suffix in _RESERVED or bool(_suffix_labels([suffix]))
 
 
 def is_widely_used(site: str) -> bool:
@@ -74,3 +71,26 @@ def is_widely_used(site: str) -> bool:
         or site.partition(".")[0] in _FAMOUS_NAMES
         or bool(_PUBLIC_BODY.search(site))
     )
+
+
+def _suffix_labels(labels: list[str]) -> int:
+    """How many of them are a public suffix, by the longest rule that fits; 0 if none does."""
+    rules, labels = suffix_rules(), list(map(_in_unicode, labels[-MAX_SUFFIX_LABELS:]))
+    for count in range(len(labels), 0, -1):
+        name = ".".join(labels[-count:])
+        if f"!{name}" in rules:
+            return count - 1
+        if f"*.{name}" in rules:
+            return count + 1
+        if name in rules:
+            return count
+    return 0
+
+
+def _in_unicode(label: str) -> str:
+    """As the list writes it."""
+    if label.startswith("xn--") and len(label) <= MAX_LABEL_CHARACTERS:
+        with suppress(UnicodeError):
+            if not (decoded := label[4:].encode().decode("punycode")).isascii():
+                return decoded
+    return label

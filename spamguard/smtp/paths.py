@@ -12,6 +12,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from spamguard.envelope import is_within
+from spamguard.patterns import compile_lazily
 from spamguard.settings.servers import RelaySettings
 from spamguard.settings.users import domain_spellings
 from spamguard.smtp.replies import RefusalError
@@ -24,8 +25,8 @@ _DOMAIN = rf"(?:{_ATOM}+|\[[0-9A-Za-z:.]+\])"
 _MAILBOX = rf"(?=[^@> ]){_ATOM}*(?:{_QUOTED}{_ATOM}*)*(?:@{_DOMAIN})?"
 _ROUTE = rf"@{_DOMAIN}(?:,@{_DOMAIN})*:"  # Accepted and dropped, as RFC 5321 appendix C asks.
 _PATH = rf" *(?:<(?:(?:{_ROUTE})?({_MAILBOX}))?>|({_MAILBOX}))(?: ([^\x00-\x1f\x7f]*))?"
-_FROM = re.compile(rf"(?ai:FROM:){_PATH}")
-_TO = re.compile(rf"(?ai:TO:){_PATH}")
+_FROM = compile_lazily(rf"(?ai:FROM:){_PATH}")
+_TO = compile_lazily(rf"(?ai:TO:){_PATH}")
 
 _ANY_VALUE = re.compile(r"=.+")
 _MAIL_PARAMETERS = {

@@ -9,6 +9,7 @@ from re import _constants, _parser
 
 import spamguard
 from spamguard.daemon import reload
+from spamguard.patterns import LazyPattern
 from spamguard.servers.pipe import unmarked
 from spamguard.site import settings_of
 
@@ -27,7 +28,8 @@ def test_a_group_that_is_repeated_possessively_is_atomic():
     """Write `(?>ab)*+`. Before Python 3.11.5, `(?:ab)*+` may keep what its last, failed round consumed."""
     names = [found.name for found in pkgutil.walk_packages(spamguard.__path__, "spamguard.")]
     modules = [import_module(name) for name in names if not name.endswith("__main__")]
-    patterns = {one for module in modules for one in vars(module).values() if isinstance(one, re.Pattern)}
+    kinds = re.Pattern | LazyPattern
+    patterns = {one for module in modules for one in vars(module).values() if isinstance(one, kinds)}
     safe = {"ATOMIC_GROUP", "IN", "ANY", "LITERAL", "NOT_LITERAL", "CATEGORY"}
     bodies = [
         (one.pattern, body)

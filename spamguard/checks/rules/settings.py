@@ -1,7 +1,6 @@
 """The [rule] tables: what to test, for whom and when, and what follows if the tests hold."""
 
 import difflib
-import re
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal
@@ -20,6 +19,7 @@ from spamguard.checks.rules.terms import (
     WORD,
     Term,
 )
+from spamguard.patterns import compile_lazily
 from spamguard.settings import Settings, named_tables
 from spamguard.settings.owners import Scoped
 
@@ -30,7 +30,7 @@ MAX_DEPTH = 50  # Of rules that name rules. SpamAssassin's own stay under ten.
 _Values = tuple[str, ...]
 Clause = _Values | dict[str, _Values | dict[str, _Values]] | None
 
-_PARTS_WORDS = re.compile(r"[-.,!?@\u3400-\u9fff]")  # A Chinese character needs no space to be found.
+_PARTS_WORDS = compile_lazily(r"[-.,!?@\u3400-\u9fff]")  # A Chinese character needs no space to be found.
 
 
 class Rule(Scoped, frozen=True, forbid_unknown_fields=True):

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from spamguard.message.phrases import MAX_PHRASE_CHARACTERS
+from spamguard.patterns import compile_lazily
 
 WORD, PATTERN = "word", "pattern"  # The kinds of term that are looked for in fields.
 HAS_HEADER, DIRECTION, FINDINGS, RULE_NAMES = "has-header", "direction", "findings", "rules"
@@ -38,7 +39,7 @@ _HONEST_SIGNS = re.compile(
     """
 )
 # What is hardly written but in a pattern. Honest words have signs too: [SPAM], $$$, C++, Re[2], why?
-_PATTERN_SIGNS = re.compile(
+_PATTERN_SIGNS = compile_lazily(
     r"""(?x)
       [^\W\d] \[ (?! (?: \d+ | \. | at | dot | [A-Z]{2,} ) \] ) [^\[\]\s]+ \]         # v[i1]agra
     | \[ (?! (?: \d+ | at | dot | [A-Z]+ ) \] ) [^\[\]\s]{2,3} \] [a-z]               # [vV]iagra

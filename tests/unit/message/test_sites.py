@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from publicsuffixlist import PublicSuffixList
 
-from spamguard.message.sites import is_widely_used, site_of
+from spamguard.message.sites import is_widely_used, site_of, suffix_rules
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,12 @@ def test_shared_and_famous_hosts_are_widely_used(host):
 
 def test_a_name_that_only_ends_like_a_shared_site_is_not_widely_used():
     assert not is_widely_used("spambox.com")
+
+
+def test_every_rule_of_the_list_is_read_as_its_library_reads_it():
+    library = PublicSuffixList()
+    for rule in suffix_rules():
+        name = rule.lstrip("!*.")
+        for suffix in {name, name.encode("idna").decode()}:
+            for host in (suffix, f"a.{suffix}", f"B.a.{suffix}.", f"c.b.a.{suffix}"):
+                assert site_of(host) == (library.privatesuffix(host) or host)

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import numpy as np
 from filters import Verdict
-from harness import Lesson, add_split, arguments, evenly, labelled, lay_out, read, scratch, show, split
+from harness import (
+    TrainingFolders,
+    add_split,
+    arguments,
+    evenly,
+    labelled,
+    lay_out,
+    read,
+    scratch,
+    show,
+    split,
+)
 from peers import FILTERS, isolate_for
 
 from spamguard.evaluation.index import read_index
@@ -37,10 +48,13 @@ def main() -> None:
         later = evenly(read_index(options.test), options.most)
     show("filter", "learned", "judged", "ham_flagged%", "spam_missed%", "1-AUC%", "missed%@0.1")
     with scratch() as work:
-        lesson, unseen = Lesson.of(labelled(earlier), work), lay_out(work / "unseen", map(read, later))
+        folders, unseen = (
+            TrainingFolders.of(labelled(earlier), work),
+            lay_out(work / "unseen", map(read, later)),
+        )
         for name in options.filters:
             contender = FILTERS[name](work / name)
-            contender.train(lesson)
+            contender.train(folders)
             by_class: tuple[list[Verdict], list[Verdict]] = [], []
             for entry, verdict in zip(later, contender.score(unseen), strict=True):
                 by_class[entry.is_spam].append(verdict)

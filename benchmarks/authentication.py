@@ -54,11 +54,11 @@ def measure(
         shutil.copytree(home, copy, dirs_exist_ok=True)
         Path(copy, "spamguard.toml").write_text(dns.settings)
         os.environ["SPAMGUARD_OFFLINE"] = "0"
-        with Spamguard(Path(copy)).serve("smtp") as door:
-            wait_until_idle(*door.pids)
-            began, used = time.monotonic(), cpu_seconds(*door.pids)
-            answers = door.deliver(mail, CONNECTIONS)
-            seconds, used = time.monotonic() - began, cpu_seconds(*door.pids) - used
+        with Spamguard(Path(copy)).serve("smtp") as server:
+            wait_until_idle(*server.pids)
+            began, used = time.monotonic(), cpu_seconds(*server.pids)
+            answers = server.deliver(mail, CONNECTIONS)
+            seconds, used = time.monotonic() - began, cpu_seconds(*server.pids) - used
     arrived = (text for answer in answers for text in answer.copies)
     outcomes = Counter(text.partition(b" dmarc=")[2].split()[0].decode() for text in arrived)
     show(title, len(mail) / seconds, len(mail) / used, dict(outcomes))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from crowd import ENTRIES, add_fingerprints
 from filters import Spamguard
-from harness import Lesson, arguments, labelled, read, scratch, show
+from harness import TrainingFolders, arguments, labelled, read, scratch, show
 
 from spamguard.checks.near_copies import SETTINGS, store
 from spamguard.checks.near_copies.store import Fingerprints
@@ -91,7 +91,7 @@ def main() -> None:
     entries = read_index(options.index)
     later = entries[options.first :][: options.most]
     with scratch() as work:
-        Spamguard(work / "home").train(Lesson.of(labelled(entries[: options.first]), work))
+        Spamguard(work / "home").train(TrainingFolders.of(labelled(entries[: options.first]), work))
         rows = list(replay(Home(work / "home"), later))
         for title in rows[0]:
             show(title, sum(row[title] for row in rows))

@@ -1,6 +1,6 @@
 """Just enough of an SMTP, a milter and a spamd client to put real mail through a filter.
 
-They share no code with the doors, so that one fault cannot hide in both.
+They share no code with the servers, so that one fault cannot hide in both.
 """
 
 import asyncio

@@ -15,7 +15,7 @@ from crowd import ENTRIES, block_entries
 from filters import Spamguard
 from harness import (
     SAMPLE,
-    Lesson,
+    TrainingFolders,
     add_split,
     arguments,
     evenly,
@@ -62,8 +62,8 @@ def quick_jobs(site: Spamguard, repeats: int, megabytes: int) -> None:
     measure(
         f"filter: {megabytes} MB attached", site.command("filter"), [with_attachment(megabytes)] * repeats
     )
-    with site.serve("spamd") as door:  # `status` fails without a daemon.
-        wait_until_idle(*door.pids)
+    with site.serve("spamd") as server:  # `status` fails without a daemon.
+        wait_until_idle(*server.pids)
         for job in QUICK_JOBS:
             measure(job, site.command(*job.split()), [b""] * repeats)
 
@@ -82,8 +82,8 @@ def reports(site: Spamguard, spam: list[IndexLine], repeats: int, work: Path) ->
     measure("learn: one more, English", [*learn, "-"], new_copies(ENGLISH, "learn"))
     measure("learn: one more, Chinese", [*learn, "-"], new_copies(CHINESE, "learn"))
     if shutil.which("spamc"):
-        with site.serve("spamd", 1, "--reports", work / "reports") as door:
-            wait_until_idle(*door.pids)
+        with site.serve("spamd", 1, "--reports", work / "reports") as server:
+            wait_until_idle(*server.pids)
             spamc = ["spamc", "-x", "-U", work / "reports", "-u", USER, "-L", "spam"]
             measure("spamc -L: one more", spamc, new_copies(ENGLISH, "spamc"))
 
@@ -106,7 +106,7 @@ def main() -> None:
     earlier, later = split(options.index, options.train, options.most)
     show("job", "seconds", "CPU seconds", "peak MB")
     with scratch() as work:
-        site, (ham, spam) = Spamguard(work / "home"), Lesson.of(labelled(earlier), work)
+        site, (ham, spam) = Spamguard(work / "home"), TrainingFolders.of(labelled(earlier), work)
         for name in COMMANDS:
             measure(f"{name} --help", site.command(name, "--help"), [b""] * options.repeats)
         measure(f"train: {len(earlier)} messages", site.command("train", "--ham", ham, "--spam", spam))

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from documents import CONTAINERS, Container
 from filters import Spamguard
-from harness import Lesson, add_split, arguments, labelled, scratch, show, split
+from harness import TrainingFolders, add_split, arguments, labelled, scratch, show, split
 
 from spamguard.envelope import Envelope
 from spamguard.home import Home
@@ -52,7 +52,7 @@ def main() -> None:
     with scratch() as work:
         home = Home(work / "home")
         if not options.starter:
-            Spamguard(home.folder).train(Lesson.of(labelled(first), work))
+            Spamguard(home.folder).train(TrainingFolders.of(labelled(first), work))
         pipeline = Pipeline.open(home, Settings())
 
     def flagged(mail: Iterable[bytes]) -> int:

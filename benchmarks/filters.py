@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import LOOPBACK, Lesson, scratch
-from processes import free_port, run, server
-from traffic import Door
+from harness import LOOPBACK, TrainingFolders, scratch
+from processes import free_port, run, running
+from traffic import Server
 
 
 class Verdict(NamedTuple):
@@ -22,14 +22,14 @@ class Filter:
         self.home = home
         home.mkdir(exist_ok=True)
 
-    def train(self, lesson: Lesson) -> None:
+    def train(self, folders: TrainingFolders) -> None:
         raise NotImplementedError
 
     def score(self, folder: Path) -> list[Verdict]:
         """In the order of the files' names."""
         raise NotImplementedError
 
-    def serve(self, protocol: str, workers: int = 1) -> AbstractContextManager[Door]:
+    def serve(self, protocol: str, workers: int = 1) -> AbstractContextManager[Server]:
         raise NotImplementedError
 
 
@@ -37,8 +37,8 @@ class Spamguard(Filter):
     def command(self, *words: object) -> list[object]:
         return ["env", f"SPAMGUARD_HOME={self.home}", sys.executable, "-m", "spamguard", *words]
 
-    def train(self, lesson: Lesson) -> None:
-        run(*self.command("train", "--ham", lesson.ham, "--spam", lesson.spam))
+    def train(self, folders: TrainingFolders) -> None:
+        run(*self.command("train", "--ham", folders.ham, "--spam", folders.spam))
 
     def score(self, folder: Path) -> list[Verdict]:
         rows = map(json.loads, run(*self.command("score", "--json", folder)).splitlines())
@@ -46,14 +46,14 @@ class Spamguard(Filter):
         return [Verdict(row["score"], row["action"] != "accept") for row in in_order]
 
     @contextmanager
-    def serve(self, protocol: str, workers: int = 1, *options: object) -> Iterator[Door]:
+    def serve(self, protocol: str, workers: int = 1, *options: object) -> Iterator[Server]:
         """What it logs above the level of information is shown at the end."""
         port, sink_port = free_port(), free_port()
         options += ("--workers", workers, f"--{protocol}", f"{LOOPBACK}:{port}")
         if protocol == "smtp":
             options += ("--next-hop", f"{LOOPBACK}:{sink_port}")
         with scratch() as work:
-            with server(port, work / "log", *self.command("serve", *options)) as pid:
-                yield Door(protocol, port, (pid,), sink_port)
+            with running(port, work / "log", *self.command("serve", *options)) as pid:
+                yield Server(protocol, port, (pid,), sink_port)
             with (work / "log").open(errors="replace") as log:
                 sys.stderr.writelines(line for line in log if line.split()[1:2] != ["info"])

@@ -88,20 +88,20 @@ def lay_out(folder: Path, messages: Iterable[bytes]) -> Path:
     return folder
 
 
-class Lesson(NamedTuple):
+class TrainingFolders(NamedTuple):
     """Two folders to train from."""
 
     ham: Path
     spam: Path
 
     @classmethod
-    def of(cls, mail: Iterable[tuple[bytes, bool]], work: Path) -> "Lesson":
-        lesson = cls(work / "ham", work / "spam")
-        for folder in lesson:
+    def of(cls, mail: Iterable[tuple[bytes, bool]], work: Path) -> "TrainingFolders":
+        folders = cls(work / "ham", work / "spam")
+        for folder in folders:
             folder.mkdir()
         for number, (raw, is_spam) in enumerate(mail):
-            (lesson[is_spam] / f"{number:07}.eml").write_bytes(raw)
-        return lesson
+            (folders[is_spam] / f"{number:07}.eml").write_bytes(raw)
+        return folders
 
 
 @contextmanager

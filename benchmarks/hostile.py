@@ -1,6 +1,6 @@
-"""Costly mail and slow clients, at each door of one worker under a memory cap, while ordinary mail flows.
+"""Costly mail and slow clients, at each server of one worker under a memory cap, while ordinary mail flows.
 
-Each shape in shapes.py is sent as long as the scan reads, and as long as the door takes. The costliest
+Each shape in shapes.py is sent as long as the scan reads, and as long as the server takes. The costliest
 are then sent eight at once. It fails if a lone message, or any ordinary one, waits over two seconds.
 """
 
@@ -21,10 +21,10 @@ from typing import NamedTuple
 
 from clients import CLIENTS, Mail, spamd
 from filters import Spamguard
-from harness import LOOPBACK, SAMPLE, Lesson, scratch, show
+from harness import LOOPBACK, SAMPLE, TrainingFolders, scratch, show
 from processes import cpu_seconds, peak_megabytes, run
 from shapes import SHAPES, Shape, picture, with_picture
-from traffic import Door, sink
+from traffic import Server, sink
 
 MAX_SECONDS = 2.0
 MEMORY_CAP = 2**30  # Of each process's address space.
@@ -69,17 +69,17 @@ class Site(Spamguard):
         run(*self.command("learn", "--spam", "-"), stdin=with_picture(picture(300)))
 
 
-def flow(door: Door, longest: "Synchronized[float]") -> None:
+def flow(server: Server, longest: "Synchronized[float]") -> None:
     """Be the next hop, and send ordinary mail. In a process of its own, which no costly message holds up."""
 
     async def is_taken() -> bool:
         with suppress(*TURNED_AWAY):
-            async with CLIENTS[door.protocol](door.port) as send:
+            async with CLIENTS[server.protocol](server.port) as send:
                 return not (await send(ORDINARY)).is_deferred
         return False
 
     async def forever() -> None:
-        async with sink(door.sink_port) as arrived:
+        async with sink(server.sink_port) as arrived:
             while True:
                 began = time.perf_counter()
                 while not await is_taken():  # noqa: ASYNC110 (as a mail server retries)
@@ -92,8 +92,8 @@ def flow(door: Door, longest: "Synchronized[float]") -> None:
 
 
 class Trial:
-    def __init__(self, door: Door, longest: "Synchronized[float]") -> None:
-        self.door, self._longest = door, longest
+    def __init__(self, server: Server, longest: "Synchronized[float]") -> None:
+        self.server, self._longest = server, longest
 
     def ordinary_delay(self) -> float:
         """The longest since the last call, once the message that is under way has its answer."""
@@ -114,14 +114,14 @@ class Trial:
         async def all_copies() -> list[Outcome]:
             return await asyncio.gather(*(self._send(mail) for _ in range(copies)))
 
-        used = cpu_seconds(*self.door.pids)
+        used = cpu_seconds(*self.server.pids)
         slowest = max(asyncio.run(all_copies()))
-        return slowest._replace(cpu_seconds=cpu_seconds(*self.door.pids) - used)
+        return slowest._replace(cpu_seconds=cpu_seconds(*self.server.pids) - used)
 
     async def _send(self, mail: Mail) -> Outcome:
         outcome, began = None, time.perf_counter()
         with suppress(*TURNED_AWAY):
-            async with MARKING[self.door.protocol](self.door.port) as send:
+            async with MARKING[self.server.protocol](self.server.port) as send:
                 reply = await send(mail)
                 is_refused = reply.is_deferred or reply.text.startswith(b"5")
                 outcome = Outcome(time.perf_counter() - reply.sent_at, "refused" if is_refused else "judged")
@@ -130,12 +130,12 @@ class Trial:
     def crowd(self) -> str:
         """Half stay silent, and half send a byte each second."""
         with ExitStack() as stack:
-            address = LOOPBACK, self.door.port
+            address = LOOPBACK, self.server.port
             clients = [stack.enter_context(socket.create_connection(address)) for _ in range(CROWD)]
             for second in range(CROWD_SECONDS):
                 for client in clients[::2]:
                     with suppress(ConnectionError):
-                        client.send(OPENINGS[self.door.protocol][second : second + 1])
+                        client.send(OPENINGS[self.server.protocol][second : second + 1])
                 time.sleep(1)
             return f"{sum(map(_is_open, clients))} kept"
 
@@ -152,11 +152,11 @@ def _is_open(client: socket.socket) -> bool:
 @contextmanager
 def trial_at(site: Site, protocol: str) -> Iterator[Trial]:
     """Warnings are to be expected. An error in the log is a fault, such as memory running out."""
-    with redirect_stderr(log := StringIO()), site.serve(protocol) as door:
+    with redirect_stderr(log := StringIO()), site.serve(protocol) as server:
         longest = multiprocessing.Value("d", 0.0)
-        (ordinary := multiprocessing.Process(target=flow, args=(door, longest), daemon=True)).start()
+        (ordinary := multiprocessing.Process(target=flow, args=(server, longest), daemon=True)).start()
         try:
-            (trial := Trial(door, longest)).ordinary_delay()
+            (trial := Trial(server, longest)).ordinary_delay()
             yield trial
         finally:
             ordinary.terminate()
@@ -170,7 +170,7 @@ def rows(trial: Trial, shapes: dict[str, Shape]) -> Iterator[tuple[str, str, Out
     for name, shape in shapes.items():
         costs[name] = trial.send(shape, SCANNED)
         yield name, "1 MiB", costs[name], True
-        yield name, "largest", trial.send(shape, LARGEST[trial.door.protocol]), True
+        yield name, "largest", trial.send(shape, LARGEST[trial.server.protocol]), True
     for name in sorted(costs, key=costs.__getitem__)[-COSTLIEST:]:
         yield name, f"{AT_ONCE} of 32 KiB", trial.send(shapes[name], IN_CONVOY, AT_ONCE), False
         yield name, f"{AT_ONCE} of 1 MiB", trial.send(shapes[name], SCANNED, AT_ONCE), False
@@ -179,7 +179,7 @@ def rows(trial: Trial, shapes: dict[str, Shape]) -> Iterator[tuple[str, str, Out
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--doors", nargs="+", choices=CLIENTS, default=CLIENTS)
+    parser.add_argument("--servers", nargs="+", choices=CLIENTS, default=CLIENTS)
     parser.add_argument("--settings", nargs="+", choices=(both := ("default", "all")), default=both)
     parser.add_argument("--shapes", nargs="+", metavar="NAME", help="of a shape, or of a group")
     options = parser.parse_args()
@@ -190,17 +190,17 @@ def main() -> None:
         if not options.shapes or {group, name} & set(options.shapes)
     }
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    show("settings", "door", "shape", "sent", "answer", "seconds", "CPU", "ordinary mail", "peak MB")
+    show("settings", "server", "shape", "sent", "answer", "seconds", "CPU", "ordinary mail", "peak MB")
     late = 0
     for settings in options.settings:
         with scratch() as work:
-            (site := Site(Path(work, "home"))).train(Lesson(SAMPLE / "ham", SAMPLE / "spam"))
+            (site := Site(Path(work, "home"))).train(TrainingFolders(SAMPLE / "ham", SAMPLE / "spam"))
             if settings == "all":
                 site.use_every_check()
-            for protocol in options.doors:
+            for protocol in options.servers:
                 with trial_at(site, protocol) as trial:
                     for name, sent, (seconds, answer, cpu), is_timed in rows(trial, shapes):
-                        delay, peak = trial.ordinary_delay(), peak_megabytes(*trial.door.pids)
+                        delay, peak = trial.ordinary_delay(), peak_megabytes(*trial.server.pids)
                         show(settings, protocol, name, sent, answer, seconds, cpu, delay, peak)
                         late += max(delay, seconds * is_timed) > MAX_SECONDS
     sys.exit(f"{late} took over {MAX_SECONDS:g} seconds" if late else 0)

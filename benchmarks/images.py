@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filters import Spamguard
-from harness import Lesson, arguments, labelled, scratch, show
+from harness import TrainingFolders, arguments, labelled, scratch, show
 from processes import cpu_seconds
 
 from spamguard.checks.images import IMAGES, check_tesseract, text_in
@@ -61,7 +61,9 @@ def main() -> None:
         parser.error("none of this mail has an image")
     with scratch() as work:
         first, home = labelled(read_index(options.index)[: options.first]), Home(work / "home")
-        Spamguard(home.folder).train(Lesson.of((one for one in first if not images_in(one[0])), work))
+        Spamguard(home.folder).train(
+            TrainingFolders.of((one for one in first if not images_in(one[0])), work)
+        )
         alone, with_text = (list(tagged(home, each, mail, reports=False)) for each in (Settings(), READING))
         with_reports = list(tagged(home, Settings(), mail, reports=True))
     show("mail", "messages", "text alone", "with reports", "with read_text")

@@ -13,9 +13,9 @@ from typing import Any
 
 from clients import Mail
 from filters import Filter, Spamguard, Verdict
-from harness import LOOPBACK, Lesson
-from processes import free_port, isolate, run, server
-from traffic import Door
+from harness import LOOPBACK, TrainingFolders
+from processes import free_port, isolate, run, running
+from traffic import Server
 
 AT_ONCE = 2  # Requests, while training and scoring.
 
@@ -23,9 +23,9 @@ AT_ONCE = 2  # Requests, while training and scoring.
 class Bogofilter(Filter):
     SPAM_CUTOFF = 0.99
 
-    def train(self, lesson: Lesson) -> None:
-        self._run("-n", lesson.ham)
-        self._run("-s", lesson.spam)
+    def train(self, folders: TrainingFolders) -> None:
+        self._run("-n", folders.ham)
+        self._run("-s", folders.spam)
 
     def score(self, folder: Path) -> list[Verdict]:
         scores = (float(line.split()[-1]) for line in self._run("-TT", folder).splitlines())
@@ -47,23 +47,23 @@ class SpamAssassin(Filter):
         home.chmod(0o777)  # spamd gives up root.
         self._site = ("--local", f"--siteconfigpath={site}")
 
-    def train(self, lesson: Lesson) -> None:
-        run("sa-learn", *self._site, "--ham", lesson.ham)
-        run("sa-learn", *self._site, "--spam", lesson.spam)
+    def train(self, folders: TrainingFolders) -> None:
+        run("sa-learn", *self._site, "--ham", folders.ham)
+        run("sa-learn", *self._site, "--spam", folders.spam)
 
     def score(self, folder: Path) -> list[Verdict]:
-        with self.serve("spamd", AT_ONCE) as door:
-            answers = door.deliver([Mail(path.read_bytes()) for path in sorted(folder.iterdir())], AT_ONCE)
+        with self.serve("spamd", AT_ONCE) as server:
+            answers = server.deliver([Mail(path.read_bytes()) for path in sorted(folder.iterdir())], AT_ONCE)
         fields = (answer.reply.text.partition(b"\nSpam: ")[2].split() for answer in answers)
         return [Verdict(float(score), flag == b"True") for flag, _, score, *_ in fields]
 
     @contextmanager
-    def serve(self, protocol: str, workers: int = 1) -> Iterator[Door]:
+    def serve(self, protocol: str, workers: int = 1) -> Iterator[Server]:
         port = free_port()
         options = ["-x", "-u", "nobody", "-s", "null", "-i", f"{LOOPBACK}:{port}"]
         children = ["-m", workers, "--min-children", workers, "--max-conn-per-child=100000"]
-        with server(port, self.home / "log", "spamd", *self._site, *options, *children) as pid:
-            yield Door(protocol, port, (pid,))
+        with running(port, self.home / "log", "spamd", *self._site, *options, *children) as pid:
+            yield Server(protocol, port, (pid,))
 
 
 class Rspamd(Filter):
@@ -90,27 +90,27 @@ class Rspamd(Filter):
         self._set("logging.inc", 'level = "error";')
         self._set("worker-normal.inc", "enabled = false;")
 
-    def train(self, lesson: Lesson) -> None:
+    def train(self, folders: TrainingFolders) -> None:
         with self.serve("milter"):
-            self._post("/learnham", lesson.ham)
-            self._post("/learnspam", lesson.spam)
+            self._post("/learnham", folders.ham)
+            self._post("/learnspam", folders.spam)
 
     def score(self, folder: Path) -> list[Verdict]:
         with self.serve("milter"):
             return list(map(self._verdict, self._post("/checkv2", folder)))
 
     @contextmanager
-    def serve(self, protocol: str, workers: int = 1) -> Iterator[Door]:
+    def serve(self, protocol: str, workers: int = 1) -> Iterator[Server]:
         self._set("worker-proxy.inc", f'count = {workers};\nupstream "local" {{ self_scan = yes; }}')
         places = [f"--var={name}={self._conf}" for name in ("CONFDIR", "LOCAL_CONFDIR")]
         places += [f"--var={name}={self.home}" for name in ("DBDIR", "RUNDIR", "LOGDIR")]
         rspamd = ["rspamd", "-f", "--insecure", "-c", self._conf / "rspamd.conf", *places]
         redis = ["--bind", LOOPBACK, "--port", self.REDIS_PORT, "--dir", self.home, "--save", "86400 1"]
-        with server(self.REDIS_PORT, self.home / "log", "redis-server", *redis) as redis_pid:
+        with running(self.REDIS_PORT, self.home / "log", "redis-server", *redis) as redis_pid:
             while run("redis-cli", "-p", self.REDIS_PORT, "ping").strip() != "PONG":  # It is loading.
                 time.sleep(0.1)
-            with server(self.CONTROLLER_PORT, self.home / "log", *rspamd) as pid:
-                yield Door(protocol, self.MILTER_PORT, (pid, redis_pid))
+            with running(self.CONTROLLER_PORT, self.home / "log", *rspamd) as pid:
+                yield Server(protocol, self.MILTER_PORT, (pid, redis_pid))
 
     def _set(self, file: str, text: str) -> None:
         (self._conf / "local.d").mkdir(exist_ok=True)
@@ -163,8 +163,8 @@ FILTERS: dict[str, type[Filter]] = {
     "rspamd-lean": RspamdLean,
 }
 # Each is a filter's name, and then a protocol.
-OUR_DOORS = ["spamguard-milter", "spamguard-spamd", "spamguard-smtp"]
-DOORS = [*OUR_DOORS, "rspamd-lean-milter", "rspamd-milter", "spamassassin-spamd"]
+OUR_SERVERS = ["spamguard-milter", "spamguard-spamd", "spamguard-smtp"]
+SERVERS = [*OUR_SERVERS, "rspamd-lean-milter", "rspamd-milter", "spamassassin-spamd"]
 
 
 def isolate_for(names: Iterable[str]) -> None:
@@ -173,9 +173,9 @@ def isolate_for(names: Iterable[str]) -> None:
         isolate()
 
 
-def trained(door: str, lesson: Lesson, work: Path) -> tuple[Filter, str]:
-    """A new filter for this door, and the door's protocol."""
-    name, _, protocol = door.rpartition("-")
-    contender = FILTERS[name](work / door)
-    contender.train(lesson)
+def trained(server: str, folders: TrainingFolders, work: Path) -> tuple[Filter, str]:
+    """A new filter for this server, and the server's protocol."""
+    name, _, protocol = server.rpartition("-")
+    contender = FILTERS[name](work / server)
+    contender.train(folders)
     return contender, protocol

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
-from harness import Lesson, arguments, evenly, labelled, read, scratch, show
+from harness import TrainingFolders, arguments, evenly, labelled, read, scratch, show
 
 from spamguard.cli import main as spamguard
 from spamguard.db.database import writing
@@ -60,8 +60,8 @@ def main(index: Path, work: Path) -> None:
         taught += evenly(own[:first], EXAMPLES)
         reported[is_spam] = list(map(read, evenly(own[first:second], REPORTS)))
         judged[is_spam] = list(map(read, evenly(own[second:], JUDGED)))
-    lesson, clean = Lesson.of(labelled(taught), work), Home(work / "clean")
-    run(clean, "train", "--ham", lesson.ham, "--spam", lesson.spam)
+    folders, clean = TrainingFolders.of(labelled(taught), work), Home(work / "clean")
+    run(clean, "train", "--ham", folders.ham, "--spam", folders.spam)
 
     def counts(home: Home) -> tuple[int, int]:
         return sum(flagged(home, judged[True])), sum(flagged(home, judged[False]))

@@ -42,7 +42,7 @@ def free_port() -> int:
 
 
 @contextmanager
-def server(port: int, log: Path, *command: object) -> Iterator[int]:
+def running(port: int, log: Path, *command: object) -> Iterator[int]:
     """Gives its process id once it listens."""
     with log.open("ab") as out:
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=out, start_new_session=True)

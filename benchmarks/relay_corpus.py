@@ -59,13 +59,13 @@ def outcomes(sent: bytes, answer: Answer) -> Iterator[str]:
 
 def main(indexes: list[Path]) -> int:
     total: Counter[str] = Counter()
-    with Spamguard(Home.find().folder).serve("smtp", 1, "--config", os.devnull) as door:
+    with Spamguard(Home.find().folder).serve("smtp", 1, "--config", os.devnull) as server:
         show(*COLUMNS, "index")
         for index in indexes:
             counts: Counter[str] = Counter()
             entries = read_index(index)
             mail = [Mail(with_crlf(read(entry))) for entry in entries]
-            for entry, sent, answer in zip(entries, mail, door.send(mail, connections=1), strict=True):
+            for entry, sent, answer in zip(entries, mail, server.send(mail, connections=1), strict=True):
                 counts.update(found := list(outcomes(sent.text, answer)))
                 if "whole" not in found or "unscanned" in found:
                     print(entry.path, *found, file=sys.stderr)

@@ -33,13 +33,13 @@ def main() -> None:
     options = parser.parse_args()
     mail = to_many_users(evenly(read_index(options.index), options.most))
     with ExitStack() as stack:
-        doors = [stack.enter_context(Spamguard(home).serve("smtp")) for home in options.homes]
-        rounds = [[door.speed(mail).per_cpu_second for door in doors] for _ in range(options.rounds)]
+        servers = [stack.enter_context(Spamguard(home).serve("smtp")) for home in options.homes]
+        rounds = [[server.speed(mail).per_cpu_second for server in servers] for _ in range(options.rounds)]
     show("per CPU second", "MB", "home")
     for home, speeds in zip(options.homes, zip(*rounds, strict=True), strict=True):
-        with Spamguard(home).serve("smtp") as door:
-            door.deliver(mail)
-            show(median(speeds), megabytes(*door.pids), home)
+        with Spamguard(home).serve("smtp") as server:
+            server.deliver(mail)
+            show(median(speeds), megabytes(*server.pids), home)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ class Speed(NamedTuple):
     per_second: float
 
 
-class Door(NamedTuple):
+class Server(NamedTuple):
     protocol: str
     port: int
     pids: tuple[int, ...]
@@ -48,11 +48,11 @@ class Door(NamedTuple):
             assert accepted == arrived, f"{accepted} accepted, {arrived} arrived"
         return answers
 
-    def speed(self, mail: Sequence[Mail]) -> Speed:
+    def speed(self, mail: Sequence[Mail], may_defer: bool = False) -> Speed:
         """Start-up is not counted. What is left to do after the last answer is."""
         wait_until_idle(*self.pids)
         began, used = time.perf_counter(), cpu_seconds(*self.pids)
-        self.deliver(mail)
+        (self.send if may_defer else self.deliver)(mail)
         seconds = time.perf_counter() - began
         wait_until_idle(*self.pids)
         return Speed(len(mail) / (cpu_seconds(*self.pids) - used), len(mail) / seconds)

@@ -10,7 +10,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from harness import Lesson, arguments, evenly, labelled, scratch, show, without_separator
+from harness import TrainingFolders, arguments, evenly, labelled, scratch, show, without_separator
 from peers import FILTERS, isolate_for
 from processes import watching
 
@@ -41,11 +41,11 @@ def main() -> None:
     show("filter", "messages", "seconds", "CPU seconds", "peak MB")
     for size in options.sizes:
         with scratch() as work:
-            lesson = Lesson.of(messages(entries, size), work)
+            folders = TrainingFolders.of(messages(entries, size), work)
             for name in options.filters:
                 contender = FILTERS[name](work / name)
                 with watching() as cost:
-                    contender.train(lesson)
+                    contender.train(folders)
                 show(name, size, cost.seconds, cost.cpu_seconds, cost.peak_megabytes)
 
 

@@ -40,15 +40,15 @@ def test_accuracy_judges_the_later_mail(index):
     assert (row["learned"], row["judged"]) == ("14", "6")
 
 
-def test_each_client_is_answered_by_its_door(trained_home):
+def test_each_client_is_answered_by_its_server(trained_home):
     script = """
 from pathlib import Path
 import sys
 from clients import CLIENTS, Mail
 from filters import Spamguard
 for protocol in CLIENTS:
-    with Spamguard(Path(sys.argv[1])).serve(protocol) as door:
-        answers = door.deliver([Mail.of(Path(sys.argv[2]).read_bytes())] * 3, connections=2, rate=1000)
+    with Spamguard(Path(sys.argv[1])).serve(protocol) as server:
+        answers = server.deliver([Mail.of(Path(sys.argv[2]).read_bytes())] * 3, connections=2, rate=1000)
     print(protocol, sum(b"Spam" in one.reply.text + b"".join(one.copies) for one in answers) > 0)
 """
     said = python("-c", script, trained_home.folder, min(SPAM.iterdir()))

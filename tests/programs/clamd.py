@@ -34,7 +34,9 @@ class Clamd:
         return f'[virus]\nclamd = "{self.address}"\n'
 
     def start(self):
-        self.process = subprocess.Popen([require("clamd"), "-c", self.folder / "clamd.conf"])
+        self.process = subprocess.Popen(
+            [require("clamd"), "-c", self.folder / "clamd.conf"], stdout=subprocess.DEVNULL
+        )
         wait_until(lambda: self.process.poll() is not None or is_listening(self.port))
         assert self.process.poll() is None
 

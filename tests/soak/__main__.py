@@ -4,14 +4,19 @@ import argparse
 import os
 import sys
 import tempfile
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
+import pytest
+
+from tests.programs import clamd, postgresql, require
 from tests.soak import disk
 from tests.soak.run import running, soak
 from tests.support.servers.site import LISTENING_SERVERS
 
 DISK_BYTES, DISK_BYTES_A_MESSAGE = 2**27, 10_000
+MESSAGES_A_ROUND = 16_000  # For each server.
 PROBLEMS_SHOWN = 20
 
 
@@ -19,10 +24,16 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak")
     parser.add_argument("--messages", type=int, default=100_000, help="for each server")
     parser.add_argument("--seed", type=int, default=0, help="chooses the order of the faults")
-    parser.add_argument("--log", type=Path, help="keep the daemon's log in this new file")
+    parser.add_argument(
+        "--rounds", type=int, help=f"of faults; by default one for {MESSAGES_A_ROUND:,} messages"
+    )
+    parser.add_argument("--postgresql", action="store_true", help="two daemons that share a database")
+    parser.add_argument("--logs", type=Path, help="keep the daemons' logs in this new folder")
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if not options.unshared:
+    if options.postgresql:
+        print("The disk is not filled, since PostgreSQL will not run as the root of our own namespace.")
+    elif not options.unshared:
         if not (obstacle := disk.obstacle()):
             os.execvp(disk.UNSHARE[0], [*disk.UNSHARE, sys.executable, *sys.orig_argv[1:], "--unshared"])
         print(f"The disk is not filled, since {obstacle}.")
@@ -30,16 +41,29 @@ def main():
     with tempfile.TemporaryDirectory(prefix="spamguard-soak-") as name:
         (folder := Path(name, "disk")).mkdir()
         size = DISK_BYTES + DISK_BYTES_A_MESSAGE * options.messages
+        (logs := options.logs or Path(name, "logs")).mkdir()
         with (
             disk.mounted(folder, size) if options.unshared else nullcontext(),
-            running(folder, options.log or Path(name, "log"), options.seed) as site,
+            _clamd_if_installed() as scanner,
+            postgresql.serve() if options.postgresql else nullcontext() as database,
+            running(folder, logs, options.seed, clamd=scanner, postgresql=database) as site,
         ):
-            soak(site, options.messages, can_fill_disk=options.unshared)
+            soak(site, options.messages, options.rounds or options.messages // MESSAGES_A_ROUND)
     return report(site)
 
 
+def _clamd_if_installed():
+    try:
+        require("clamd")
+    except pytest.skip.Exception as reason:
+        print(f"No mail is scanned for viruses, since {reason}.")
+        return nullcontext()
+    return clamd.serve()
+
+
 def report(site):
-    print("Faults:", ", ".join(f"{name} {count}" for name, count in sorted(site.struck.items())))
+    for title, counts in (("Faults:", site.struck), ("Events:", Counter(site.ledger.events))):
+        print(title, ", ".join(f"{name} {count}" for name, count in sorted(counts.items())))
     print("Megabytes after each round:", *(f"{usage.megabytes:.0f}" for usage in site.usages))
     print("Descriptors after each round:", *(usage.descriptors for usage in site.usages))
     problems = site.ledger.problems

@@ -1,4 +1,7 @@
-"""What goes wrong. Each fault strikes while mail is flowing, and is over when its function returns."""
+"""What goes wrong. Each fault strikes while mail is flowing, and is over when its function returns.
+
+Of several daemons, it strikes `site.service`.
+"""
 
 import itertools
 import os
@@ -7,9 +10,12 @@ import signal
 import sqlite3
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
+from spamguard.db.background import SHARED_WAIT_SECONDS
+from spamguard.db.database import writing
 from spamguard.pipeline.delivery import LOCKED_SECONDS
+from spamguard.site import connect
 from spamguard.spool.retry import FIRST_DELAY_SECONDS, POLL_SECONDS
 from tests.programs import PATIENCE, spamguard, wait_until
 from tests.soak import disk
@@ -26,9 +32,9 @@ def train(home):
 
 
 def retrain(site):
-    news = site.service.follow_log()
+    logs = [service.follow_log() for service in site.services]
     train(site.home)
-    wait_until(lambda: "loaded the model" in news())
+    wait_until(lambda: all("loaded the model" in news() for news in logs))
 
 
 def change_settings(site):
@@ -64,14 +70,47 @@ def upset_hop(site):
         time.sleep(BRIEF_SECONDS)
 
 
+def kill_clamd(site):
+    """It is stopped first, so that it dies with scans unanswered."""
+    site.clamd.process.send_signal(signal.SIGSTOP)
+    time.sleep(BRIEF_SECONDS)
+    site.clamd.kill()
+    site.clamd.start()
+
+
+def kill_child_processes(site):
+    """Likewise."""
+    victims = site.service.child_processes()
+    for how in (signal.SIGSTOP, signal.SIGKILL):
+        for victim in victims:
+            with suppress(ProcessLookupError):
+                os.kill(victim, how)
+        time.sleep(BRIEF_SECONDS)
+
+
 def lock_database(site, seconds=BRIEF_SECONDS):
-    with _database(site) as database:
-        database.execute("BEGIN EXCLUSIVE")
+    with connect(site.home, wait_seconds=PATIENCE) as connection, writing(connection):
         time.sleep(seconds)
 
 
 def lock_database_for_long(site):
     lock_database(site, LOCKED_SECONDS + 2)
+
+
+def crash_postgresql(site):
+    with site.postgresql.stopped(crash=True):
+        time.sleep(BRIEF_SECONDS)
+
+
+def freeze_postgresql(site):
+    """For longer than mail waits for it."""
+    with site.postgresql.frozen():
+        time.sleep(SHARED_WAIT_SECONDS + BRIEF_SECONDS)
+
+
+def make_postgresql_read_only(site):
+    with site.postgresql.read_only():
+        time.sleep(BRIEF_SECONDS)
 
 
 def fill_disk(site):
@@ -117,9 +156,29 @@ def kill_daemon_on_full_disk(site):
         time.sleep(BRIEF_SECONDS)
 
 
+def kill_daemon_without_postgresql(site):
+    with site.postgresql.stopped(crash=True):
+        kill_daemon(site)
+        time.sleep(BRIEF_SECONDS)
+
+
+_OF_POSTGRESQL = [crash_postgresql, freeze_postgresql, make_postgresql_read_only]
 SURVIVABLE = [upset_hop, drop_hop, stall_hop, lock_database, fill_disk, change_settings, send_sighup]
-DEADLY = [kill_worker, kill_daemon, kill_supervisor, restart, kill_daemon_on_full_disk]
-NEED_A_DISK = [fill_disk, fill_disk_under_held_mail, kill_daemon_on_full_disk]
+SURVIVABLE += [kill_clamd, kill_child_processes, *_OF_POSTGRESQL]
+DEADLY = [kill_worker, kill_daemon, kill_supervisor, restart]
+DEADLY += [kill_daemon_on_full_disk, kill_daemon_without_postgresql]
+
+
+def possible_at(site, faults):
+    needs = [
+        (
+            site.home.folder.parent.is_mount(),
+            [fill_disk, fill_disk_under_held_mail, kill_daemon_on_full_disk],
+        ),
+        (site.clamd, [kill_clamd]),
+        (site.postgresql, [*_OF_POSTGRESQL, kill_daemon_without_postgresql]),
+    ]
+    return [fault for fault in faults if all(is_met for is_met, needy in needs if fault in needy)]
 
 
 def _hop_failing_at_random(site):
@@ -128,13 +187,9 @@ def _hop_failing_at_random(site):
     return site.hop.answering(lambda _: dice.choice(answers))
 
 
-def _database(site):
-    return closing(sqlite3.connect(site.home.database, timeout=PATIENCE, isolation_level=None))
-
-
 @contextmanager
 def _full_disk(site):
-    with _database(site) as database:
+    with closing(sqlite3.connect(site.home.database, timeout=PATIENCE)) as database:
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # Or there would be room left in the log.
     with disk.full(site.home.folder.parent) as fill_again:
         yield fill_again

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
+import dkim
+
 from spamguard.quarantine.store import Quarantine
 from spamguard.site import connect
 from spamguard.spool.store import Spool
@@ -30,12 +32,16 @@ class Account:
 class Ledger:
     """Any thread may write to it, since each entry is one append to a list."""
 
-    def __init__(self):
+    def __init__(self, has_clamd=False):
         self.acknowledged, self.rejected, self.retried, self.problems = [], [], [], []
         self._found, self.relayed = [], []
+        self.events = []  # Each by its name, to show which paths the mail has taken.
+        self.key_record, self._has_clamd = b"", has_clamd
 
     def refuse(self, number, reply):
-        if mail.recipients_of(number) != mail.REJECTING:
+        if self._is_known_virus(number):
+            self.events.append("viruses refused")
+        elif mail.recipients_of(number) != mail.REJECTING:
             self.problems.append(f"message {number} was refused for good: {reply}")
         self.rejected.append(number)
 
@@ -47,14 +53,31 @@ class Ledger:
             self.problems.append(f"message {number} was {place} for {recipients}")
         else:
             self._found.extend([(place, number, recipient) for recipient in recipients])
+            self._inspect(place, number, text)
+
+    def _inspect(self, place, number, text):
+        kind, marks = mail.kind_of(number), text.partition(b"X-Number:")[0]
+        if kind == mail.OUTGOING:
+            if dkim.verify(text, dnsfunc=lambda *_, **__: self.key_record):
+                self.events.append("signatures verified")
+            else:
+                self.problems.append(f"message {number} was {place} without a valid signature: {marks!r}")
+        elif kind == mail.WITH_DOCUMENT and place == "delivered":
+            self.events.append("documents read" if b"RULE_POINTS" in marks else "documents unread")
+        # spamd can only say so.
+        elif self._is_known_virus(number) and not (mail.server_of(number) == "spamd" and b"VIRUS" in marks):
+            self.problems.append(f"message {number} was {place} with its virus: {marks!r}")
+
+    def _is_known_virus(self, number):
+        return self._has_clamd and mail.kind_of(number) == mail.INFECTED
 
     def find_at_next_hop(self, text, recipients):
         self.find("delivered", text, recipients)
         if (number := mail.number_if_whole(text)) is not None:
             self.relayed.extend([number] * len(recipients))
 
-    def search(self, home):
-        """Once, when the daemon has stopped."""
+    def search_spool(self, home):
+        """Once, when its daemon has stopped."""
         held = Spool(home)
 
         def has_searched(name):
@@ -67,8 +90,12 @@ class Ledger:
 
         for name in held.list():
             wait_until(partial(has_searched, name))
+
+    def search_quarantine(self, home):
         with connect(home) as connection:
-            if (state := connection.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
+            if not home.database_url and (
+                state := connection.execute("PRAGMA integrity_check").fetchall()
+            ) != [("ok",)]:
                 self.problems.append(f"the database is damaged: {state}")
             quarantine = Quarantine(connection)
             for copy in quarantine.copies():

@@ -1,6 +1,9 @@
 """A mail server in front of each server: it keeps every message, and tries again, until it has an answer."""
 
+import ipaddress
+import itertools
 import queue
+import random
 import smtplib
 import struct
 import threading
@@ -15,7 +18,17 @@ CONNECTIONS = 4  # To each server.
 MESSAGES_A_CONNECTION = 20
 RETRY_SECONDS = 0.05
 TRICKLE_SECONDS = 2
-# What the clients raise for a deferral, or for an answer that is cut short.
+STRANGERS = ipaddress.ip_network(
+    "198.18.0.0/15"
+)  # RFC 2544. They are only named, in XFORWARD or to the milter.
+NUMBERS_A_STRANGER = 250  # A dozen of them are its messages, which is over its rate limit.
+RATE_LIMITED = "deferred by a rate limit"
+_DEFERRALS = {
+    "Greylisted": "deferred by greylisting",
+    "Too much mail": RATE_LIMITED,
+    "scanned for viruses": "deferred for want of clamd",
+}
+# What the clients raise for an answer that is cut short.
 _TRY_AGAIN = (OSError, AssertionError, ValueError, struct.error)
 
 
@@ -23,13 +36,18 @@ class RefusedError(Exception):
     """For good."""
 
 
+class DeferredError(Exception):
+    """With the reply."""
+
+
 class SmtpSender:
     def __init__(self, port, _ledger):
         self._client = smtplib.SMTP(LOOPBACK, port, "client.example", PATIENCE)
         self.close = self._client.close
 
-    def send(self, number):
+    def send(self, number, client):
         self._client.ehlo_or_helo_if_needed()
+        self._expect_250(*self._client.docmd("XFORWARD", f"ADDR={client}"))
         self._expect_250(*self._client.mail(mail.sender_of(number)))
         for recipient in mail.recipients_of(number):
             self._expect_250(*self._client.rcpt(recipient))
@@ -38,26 +56,30 @@ class SmtpSender:
     def _expect_250(self, code, text):
         if code >= 500:
             raise RefusedError(code, text)
-        assert code == 250
+        if code != 250:
+            raise DeferredError(text)
 
 
 class MilterSender(milter.Client):
     def __init__(self, port, ledger):
         super().__init__(port)
         self._ledger, self.close = ledger, self.__exit__
-        self.greet()
+        self._client = None
 
     def get(self):
         reply = super().get()
+        if reply.startswith(b"y"):
+            raise RefusedError(reply) if reply.startswith(b"y5") else DeferredError(reply)
         self._is_discarded = reply == b"d"
         return b"c" if self._is_discarded else reply
 
-    def send(self, number):
+    def send(self, number, client):
+        if client != self._client:
+            self.put(b"K")  # The next session, on the same connection.
+            self.greet(client)
+            self._client = client
         recipients = mail.recipients_of(number)
         outcome = super().send(mail.text_of(number), *recipients, sender=mail.sender_of(number))
-        if outcome.refusal and outcome.refusal.startswith("5"):
-            raise RefusedError(outcome.refusal)
-        assert not outcome.refusal
         if not self._is_discarded:
             staying = [to for to in recipients if to not in outcome.removed]
             self._ledger.find("delivered", outcome.message, staying)
@@ -67,7 +89,7 @@ class SpamdSender:
     def __init__(self, port, ledger):
         self._port, self._ledger = port, ledger
 
-    def send(self, number):
+    def send(self, number, _client):
         text, recipients = mail.text_of(number), mail.recipients_of(number)
         request = f"PROCESS SPAMC/1.5\r\nUser: {','.join(recipients)}\r\nContent-length: {len(text)}\r\n\r\n"
         with connect((LOOPBACK, self._port)) as connection:
@@ -87,7 +109,9 @@ _SENDERS = {"smtp": SmtpSender, "milter": MilterSender, "spamd": SpamdSender}
 
 class Senders:
     def __init__(self, ports, ledger):
+        """`ports` has one for each daemon, by server."""
         self._ports, self._ledger = ports, ledger
+        self._moved, self._spare_addresses = {}, itertools.count(1)
         self._queues = {server: queue.SimpleQueue() for server in ports}
         self._offered = self._awaited = 0
         self._answers, self._is_closed = threading.Semaphore(0), False
@@ -135,19 +159,28 @@ class Senders:
     def _converse(self, server, number):
         """On one connection. Raises queue.Empty when there is nothing more to send."""
         try:
-            with closing(_SENDERS[server](self._ports[server], self._ledger)) as sender:
+            with closing(_SENDERS[server](random.choice(self._ports[server]), self._ledger)) as sender:
                 for _ in range(MESSAGES_A_CONNECTION - 1):
                     self._send(sender, number)
                     number = self._queues[server].get_nowait()
                 self._send(sender, number)
-        except _TRY_AGAIN:
+        except (DeferredError, *_TRY_AGAIN) as error:
+            reasons = [name for text, name in _DEFERRALS.items() if text in str(error)]
+            self._ledger.events.extend(reasons)
+            if RATE_LIMITED in reasons:  # Rather than wait for an hour, it comes from another address.
+                self._moved[number] = STRANGERS[-next(self._spare_addresses)]
             self._ledger.retried.append(number)
             self._queues[server].put(number)
             time.sleep(RETRY_SECONDS)
 
+    def _client_of(self, number):
+        if (kind := mail.kind_of(number)) == mail.FROM_STRANGER:
+            return str(self._moved.get(number) or STRANGERS[number // NUMBERS_A_STRANGER])
+        return mail.OWN_CLIENT if kind == mail.OUTGOING else mail.USUAL_CLIENT
+
     def _send(self, sender, number):
         try:
-            sender.send(number)
+            sender.send(number, self._client_of(number))
             self._ledger.acknowledged.append(number)
         except RefusedError as refusal:
             self._ledger.refuse(number, refusal)

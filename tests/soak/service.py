@@ -24,8 +24,9 @@ class Usage(NamedTuple):
 
 
 class Service:
-    def __init__(self, home, log_file, next_hop, command):
-        self.home, self.log_file = home, log_file
+    def __init__(self, home, log_file, next_hop, command, more_settings):
+        home.create()
+        self.home, self.log_file, self._more_settings = home, log_file, more_settings
         self.ports = {server: free_port() for server in LISTENING_SERVERS}
         servers = [f"--{server}={LOOPBACK}:{port}" for server, port in self.ports.items()]
         self._command = [
@@ -43,7 +44,7 @@ class Service:
         relay = f'[relay]\nhostname = "relay{revision}.example"\n{timeouts}\n'
         milter = f'[milter]\nnext_hop = "{LOOPBACK}:{self._next_hop}"\n'
         draft = self.home.settings.with_suffix(".new")
-        draft.write_text(f"{relay}{milter}[upkeep]\nnightly = false\n{mail.SETTINGS}")
+        draft.write_text(f"{relay}{milter}[upkeep]\nnightly = false\n{mail.SETTINGS}{self._more_settings}")
         draft.replace(self.home.settings)
 
     def start(self):
@@ -76,8 +77,11 @@ class Service:
         return news
 
     def workers(self):
-        pid = self._process.pid
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        return _children_of(self._process.pid)
+
+    def child_processes(self):
+        """The workers' own, which read documents."""
+        return [child for worker in self.workers() for child in _children_of(worker)]
 
     def signal(self, number):
         """To the supervisor alone."""
@@ -101,3 +105,11 @@ class Service:
                 kibibytes = int(re.search(r"RssAnon:\s*(\d+)", status)[1])
                 usages.append(Usage(kibibytes * 1024 / 1e6, len(list(Path(f"/proc/{pid}/fd").iterdir()))))
         return Usage(*map(max, zip(*usages, strict=True)))
+
+
+def _children_of(pid):
+    children = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # The thread has ended.
+            children += map(int, (thread / "children").read_text().split())
+    return children

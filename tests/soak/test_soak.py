@@ -30,7 +30,7 @@ def test_no_fault_loses_mail():
 
 def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
     forgetful = patched("spamguard.quarantine.store", "Quarantine.add = lambda *_: 'lost'")
-    with running(tmp_path, tmp_path / "log", command=forgetful) as site:
+    with running(tmp_path, tmp_path, command=forgetful) as site:
         shutil.copy(sample_home.model, site.home.model)
         site.service.start()
         site.senders.offer(13)
@@ -42,7 +42,7 @@ def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
 
 def test_a_milter_that_drops_its_separate_copies_is_caught(tmp_path, sample_home):
     forgetful = patched("spamguard.spool.store", "Spool.add = lambda *_: 'lost'")
-    with running(tmp_path, tmp_path / "log", command=forgetful) as site:
+    with running(tmp_path, tmp_path, command=forgetful) as site:
         shutil.copy(sample_home.model, site.home.model)
         site.service.start()
         site.senders.offer(13)
@@ -51,7 +51,7 @@ def test_a_milter_that_drops_its_separate_copies_is_caught(tmp_path, sample_home
 
 
 def test_replaced_models_leave_memory(tmp_path, sample_home):
-    with running(tmp_path, tmp_path / "log") as site:
+    with running(tmp_path, tmp_path) as site:
         shutil.copy(sample_home.model, site.home.model)
         site.service.start()
         for _ in range(8):

@@ -1,6 +1,7 @@
-"""This machine's copies of the site's model, lists and thresholds, for when PostgreSQL is away.
+"""This machine's copies of the site's model, lists, thresholds and DKIM keys, for when PostgreSQL is away.
 
 Lists and thresholds are what people have decided outright. Without them, allowed mail could be rejected.
+Without the keys, receivers that enforce DMARC could reject our users' mail.
 """
 
 import logging
@@ -20,9 +21,11 @@ from spamguard.db.connection import Connection, Unavailable
 from spamguard.files import replace_whole
 from spamguard.home import Home
 from spamguard.pipeline import Pipeline
+from spamguard.signing.keys import Keyring
 from spamguard.site import connect, database
 
-_HEAD = struct.Struct("<qq")  # The two revisions. MessagePack follows.
+_REVISIONS = ("lists", "thresholds", "dkim_keys")
+_HEAD = struct.Struct("<qqq")  # Those revisions. MessagePack follows.
 _NO_REVISION = -1  # So that whoever starts from the copy reads the database as soon as it is back.
 
 log = logging.getLogger("spamguard")
@@ -32,7 +35,7 @@ def is_behind(home: Home, connection: Connection) -> bool:
     if not home.database_url:
         return False
     latest = revisions.every(connection)
-    return _head_of(home) != _HEAD.pack(latest.get("lists", 0), latest.get("thresholds", 0))
+    return _head_of(home) != _HEAD.pack(*(latest.get(name, 0) for name in _REVISIONS))
 
 
 def fetch(home: Home, connection: Connection, held: Lists | None = None) -> None:
@@ -41,19 +44,23 @@ def fetch(home: Home, connection: Connection, held: Lists | None = None) -> None
         return
     with home.lock("copying"):
         if is_behind(home, connection):  # Another worker may have been first.
-            entries, chosen = (held or Lists()).refreshed(connection), OwnThresholds().refreshed(connection)
-            head = _HEAD.pack(entries.revision, chosen.revision)
-            replace_whole(home.list_copy, [head, msgspec.msgpack.encode((entries, chosen))])
+            copied = [one.refreshed(connection) for one in (held or Lists(), OwnThresholds(), Keyring())]
+            head = _HEAD.pack(*(one.revision for one in copied))
+            replace_whole(home.list_copy, [head, msgspec.msgpack.encode(copied)])
 
 
-def load(home: Home) -> tuple[Lists, OwnThresholds]:
+def load(home: Home) -> tuple[Lists, OwnThresholds, Keyring]:
     """Empty if there is no copy, or one that this release cannot read."""
     try:
         content = home.list_copy.read_bytes()[_HEAD.size :]
-        entries, chosen = msgspec.msgpack.decode(content, type=tuple[Lists, OwnThresholds])
+        entries, chosen, keyring = msgspec.msgpack.decode(content, type=tuple[Lists, OwnThresholds, Keyring])
     except (FileNotFoundError, msgspec.DecodeError):
-        return Lists(), OwnThresholds()
-    return replace(entries, revision=_NO_REVISION), replace(chosen, revision=_NO_REVISION)
+        return Lists(), OwnThresholds(), Keyring()
+    return (
+        replace(entries, revision=_NO_REVISION),
+        replace(chosen, revision=_NO_REVISION),
+        replace(keyring, revision=_NO_REVISION),
+    )
 
 
 def _head_of(home: Home) -> bytes:
@@ -61,7 +68,7 @@ def _head_of(home: Home) -> bytes:
         with home.list_copy.open("rb") as file:
             return file.read(_HEAD.size)
     except FileNotFoundError:
-        return _HEAD.pack(0, 0)
+        return _HEAD.pack(0, 0, 0)
 
 
 class SharedModel:

@@ -4,11 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 
 from tests.integration.daemon.conftest import patched
-from tests.programs import CHECKOUT
+from tests.programs import CHECKOUT, require, wait_until
 from tests.soak import disk, faults, mail
 from tests.soak.ledger import Ledger
 from tests.soak.run import running
@@ -18,14 +19,33 @@ FOR_ANN_AND_TOM = 15  # Through the relay.
 
 
 def test_no_fault_loses_mail():
+    require("clamd")
     command = [sys.executable, "-m", "tests.soak", "--messages", "1000", "--seed", "1"]
     result = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count("messages 1000,") == result.stdout.count("lost 0") == 3
     assert int(re.search(r"milter:.* by_next_hop (\d+)", result.stdout)[1]) > 100  # Its separate copies.
+    for event in ("greylisting", "rate limit", "want of clamd", "viruses", "signatures", "documents read"):
+        assert event in result.stdout
     if obstacle := disk.obstacle():
         pytest.skip(f"All passed, but the disk was not filled: {obstacle}")
     assert "fill_disk" in result.stdout
+
+
+def test_two_daemons_lose_no_mail_and_sign_while_postgresql_is_away(tmp_path, postgresql_server):
+    with running(tmp_path, tmp_path, postgresql=postgresql_server) as site:
+        for service in site.services:
+            service.start()
+            wait_until(service.home.list_copy.exists)
+        site.suffer(faults.crash_postgresql, 50)
+        with postgresql_server.stopped():
+            for service in site.services:
+                service.kill()
+                service.start()
+            site.senders.offer(30)
+            site.senders.wait_for_answers()
+    assert not site.ledger.problems and "signatures verified" in site.ledger.events
+    assert not any(site.ledger.account(server).lost for server in site.service.ports)
 
 
 def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
@@ -80,6 +100,13 @@ def test_a_damaged_copy_does_not_count(damage):
     ledger.find("delivered", damage(mail.text_of(FOR_ANN_AND_TOM)), [ANN, TOM])
     assert len(ledger.account("smtp").lost) == 2
     assert "damaged" in ledger.problems[0]
+
+
+@pytest.mark.parametrize(("kind", "problem"), [(mail.OUTGOING, "signature"), (mail.INFECTED, "virus")])
+def test_unsigned_and_infected_mail_is_noticed(kind, problem):
+    ledger, number = Ledger(has_clamd=True), next(one for one in count(0, 3) if mail.kind_of(one) == kind)
+    ledger.find("delivered", mail.text_of(number), mail.recipients_of(number))
+    assert problem in ledger.problems[0]
 
 
 def test_only_a_policy_may_refuse_for_good():

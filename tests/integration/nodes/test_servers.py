@@ -52,6 +52,17 @@ def test_a_start_while_the_database_is_away_heeds_the_lists_and_chosen_threshold
     wait_until(lambda: TAG not in (node.deliver("bob", BLOCKED) or TAG))
 
 
+def test_a_machine_keeps_a_private_copy_of_the_keys_in_use(nodes):
+    """The soak run shows that it signs with them."""
+    node, other = nodes
+    node.start()
+    other.run("dkim", "create", "example.com", "--selector", "first")
+    wait_until(lambda: list_copy.load(node.home)[2].of("example.com"))
+    assert not node.home.list_copy.stat().st_mode & 0o077
+    other.run("dkim", "remove", "example.com", "first")
+    wait_until(lambda: not list_copy.load(node.home)[2].by_domain)
+
+
 def test_the_pipe_uses_its_copy_of_the_lists_and_delivers_despite_a_damaged_one(nodes, postgresql_server):
     node = nodes[0]
     node.run("block", "add", BLOCKED_DOMAIN)

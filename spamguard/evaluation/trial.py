@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from spamguard.batches import in_batches
-from spamguard.checks.phishing import points_with_facts
 from spamguard.checks.preferences.thresholds import OwnThresholds
 from spamguard.classifier.examples import Example
 from spamguard.classifier.live_models import origin_of
@@ -25,6 +24,7 @@ from spamguard.settings import Settings
 from spamguard.site import database
 from spamguard.training import fitting
 from spamguard.training.fitting import MIN_EXAMPLES, Recipe
+from spamguard.training.scoring import scored
 from spamguard.training.training_set import digest_in, gather, unpacked_keys
 
 T = TypeVar("T")
@@ -67,14 +67,12 @@ class Trial:
         examples = gather(self.counted(labelled, "Messages read"), self.settings).examples
         earlier, later = split(sorted(examples.values(), key=lambda one: one.received_at), self.train)
         model = fitting.train(earlier, self.recipe, self.announce).model
-        outcomes = []
-        for batch in in_batches(self.counted(later, "Messages scored")):
-            messages = [example.message() for example in batch]
-            for example, message, points in zip(
-                batch, messages, points_with_facts(model, messages), strict=True
-            ):
-                outcomes.append(Scored.of(message, example.source, points, example.is_spam, learned=False))
-        return model.about, outcomes
+        messages = map(Example.message, self.counted(later, "Messages scored"))
+        scores = scored(model, messages, self.settings, self.pipeline(model).policies.of(self.user))
+        return model.about, [
+            Scored.of(message, example.source, score, example.is_spam, learned=False)
+            for example, (message, score) in zip(later, scores, strict=True)
+        ]
 
 
 def split(mail: Sequence[Labelled], train: float) -> tuple[list[Labelled], list[Labelled]]:

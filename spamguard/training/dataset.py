@@ -11,7 +11,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamguard.batches import in_batches
-from spamguard.checks.phishing import weight_of_facts
+from spamguard.checks.phishing.mail import ShownMail
+from spamguard.checks.phishing.search import signs_in
+from spamguard.checks.phishing.sender import facts_about
 from spamguard.classifier.examples import Example
 from spamguard.classifier.features import Features, FeatureSets
 from spamguard.classifier.model import Model
@@ -52,8 +54,14 @@ def read(
         each = zip(batch, np.split(found.buckets, found.edges[1:, 0]), margins, strict=True)
         for message, buckets, margin in each:
             edges = buckets.searchsorted(pages).astype(np.int32)
-            by_facts = weight_of_facts(message, starter.about.facts) if starter else 0.0
+            by_facts = _margin_of_facts(message, starter) if starter else 0.0
             yield FeatureRow(buckets.astype(np.uint16), edges, margin, by_facts, has_chinese(message.text))
+
+
+def _margin_of_facts(message: Message, starter: Model) -> float:
+    """With every sign. A scan seeks signs only near the line, but here the line is yet to be placed."""
+    mail = ShownMail(message)
+    return sum(starter.about.facts.get(name, 0.0) for name in (*facts_about(mail), *signs_in(mail)))
 
 
 def read_examples(features: Features, examples: Sequence[Example], starter: Model | None) -> list[FeatureRow]:

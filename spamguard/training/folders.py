@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from statistics import median
 
-from spamguard.batches import in_batches
-from spamguard.checks.phishing import points_with_facts
 from spamguard.classifier.examples import Example
 from spamguard.classifier.model import Model
 from spamguard.mailboxes.stored import canonical, folder_of
+from spamguard.training.scoring import scored
 
 # On sites that it has not seen, the starter's median is about -5 or less for good mail, newsletters too,
 # and 3 or more for spam. A folder between these two lines keeps its label.
@@ -37,8 +36,8 @@ class Folder:
         one_for_each_sender = {message.headers.get("from"): message for message in sample}.values()
         self.has_few_senders = len(one_for_each_sender) < _MIN_VOTES
         if len(sample) >= _MIN_VOTES:
-            batches = in_batches(sample if self.has_few_senders else one_for_each_sender)
-            typical = median(points for batch in batches for points in points_with_facts(starter, batch))
+            voters = sample if self.has_few_senders else one_for_each_sender
+            typical = median(score for _, score in scored(starter, voters))
             self.looks_mislabelled = typical <= _HAM_POINTS if self.is_spam else typical >= _SPAM_POINTS
 
 

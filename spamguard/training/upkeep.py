@@ -3,14 +3,11 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from hashlib import blake2b
-from itertools import chain, starmap
+from itertools import starmap
 
 from msgspec import structs
 
-from spamguard.batches import in_batches
-from spamguard.checks.phishing import points_with_facts
 from spamguard.classifier import examples as old_examples
 from spamguard.classifier import influence, shared_models
 from spamguard.classifier import live_models as models
@@ -27,6 +24,7 @@ from spamguard.settings import Settings
 from spamguard.training import fitting
 from spamguard.training.fairness import train_fairly
 from spamguard.training.fitting import Recipe, class_sizes
+from spamguard.training.scoring import scored
 from spamguard.training.selection import Selection
 from spamguard.training.training_set import (
     Mail,
@@ -51,11 +49,8 @@ class Mistakes:
 
     @classmethod
     def of(cls, model: Model, mail: Mail) -> "Mistakes":
-        points = chain.from_iterable(
-            map(partial(points_with_facts, model), in_batches(map(Example.message, mail.values())))
-        )
-        scored = zip(mail.values(), points, strict=True)
-        wrong = [one.is_spam for one, score in scored if (score >= LINE_POINTS) != one.is_spam]
+        scores = zip(mail.values(), scored(model, map(Example.message, mail.values())), strict=True)
+        wrong = [one.is_spam for one, (_, score) in scores if (score >= LINE_POINTS) != one.is_spam]
         return cls(wrong.count(False), wrong.count(True))
 
     def __add__(self, other: "Mistakes") -> "Mistakes":
@@ -123,7 +118,7 @@ def _stand_in(model: Model, training_set: TrainingSet, recipe: Recipe) -> Model:
     """The model itself if too little is left of its mail, which can only favour it."""
     if not (fitted := training_set.fit_once(replace(recipe, kind=model.about.kind))):
         return model
-    return Model(structs.replace(fitted.about, scale=model.about.scale), fitted.table, fitted.starter)
+    return Model(structs.replace(fitted.about, scale=model.about.scale), fitted.table, model.starter)
 
 
 @dataclass(frozen=True)

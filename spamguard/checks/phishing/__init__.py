@@ -3,7 +3,7 @@
 Both are read off the message, with no network. The starter model says what each is worth.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,10 +16,8 @@ from spamguard.checks.phishing.mail import Family, ShownMail
 from spamguard.checks.phishing.names import POSING
 from spamguard.checks.phishing.search import FAMILIES, signs_in
 from spamguard.checks.reputation import has_good_record
-from spamguard.classifier.model import Model
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction
-from spamguard.message.record import Message
 from spamguard.message.sites import site_of
 from spamguard.settings import table
 from spamguard.verdict import Finding, Reach, Tier
@@ -136,20 +134,6 @@ class PhishingCheck(Check):
     @cached_property
     def _max_points(self) -> float:
         return SETTINGS.of(self.settings).max_points
-
-
-def weight_of_facts(message: Message, weights: Mapping[str, float]) -> float:
-    """Of the facts and signs that a stored example shows."""
-    mail = ShownMail(message)
-    return sum(weights.get(name, 0.0) for name in (*sender.facts_about(mail), *signs_in(mail)))
-
-
-def points_with_facts(model: Model, messages: Sequence[Message]) -> list[float]:
-    """What stored examples would score, as far as they show it."""
-    if not model.heeds_starter:
-        return model.points_of(messages)
-    scored = zip(model.points_of(messages), messages, strict=True)
-    return [points + weight_of_facts(message, model.fact_points) for points, message in scored]
 
 
 def _is_classified(judgements: Sequence[Judgement]) -> bool:

@@ -25,6 +25,8 @@ from spamguard.verdict import Finding, Reach, Tier
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
 
+MAX_OWN_DOMAINS = 20  # Of one message's recipients. Each is compared with every link, and is kept in caches.
+
 
 class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """[Signs of phishing](phishing.md), which need no network."""
@@ -151,12 +153,14 @@ def _as_shown(scan: Scan) -> ShownMail:
     results, proven = scan.authentication, None
     if results and not _is_undecided(results):
         proven = results.author_domain if results.is_aligned_pass else ""
-    own_sites, has_record = _sites_of(tuple(scan.envelope.recipients)), bool(proven) and has_good_record(scan)
+    recipients, has_record = tuple(scan.envelope.recipients), bool(proven) and has_good_record(scan)
+    if len(recipients) > MAX_OWN_DOMAINS:  # One of each domain will do.
+        recipients = tuple({one.rpartition("@")[2]: one for one in recipients}.values())[:MAX_OWN_DOMAINS]
     # Outgoing mail is never marked, so there an excuse would only help a stolen account.
     is_internal = (
         bool(scan.real_client) and not scan.client_address and scan.envelope.direction is Direction.INCOMING
     )
-    return ShownMail(scan.message, scan.raw, own_sites, proven, has_record, is_internal)
+    return ShownMail(scan.message, scan.raw, _sites_of(recipients), proven, has_record, is_internal)
 
 
 def _is_undecided(results: "Results") -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 from spamguard.checks.authentication.results import Results
 from spamguard.checks.check import Scan
-from spamguard.checks.phishing import _shown
+from spamguard.checks.phishing import MAX_OWN_DOMAINS, _shown
 from spamguard.checks.phishing.search import signs_in
 from spamguard.checks.phishing.sender import AGAINST_SENDER, FOR_SENDER, facts_about
 from spamguard.classifier.model import in_service
@@ -151,3 +151,12 @@ def test_a_scanned_message_is_freed_without_the_garbage_collector():
         assert messages() == before
     finally:
         gc.enable()
+
+
+def test_a_long_list_of_recipients_gives_each_domain_up_to_a_limit():
+    def own_sites(recipients):
+        return _shown(Scan(envelope=Envelope(recipients=recipients), message=parse(mail()))).own_sites
+
+    colleagues = tuple(f"user{number}@a.example" for number in range(1000))
+    assert own_sites((*colleagues, "ann@b.example")) == {"a.example", "b.example"}
+    assert len(own_sites(tuple(f"ann@site{number}.example" for number in range(1000)))) == MAX_OWN_DOMAINS

@@ -84,14 +84,14 @@ def with_fresh_alias_tables(home: Home, settings: Settings, is_mail_waiting: boo
 @cache
 def stores() -> tuple[Store, ...]:
     """In the order of their upkeep."""
-    from spamguard import history, logins, reports
+    from spamguard import history, languages, logins, reports
     from spamguard.checks.registry import CHECKS
     from spamguard.classifier import examples, influence
     from spamguard.db import clock, revisions
     from spamguard.quarantine import store as quarantine
     from spamguard.signing import keys
 
-    own = (revisions, clock, logins, quarantine, history, reports, examples, influence, keys)
+    own = (revisions, clock, logins, languages, quarantine, history, reports, examples, influence, keys)
     of_checks = dict.fromkeys(one for check in CHECKS for one in check.stores)
     return (_NIGHTLY_RUNS, *(part.STORE for part in own), *of_checks)
 

@@ -10,11 +10,18 @@ from spamguard.classifier.model import Model
 from spamguard.classifier.passages import allowance
 from spamguard.message.record import Message
 
+_ALLOWANCE = "allowance for judging it by its worst passage"
+
 
 class Contribution(Struct, frozen=True):
     view: str
     label: str
     points: float
+
+    @property
+    def is_worded_by_us(self) -> bool:
+        """Other labels are quoted from the message."""
+        return self.view in ("layout", "habits") or self.label == _ALLOWANCE
 
 
 def contributions(model: Model, message: Message) -> list[Contribution]:
@@ -23,7 +30,7 @@ def contributions(model: Model, message: Message) -> list[Contribution]:
     found = _shares(model, judged)
     if judged is not message:
         points = -allowance(model.about.ham) * model.about.scale.points_per_margin
-        found.append(Contribution(TEXT.name, "allowance for judging it by its worst passage", points))
+        found.append(Contribution(TEXT.name, _ALLOWANCE, points))
     return sorted(found, key=lambda item: (-item.points, item.view, item.label))
 
 

@@ -11,13 +11,14 @@ from msgspec.structs import asdict
 
 from spamguard.cli.site import site
 from spamguard.cli.terminal import aligned, period, printable
-from spamguard.console.language import ENGLISH, Language
+from spamguard.console.language import Language
 from spamguard.console.outcomes import Wording
 from spamguard.db.database import has_database
 from spamguard.errors import UserError
 from spamguard.history.entries import HistoryEntry, Recipient, State
 from spamguard.history.rows import MAX_FIELD_CHARACTERS
 from spamguard.history.search import HistoryQuery, Match, Matches, search
+from spamguard.languages import ENGLISH
 from spamguard.settings.users import Users
 from spamguard.site import connect
 from spamguard.verdict import Action

@@ -13,6 +13,7 @@ from starlette.routing import Route, request_response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spamguard.console.health import Monitor
+from spamguard.console.language import Language, phrase, preferred
 from spamguard.console.pages import (
     history,
     keywords,
@@ -116,14 +117,19 @@ def _refusal(request: Request, settings: ConsoleSettings) -> PlainTextResponse |
     if request.scope["scheme"] != "https" and not is_within(
         peer_of(request), LOOPBACK_NETWORKS + settings.proxies
     ):
-        return PlainTextResponse(
-            "Without TLS, only this machine and the proxies in [console] are served.\n", 403
-        )
+        text = phrase("Without TLS, only this machine and the proxies in [console] are served.")
+        return _refused(request, 403, text)
     # Any web site can point a name of its own at our address, and its scripts could then read our pages.
     host = _host(request)
     if not (host and host == settings.url_host) and not Address(host, 0).is_loopback:
-        return PlainTextResponse("Unknown host: set url in [console] to the address in your browser.\n", 421)
+        text = phrase("Unknown host: set url in [console] to the address in your browser.")
+        return _refused(request, 421, text)
     return None
+
+
+def _refused(request: Request, status: int, text: str) -> PlainTextResponse:
+    language = Language(preferred(request.headers.get("accept-language", "")))
+    return PlainTextResponse(language.say(text) + "\n", status)
 
 
 def _host(request: Request) -> str:

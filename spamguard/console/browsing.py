@@ -1,8 +1,8 @@
 """What pages with tables share: a search, numbered pages, and typed dates and owners."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
@@ -10,12 +10,11 @@ from urllib.parse import parse_qsl
 from starlette.responses import Response
 
 from spamguard.checks.lists.typed import readable
-from spamguard.console.language import ENGLISH
 from spamguard.console.request import MAX_NOTICE_CHARACTERS, Fields, PageRequest
 from spamguard.console.routing import Handler
 from spamguard.db.connection import Unavailable
 from spamguard.db.database import Search, Slice
-from spamguard.errors import EntryError, UserError
+from spamguard.errors import UserError
 from spamguard.settings import owners
 from spamguard.settings.owners import owner_typed
 
@@ -76,29 +75,12 @@ def whole_days(first: date, last: date) -> tuple[float, float]:
 def owner_to_add_for(request: PageRequest) -> str:
     if request.user is not None:
         return owners.of_user(request.user)
-    with explained(
-        request, request.say("Give an address, a domain or a group's name, or nothing for the site.")
-    ):
-        return owner_typed(request.settings, request.form.get("owner", ""), "Owner")
+    return owner_typed(request.settings, request.form.get("owner", ""), "Owner")
 
 
 def stored_owner(request: PageRequest, sent: str) -> str:
     """Of a row, just as it is stored: its group may have left the settings since."""
     return (sent or owners.SITE) if request.user is None else owners.of_user(request.user)
-
-
-@contextmanager
-def explained(request: PageRequest, in_general: str) -> Iterator[None]:
-    """Around the reading of what was typed. The commands' own complaints are exact, but in English only."""
-    try:
-        yield
-    except UserError as error:
-        if request.language.code == ENGLISH:
-            raise
-        named = (
-            request.say("Cannot use “{typed}”. ", typed=error.typed) if isinstance(error, EntryError) else ""
-        )
-        raise UserError(named + in_general) from error
 
 
 def keeping_input(show: Handler, change: Callable[[PageRequest], list[str]]) -> Handler:
@@ -110,7 +92,7 @@ def keeping_input(show: Handler, change: Callable[[PageRequest], list[str]]) -> 
         except Unavailable:
             raise
         except UserError as error:
-            return request.show_again(show, str(error), is_problem=True)
+            return request.show_again(show, request.explain(error), is_problem=True)
         path, _, query = request.back.partition("?")
         done = request.url(path, **dict(parse_qsl(query)) | {"edit": None, "of": None})
         if len(said) <= MAX_NOTICE_CHARACTERS:

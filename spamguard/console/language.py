@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from spamguard.checks.registry import CHECKS
+from spamguard.console.translation import to_chinese
+from spamguard.languages import CHINESE, ENGLISH
 from spamguard.pipeline import delivery, members, stages
 
 CATALOGUES = Path(__file__).with_name("catalogues")
-ENGLISH, CHINESE = "en", "zh"
 
 # RFC 9110 section 12.5.4.
 _PREFERENCE = re.compile(r"(?i)(?:^|,)\s*(en|zh)\b[\w-]*\s*(?:;\s*q=([01](?:\.[0-9]{0,3})?))?")
@@ -36,6 +37,10 @@ class Language:
         """Fills `{count}`. Chinese has no plural, so only `many` needs a translation."""
         text = one if count == 1 and self.code == ENGLISH else many
         return self.say(text, count=f"{count:,}", **values)
+
+    def translate(self, finished: str) -> str:
+        """For what was worded below the console, such as a finding's reason or an error."""
+        return to_chinese(finished) if self.code == CHINESE else finished
 
 
 def phrase(text: str) -> str:

@@ -106,21 +106,32 @@ def rating_of(request: PageRequest, mail: bytes | Message) -> int | None:
     return feedback.rating_of(request.connection, request.settings, request.user or SITE, mail)
 
 
-def rate(request: PageRequest, mail: bytes | Message) -> Response:
-    return request.redirect(request.back, take_rating(request, mail))
+def rate(request: PageRequest, mail: bytes | Message, is_test: bool = False) -> Response:
+    return request.redirect(request.back, take_rating(request, mail, is_test))
 
 
-def take_rating(request: PageRequest, mail: bytes | Message) -> str:
-    """Of a whole message or a heading, as the form says. The postmaster speaks for the site."""
+def take_rating(request: PageRequest, mail: bytes | Message, is_test: bool = False) -> str:
+    """Of a whole message or a heading, as the form says. The postmaster speaks for the site.
+
+    A heading does not show that its message held GTUBE, so `is_test` says that.
+    """
     if (chosen := request.form.get("rating", "")) not in _CHOICES:
         raise UserError(request.say("Choose a rating from 1 to 5."))
     user, rating = request.user or SITE, _CHOICES[chosen]
     if isinstance(mail, bytes):
-        is_news = feedback.report(request.connection, request.settings, user, mail, rating)
+        is_news, is_test = map(
+            bool, feedback.report_all(request.connection, request.settings, user, [mail], rating)
+        )
+    elif is_test and rating:
+        is_news = False
     else:
         is_news = feedback.report_heading(request.connection, request.settings, user, mail, rating)
     if rating is None:
         return taken_back(request, is_news)
+    if is_test:
+        return request.say(
+            "This is the GTUBE test message, from which nothing is learned. The rating does not count."
+        )
     if is_news:
         return request.say("Rated {rating} of 5. It counts from now on.", rating=rating)
     return request.say("It was already rated {rating} of 5.", rating=rating)

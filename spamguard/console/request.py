@@ -16,12 +16,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Message
 
-from spamguard import charts, logins
-from spamguard.console.language import CHINESE, ENGLISH, Language, preferred
+from spamguard import charts, languages, logins
+from spamguard.console.language import Language, preferred
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS, when
 from spamguard.envelope import client_address, is_within
+from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.languages import CHINESE, ENGLISH
 from spamguard.pipeline import Pipeline
 
 _FOLDER = Path(__file__).parent
@@ -139,9 +141,8 @@ class PageRequest:
             self.use_secret(logins.new_token())
         self.login: str | None = None  # A user's name or `logins.POSTMASTER`, once somebody is logged in.
         code = self.cookies.get("language")
-        if code not in (ENGLISH, CHINESE):
-            code = preferred(http.headers.get("accept-language", ""))
-        self._speak(code)
+        self.has_chosen_language = code in (ENGLISH, CHINESE)
+        self._speak(code if self.has_chosen_language else preferred(http.headers.get("accept-language", "")))
 
     @property
     def is_postmaster(self) -> bool:
@@ -181,7 +182,12 @@ class PageRequest:
 
     def render(self, template: str, /, status: int = 200, **context: object) -> Response:
         page = templates.get_template(template).render(
-            request=self, _=self.say, _n=self.say_count, notice=self._notice or self._take_notice(), **context
+            request=self,
+            _=self.say,
+            _n=self.say_count,
+            translate=self.language.translate,
+            notice=self._notice or self._take_notice(),
+            **context,
         )
         return HTMLResponse(page.encode(errors="replace"), status)
 
@@ -192,9 +198,16 @@ class PageRequest:
             self.cookies.set("notice", f"{self._signature(f'notice {text}')}.{text}", NOTICE_SECONDS)
         return RedirectResponse(url, 303)
 
-    def use_language(self, code: str) -> None:
+    def explain(self, error: UserError) -> str:
+        """One that a page has raised is in the reader's language already, and stays as it is."""
+        return self.language.translate(str(error))
+
+    def use_language(self, code: str, user: str | None) -> None:
+        """It is stored with a user, for their digests and their other browsers."""
         self._speak(CHINESE if code == CHINESE else ENGLISH)
         self.cookies.set("language", self.language.code, REMEMBERED_SECONDS)
+        if user:
+            languages.choose(self.connection, user, self.language.code)
 
     def show_again(
         self, show: Callable[["PageRequest"], Response], notice: str, is_problem: bool = False

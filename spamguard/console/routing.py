@@ -132,8 +132,8 @@ class Guarded(NamedTuple):
             raise
         except UserError as error:
             if self.method == "POST":
-                return request.redirect(request.back, str(error), is_problem=True)
-            return problem_page(request, 400, str(error))
+                return request.redirect(request.back, request.explain(error), is_problem=True)
+            return problem_page(request, 400, request.explain(error))
 
 
 def page(path: str, handler: Handler, who: Who, menu: str = "") -> Guarded:

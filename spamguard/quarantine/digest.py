@@ -5,10 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from email.message import EmailMessage
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from spamguard import logins
+from spamguard import languages, logins
 from spamguard.db.connection import Connection
 from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
@@ -27,6 +28,40 @@ _LINKING = re.compile(r"[.\u3002\uff0e\uff61](?=\w)|:(?=\S)")  # RFC 3490 sectio
 _OUTSIDE = "the address is not a plain one in your domains; if it is yours, add to domains in [quarantine]"
 
 
+class _DigestTexts(NamedTuple):
+    author: str
+    subject: str
+    introduction: str
+    link: str
+    entry: str
+    virus: str
+
+
+_TEXTS = {
+    languages.ENGLISH: _DigestTexts(
+        "Spam quarantine",
+        "Held as spam: {count} new message{s}",
+        "The mail below looked like spam, and was held back. It will be deleted\n"
+        "after {days:g} days. To have a message delivered, reply with its ID.\n\n"
+        "{link}Names and subjects are the senders' own words, and may be false.\n",
+        "Or read and release it yourself. This link logs you in once, until\n"
+        "{until}, so do not pass it on:\n\n{url}\n\n",
+        "ID:      {id}\nDate:    {date}\nFrom:    {author}\nSubject: {subject}\n",
+        "Virus:   found, so this message cannot be delivered\n",
+    ),
+    languages.CHINESE: _DigestTexts(
+        "垃圾邮件隔离区",
+        "隔离通知：{count} 封新的疑似垃圾邮件",
+        "以下邮件疑似垃圾邮件，已被隔离，将在 {days:g} 天后删除。\n"
+        "如需投递某封邮件，请回复本邮件并注明其 ID。\n\n"
+        "{link}发件人名称和主题均由发件人自行填写，可能不实。\n",
+        "您也可以自行查看并放行。以下链接可登录一次，\n有效期至 {until}，请勿转发：\n\n{url}\n\n",
+        "ID：    {id}\n时间：  {date}\n发件人：{author}\n主题：  {subject}\n",
+        "病毒：  已检出，此邮件无法投递\n",
+    ),
+}
+
+
 def send_digests(
     connection: Connection, settings: Settings, route: Callable[[], RelaySettings]
 ) -> Iterator[tuple[str, str]]:
@@ -36,20 +71,14 @@ def send_digests(
     for address, copies in outside.items():
         quarantine.note_digest_problem(copies, _OUTSIDE)
         yield address, _OUTSIDE
-    users = Users(settings.aliases)
     stoppage = ""  # What would fail every digest, perhaps slowly, is tried only once.
     for address, all_copies in own.items():
         for start in range(0, len(all_copies), MAX_ENTRIES):
             copies = all_copies[start : start + MAX_ENTRIES]
             try:
                 if not (problem := stoppage):
-                    courier, link = (
-                        Courier(route(), connection),
-                        _link(connection, settings, users.of(address)) if users.reads_alone(address) else "",
-                    )
-                    problem = courier.tell(
-                        address, _digest(address, copies, settings.quarantine.keep_days, link)
-                    )
+                    courier = Courier(route(), connection)
+                    problem = courier.tell(address, _digest(connection, settings, address, copies))
             except UserError as error:
                 problem = stoppage = str(error)
             if problem:
@@ -76,39 +105,32 @@ def _by_address(
     return own, outside
 
 
-def _link(connection: Connection, settings: Settings, user: str) -> str:
+def _link(connection: Connection, settings: Settings, user: str, texts: _DigestTexts) -> str:
     """The paragraph that leads to the console, if the site has one."""
     console = settings.console
     if not (console.url and console.link_days):
         return ""
     seconds = console.link_days * DAY_SECONDS
     token = logins.issue(connection, logins.TokenKind.LINK, user, seconds)
-    return (
-        f"Or read and release it yourself. This link logs you in once, until\n"
-        f"{_date(time.time() + seconds)}, so do not pass it on:\n\n{console.link(token)}\n\n"
-    )
+    return texts.link.format(until=_date(time.time() + seconds), url=console.link(token))
 
 
-def _digest(address: str, copies: list[Copy], keep_days: float, link: str) -> EmailMessage:
-    subject = f"Held as spam: {len(copies)} new message{'s' * (len(copies) > 1)}"
-    introduction = (
-        f"The mail below looked like spam, and was held back. It will be deleted\nafter {keep_days:g} days. "
-        f"To have a message delivered, reply with its ID.\n\n{link}"
-        "Names and subjects are the senders' own words, and may be false.\n"
-    )
-    return automatic_mail(
-        "Spam quarantine", address, subject, "\n".join([introduction, *map(_entry, copies)])
-    )
+def _digest(connection: Connection, settings: Settings, address: str, copies: list[Copy]) -> EmailMessage:
+    users = Users(settings.aliases)
+    user = users.of(address)
+    texts = _TEXTS[languages.chosen_by(connection, user) or settings.quarantine.language]
+    link = _link(connection, settings, user, texts) if users.reads_alone(address) else ""
+    subject = texts.subject.format(count=len(copies), s="s" * (len(copies) > 1))
+    introduction = texts.introduction.format(days=settings.quarantine.keep_days, link=link)
+    entries = [_entry(copy, texts) for copy in copies]
+    return automatic_mail(texts.author, address, subject, "\n".join([introduction, *entries]))
 
 
-def _entry(copy: Copy) -> str:
+def _entry(copy: Copy, texts: _DigestTexts) -> str:
     summary = copy.to.verdict.summary
-    return (
-        f"ID:      {copy.id}\n"
-        f"Date:    {_date(copy.held_at)}\n"
-        f"From:    {_inert(summary.author or copy.arrival.sender)}\n"
-        f"Subject: {_inert(summary.subject)}\n"
-    ) + "Virus:   found, so this message cannot be delivered\n" * copy.to.verdict.is_infected
+    author, subject = _inert(summary.author or copy.arrival.sender), _inert(summary.subject)
+    entry = texts.entry.format(id=copy.id, date=_date(copy.held_at), author=author, subject=subject)
+    return entry + texts.virus * copy.to.verdict.is_infected
 
 
 def _date(moment: float) -> str:

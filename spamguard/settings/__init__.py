@@ -137,6 +137,9 @@ class QuarantineSettings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[str, ...],
         Meta(description="The only domains that digests go to. Empty: the relay's `accept_domains`."),
     ] = ()
+    language: Annotated[
+        Literal["en", "zh"], Meta(description="Of digests, for users who have chosen none in the console.")
+    ] = "en"
     keep_days: Annotated[
         float, Meta(gt=0, le=36_500, description="Days that mail is kept after the digest that listed it.")
     ] = 30.0

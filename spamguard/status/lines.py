@@ -7,18 +7,25 @@ from spamguard.errors import UserError
 
 PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
 
+# The places that are filled with finished English.
+_FINISHED = ("cause", "error", "failure", "fault", "reason", "servers")
+
 
 class Line(NamedTuple):
     level: Literal["info", "warning", "problem"]
     text: str  # In English, with places like `{name}`. It is the key into the console's catalogues.
     values: Mapping[str, object]  # One may be a line itself.
 
-    def worded(self, translate: Callable[[str], str] = str) -> str:
+    def worded(self, say: Callable[[str], str] = str, translate: Callable[[str], str] = str) -> str:
+        """`say` is for our own texts, and `translate` for those that other parts have finished."""
+        if not self.values:
+            return translate(say(self.text))
         values = {
-            name: value.worded(translate) if isinstance(value, Line) else value
+            name: value.worded(say, translate) if isinstance(value, Line) else value
             for name, value in self.values.items()
         }
-        return translate(self.text).format(**values) if values else translate(self.text)
+        finished = {name: translate(str(values[name])) for name in _FINISHED if name in values}
+        return say(self.text).format_map(values | finished)
 
 
 def fact(text: str, /, **values: object) -> Line:

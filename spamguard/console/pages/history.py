@@ -13,7 +13,7 @@ from spamguard.errors import UserError
 from spamguard.history.entries import HistoryEntry, State
 from spamguard.history.rows import MAX_FIELD_CHARACTERS
 from spamguard.history.search import HistoryQuery, by_id, search
-from spamguard.verdict import Action
+from spamguard.verdict import GTUBE, Action
 
 MAX_ROWS_PER_MESSAGE = 20  # In the list. The message's own page has all its recipients.
 
@@ -56,7 +56,8 @@ def rate(request: PageRequest) -> Response:
     entry = _entry(request)
     if not entry.author:
         raise UserError(request.say("This message names no sender, so a rating could teach nothing."))
-    return mail.rate(request, heading(entry.author, entry.subject))
+    is_test = any(finding.name == GTUBE for to in entry.recipients for finding in to.findings)
+    return mail.rate(request, heading(entry.author, entry.subject), is_test)
 
 
 def _entry(request: PageRequest) -> HistoryEntry:

@@ -8,7 +8,6 @@ from spamguard.checks.keywords import store as keywords
 from spamguard.checks.keywords.store import DEFAULT_POINTS, MAX_POINTS, Keyword, KeywordChanges, points_of
 from spamguard.checks.keywords.typed import TypedKeywords, as_typed, read_text
 from spamguard.console.browsing import (
-    explained,
     keeping_input,
     owner_named,
     owner_to_add_for,
@@ -79,11 +78,9 @@ def _row(request: PageRequest, sent: Fields) -> tuple[str, Keyword | None]:
 
 
 def _typed(request: PageRequest) -> TypedKeywords:
-    with explained(request, request.say("Points are a number from -{most} to {most}.", most=MAX_POINTS)):
-        points = points_of(request.form.get("points", ""))
+    points = points_of(request.form.get("points", ""))
     advice = request.say("A keyword is a short phrase, with no pattern. Points of its own follow an =.")
-    with explained(request, advice):
-        typed = read_text(request.form.get("phrase", ""), points)
+    typed = read_text(request.form.get("phrase", ""), points)
     if not typed.keywords:
         raise UserError(advice)
     return typed

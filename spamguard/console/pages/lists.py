@@ -16,7 +16,6 @@ from spamguard.checks.lists.store import EntryKind, ListEntry, OwnedEntry
 from spamguard.checks.lists.typed import as_typed, read_entries, readable
 from spamguard.checks.reputation import LISTS as LISTS_TABLE
 from spamguard.console.browsing import (
-    explained,
     keeping_input,
     owner_named,
     owner_to_add_for,
@@ -152,8 +151,7 @@ def _fields_of(item: OwnedEntry | None) -> dict[str, str]:
 
 def _listings(request: PageRequest) -> list[OwnedEntry]:
     owner, expires_at, entries = owner_to_add_for(request), _expiry(request), _entries(request)
-    with explained(request, request.say("That note is too long, or holds a character that cannot be shown.")):
-        note = editing.parse_note(request.form.get("note", ""))
+    note = editing.parse_note(request.form.get("note", ""))
     if not (_blocks(request) or may_overrule(request)):
         for entry in filterfalse(names_a_domain, entries):
             refusal = phrase("You can allow an address or a domain. Ask the postmaster for {entry}.")
@@ -165,8 +163,7 @@ def _entries(request: PageRequest) -> list[ListEntry]:
     advice = request.say(
         "Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com."
     )
-    with explained(request, advice):
-        entries = read_entries(request.form.get("entry", ""))
+    entries = read_entries(request.form.get("entry", ""))
     if not entries:
         raise UserError(advice)
     if len(entries) > MAX_ENTRIES_AT_ONCE:

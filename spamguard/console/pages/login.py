@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from spamguard import logins
+from spamguard import languages, logins
 from spamguard.console import passwords
 from spamguard.console.request import REMEMBERED_SECONDS, PageRequest, own_path
 from spamguard.console.routing import Who, action, page
@@ -112,7 +112,7 @@ def log_out(request: PageRequest) -> Response:
 
 
 def choose_language(request: PageRequest) -> Response:
-    request.use_language(request.form.get("language", ""))
+    request.use_language(request.form.get("language", ""), request.login)
     return request.redirect(request.back)
 
 
@@ -144,11 +144,22 @@ def _begin_session(request: PageRequest, user: str) -> None:
     request.cookies.set(
         "browser", logins.issue(connection, TokenKind.BROWSER, user, REMEMBERED_SECONDS), REMEMBERED_SECONDS
     )
+    if user != POSTMASTER:
+        _settle_language(request, user)
     log.info(
         "console: %s logged in from %s",
         user or POSTMASTER_NAME,
         request.client,
     )
+
+
+def _settle_language(request: PageRequest, user: str) -> None:
+    """The button's choice in this browser, else in another. A browser that asks for Chinese chooses too."""
+    stored = None if request.has_chosen_language else languages.chosen_by(request.connection, user)
+    if stored:
+        request.use_language(stored, user)
+    elif request.has_chosen_language or request.language.code == languages.CHINESE:
+        languages.choose(request.connection, user, request.language.code)
 
 
 def _form(request: PageRequest, status: int = 200, problem: str = "") -> Response:

@@ -13,7 +13,7 @@ from spamguard.checks.preferences import thresholds
 from spamguard.checks.preferences.store import Stance
 from spamguard.checks.preferences.terms import is_heading
 from spamguard.console import mail
-from spamguard.console.browsing import explained, paged
+from spamguard.console.browsing import paged
 from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
@@ -146,8 +146,7 @@ def _whose(request: PageRequest) -> str:
         return request.user
     if not (named := (request.form or request.query).get("user", "").strip()):
         return SITE
-    with explained(request, request.say("Name a user by address or login, like ann@example.com.")):
-        return user_typed(request.settings, named, "User")
+    return user_typed(request.settings, named, "User")
 
 
 def _points(request: PageRequest, typed: str) -> float:

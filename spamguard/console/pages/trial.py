@@ -58,7 +58,7 @@ def rate(request: PageRequest) -> Response:
 
 
 def choose_language(request: PageRequest) -> Response:
-    request.use_language(request.form.get("language", ""))
+    request.use_language(request.form.get("language", ""), request.login)
     return _result(request, *_carried(request))
 
 

@@ -81,10 +81,10 @@ def test_a_user_can_neither_see_nor_change_other_owners_entries(any_home):
 @pytest.mark.parametrize(
     ("fields", "english", "chinese"),
     [
-        ({"entry": "good.example nonsense"}, "'nonsense' is not a domain", "“nonsense”。请按以下格式"),
+        ({"entry": "good.example nonsense"}, "'nonsense' is not a domain", "'nonsense' 不是域名"),
         ({"entry": " "}, "Write an entry like", "请按以下格式"),
-        ({"owner": "slaes"}, "There is no group 'slaes'", "组名"),
-        ({"note": "x" * 501}, "at most 500", "备注过长"),
+        ({"owner": "slaes"}, "There is no group 'slaes'", "不存在用户组 'slaes'"),
+        ({"note": "x" * 501}, "at most 500", "备注最多 500"),
         ({"entry": " ".join(f"{n}.example" for n in range(501))}, "up to 500 entries", "最多填写 500"),
         ({"days": "-1"}, "Choose when", "到期时间"),
     ],

@@ -6,13 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamguard import reports
 from spamguard.classifier.model import Model
 from spamguard.console.mail import Highlights
 from spamguard.console.pages.trial import MAX_MESSAGE_BYTES
 from spamguard.message.parse import parse
+from spamguard.message.record import GTUBE_STRING
+from spamguard.site import connect
 from tests.support.classifier.models import switch_off_starter
 from tests.support.cli.commands import verdicts
-from tests.support.console.mail import ANN, BOB, PRIZE, add_settings
+from tests.support.console.mail import ANN, BOB, PRIZE, add_settings, arrive
 from tests.support.console.site import POSTMASTER, html, text
 from tests.support.profiles.mail import CHINESE, grade, message
 
@@ -104,3 +107,20 @@ def test_the_explanation_is_in_chinese_too(console, request):
     assert "尚无模型" in text(client.submit("/trial", text=RAW.decode()))
     request.getfixturevalue("trained_home")
     assert "标点、大小写和空格" in text(client.submit("/trial", text=RAW.decode()))
+
+
+def test_no_rating_of_a_test_message_counts(console):
+    raw, client = (
+        f"From: pat@example.org\r\nSubject: A test\r\n\r\n{GTUBE_STRING}\r\n".encode(),
+        console.client(ANN),
+    )
+    result = client.submit("/trial", text=raw.decode())
+    carried = {node.attrs["name"]: node.attrs["value"] or "" for node in html(result).css("#rater input")}
+    row = arrive(console, raw, ANN)
+    for answer in (
+        client.post("/trial/rating", data=carried | {"rating": "1"}),
+        client.submit(f"{row}/rating", rating="1", back=row),
+    ):
+        assert "The rating does not count." in text(answer, ".notice")
+    with connect(console.home) as connection:
+        assert list(reports.of_user(connection, ANN)) == []

@@ -16,7 +16,7 @@ from spamguard.history.rows import NEWS_WORD, key, rewrite, users_in
 
 RECORDED_WITHIN_SECONDS = 900  # Of a copy's being kept: the other recipients' copies are sent in between.
 CLOCK_SKEW_SECONDS = 1.0  # Between the machines of a site.
-MAX_UPGRADED_ROWS = 100_000  # Mail waits for a migration, and these take a few seconds.
+MAX_UPGRADED_ROWS = 100_000  # Mail waits for a migration, and these take up to half a minute.
 
 _Row = tuple[int, HistoryEntry, list[str]]  # As `rewrite` takes it.
 _SELECT = "SELECT id, recipients, entry FROM history"

@@ -178,16 +178,14 @@ def _conditions(query: HistoryQuery, users: Users) -> tuple[Condition, Condition
 
 
 def _any_of(keys: list[tuple[str, bytearray]]) -> Condition:
-    """Keys that end alike are looked for only where their ending is, which rules most out at one look."""
+    """Keys with the same middle, such as a domain, are looked for only where that is."""
     tests: list[Condition] = []
     for column in dict(keys):
         own = [one for name, one in keys if name == column]
         test: Condition = f"({' OR '.join([f'instr({column}, ?) > 0'] * len(own))})", [*own]
-        ending = own[0]
-        while not all(one.endswith(ending) for one in own):
-            ending = ending[1:]
-        is_worth_it = len(own) > 1 and len(ending) > 1
-        tests.append(_all_of([(f"instr({column}, ?) > 0", [ending]), test]) if is_worth_it else test)
+        middle = min(own, key=len)[1:-1]
+        is_shared = len(own) > 1 and all(middle in one for one in own)
+        tests.append(_all_of([(f"instr({column}, ?) > 0", [middle]), test]) if is_shared else test)
     return f"({' OR '.join(test for test, _ in tests)})", [one for _, values in tests for one in values]
 
 

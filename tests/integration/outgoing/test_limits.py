@@ -197,7 +197,7 @@ def test_the_console_shows_a_stop_and_only_the_postmaster_resumes_it(worker, hom
         assert is_stopped(one, login=login)
         assert "may send again" in text(postmaster.submit("/outgoing/resume", login=login), ".notice")
         history = postmaster.get(html(page).css_first("#stopped a").attributes["href"])
-        assert len(html(history).css("tbody tr")) == 1
+        assert len(html(history).css("tbody tr")) == 3  # One for each recipient.
     one.poll()
     assert not is_stopped(one, login=login)
 

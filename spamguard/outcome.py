@@ -107,6 +107,8 @@ def verdict_headers(verdict: Verdict, marks: MarkSettings) -> list[tuple[str, st
     headers += ((f"{prefix}-Status", _status(verdict, is_spam)), (f"{prefix}-Level", "*" * stars))
     if verdict.is_wanted:
         headers.append((f"{prefix}-Grade", "wanted"))
+    if verdict.spam_for:
+        headers += [(f"{prefix}-For", address) for address in verdict.spam_for]
     if verdict.unscanned:
         headers.append(
             (f"{prefix}-Unscanned", _UNPRINTABLE.sub("?", verdict.unscanned[:MAX_TEXT_CHARACTERS]))

@@ -88,6 +88,8 @@ class Verdict(Struct, frozen=True):
     withheld_from: float | None = (
         None  # The recipient's quarantine_at or reject_at, if the points reached it.
     )
+    # Of mail that is accepted for an alias: the members for whom it is spam, for their delivery rules.
+    spam_for: tuple[str, ...] = ()
 
     @property
     def is_wanted(self) -> bool:
@@ -119,6 +121,7 @@ class Policy(Struct, frozen=True):
     owners: tuple[str, ...]  # Whose lists and rules apply, the most specific first.
     user: str = ""  # Whose preferences apply.
     most_demanded: Action = Action.TAG  # The most that the owners' rules and attachment policies can do.
+    former_names: tuple[str, ...] = ()  # Now the user's aliases, under which lists or reports are stored.
 
     def action_for(self, score: float) -> Action:
         if score >= self.reject_at:

@@ -47,7 +47,7 @@ class TableState(Struct, frozen=True):
 class KeptTable:
     def __init__(self, home: Home, source: Source) -> None:
         self._home, self.source = home, source
-        name = hashlib.sha256(msgspec.json.encode((source.path, source.command))).hexdigest()[:16]
+        self.name = name = hashlib.sha256(msgspec.json.encode((source.path, source.command))).hexdigest()[:16]
         self._entries, self._state, self._lock = (
             home.alias_tables / f"{name}.{kind}" for kind in ("entries", "state", "lock")
         )
@@ -139,6 +139,15 @@ def refresh(home: Home, settings: Settings, is_mail_waiting: bool) -> None:
             table.refresh()
         elif table.is_due() and table.claim_run():
             table.start_refresh()
+
+
+def forget_others(home: Home, settings: Settings) -> int:
+    """Deletes the copies of sources that the settings no longer name, and returns how many those were."""
+    named = {table.name for table in kept_tables(home, settings)}
+    others = [path for path in home.alias_tables.glob("[!.]*") if path.name.partition(".")[0] not in named]
+    for path in others:
+        path.unlink(missing_ok=True)
+    return len({path.stem for path in others})
 
 
 def _load(path: Path, kind: type[Stored]) -> Stored:

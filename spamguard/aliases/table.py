@@ -48,7 +48,12 @@ class AliasTable:
             self._origin if self._origin in destinations or not destinations else destinations[0]
         )
         self._own = {*domains, *destinations, self._origin}.union(*(source.domains for source in sources))
-        self._knows_own, self._may_expand = bool(domains), settings.expand and is_current
+        self._knows_own, self.is_authoritative = bool(domains), settings.authoritative and is_current
+        self._settings, self._domains = settings, domains
+
+    def emptied(self) -> "AliasTable":
+        """With no aliases. It still knows the Unix accounts."""
+        return AliasTable([], self._settings, self._domains)
 
     def account(self, address: str) -> str:
         name, _, domain = _split(address)
@@ -64,7 +69,7 @@ class AliasTable:
         start = self.account(address) if "@" not in address else address
         user, step = start, _Step(start)
         for _ in range(MAX_NESTING):
-            if step.stage == _DELIVERED:
+            if step.stage == _DELIVERED or (step.stage == _VIRTUAL and self.is_only_caught(step.address)):
                 return self.account(without_tag(user))
             if len(following := self._following(step)) > 1:
                 try:
@@ -90,7 +95,12 @@ class AliasTable:
         """Whether the mail server would take mail for it from anybody, and deliver that to it alone."""
         name, at, domain = _split(destination)
         is_plain = at and domain in self._own and _PLAIN_NAME.fullmatch(name) and domain.isascii()
-        return self._may_expand and bool(is_plain) and self.destinations(destination) == [destination]
+        return self.is_authoritative and bool(is_plain) and self.destinations(destination) == [destination]
+
+    def is_only_caught(self, address: str) -> bool:
+        """Whether a catch-all takes it, as far as we know. It may be in a table that we were not given."""
+        key, _ = self._virtual_key(address)
+        return not self._settings.authoritative and key.startswith("@") and self._virtual[key][0] != "@"
 
     def faults(self) -> Iterator[str]:
         """The entries that no mail can be delivered by."""
@@ -137,23 +147,23 @@ class AliasTable:
         following = self._in_virtual if step.stage == _VIRTUAL else self._in_local
         return following(step.address) or [_Step(step.address, step.stage + 1)]
 
-    def _in_virtual(self, address: str) -> list[_Step]:
-        """In virtual(5)'s order of search. A +tag that the key lacks is passed on."""
+    def _virtual_key(self, address: str) -> tuple[str, str]:
+        """In virtual(5)'s order of search, or empty. With the +tag that it lacks, which is passed on."""
         name, at, domain = _split(address)
         bare = without_tag(name)
         tag = name[len(bare) :]
         keys = [(address, ""), (bare + at + domain, tag)]
         if domain == self._origin or domain in self._destinations:
             keys += [(name, ""), (bare, tag)]
-        for key, passed_on in (*keys, (f"@{domain}", "")):
-            if found := self._virtual.get(key):
-                steps = []
-                for target in found.split(SEPARATOR):
-                    to_name, at, to_domain = _split(self._qualified(target))
-                    to = (to_name + passed_on if to_name else name) + at + to_domain
-                    steps.append(_Step(to, _LOCAL if to == address else _VIRTUAL))
-                return steps
-        return []
+        return next((pair for pair in (*keys, (f"@{domain}", "")) if pair[0] in self._virtual), ("", ""))
+
+    def _in_virtual(self, address: str) -> list[_Step]:
+        (key, tag), steps = self._virtual_key(address), []
+        for target in self._virtual[key].split(SEPARATOR) if key else ():
+            name, at, domain = _split(self._qualified(target))
+            to = (name + tag if name else _split(address)[0]) + at + domain
+            steps.append(_Step(to, _LOCAL if to == address else _VIRTUAL))
+        return steps
 
     def _in_local(self, address: str) -> list[_Step]:
         """local(8) delivers a local result itself, and hands any other back to the virtual table."""

@@ -28,7 +28,8 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.owners import KINDS, SITE
+from spamguard.settings.owners import KINDS, SITE, of_user, users_among
+from spamguard.settings.users import Users
 from spamguard.site import connect
 
 _BEFORE_NOTE = re.compile(r"\s#")
@@ -167,8 +168,8 @@ def add(chosen: Chosen, typed: tuple[str, ...], note: str | None, expires: str |
 @_on_chosen_list
 def remove(chosen: Chosen, typed: tuple[str, ...]) -> None:
     """Remove entries: all of them, or none if one is not there."""
-    owner = chosen.owner or SITE
     with connect(chosen.home) as connection, writing(connection):
+        owner = _holder(connection, chosen, typed)
         entries = _listed_or_read(connection, owner, typed)
         if absent := editing.remove(connection, chosen.settings, owner, entries, chosen.blocks):
             raise UserError(
@@ -187,6 +188,8 @@ def show(chosen: Chosen, typed: str | None) -> None:
     wanted = {entry.text for entry in _entries([typed])} if typed else None
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
+        for owner in _former_owners(connection, chosen):
+            listings += lists.in_force(connection, chosen.blocks, owner)
         listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
     lines = [
         format_line(item, with_owner=True) for item in listings if not wanted or item.entry.text in wanted
@@ -231,6 +234,22 @@ def _entries(typed: Sequence[str]) -> list[ListEntry]:
     if not all(read := [read_entries(text) for text in typed]):
         raise UserError("An argument holds no entry: write it like ann@example.com or example.com")
     return list(dict.fromkeys(entry for entries in read for entry in entries))
+
+
+def _former_owners(connection: Connection, chosen: Chosen) -> list[str]:
+    """Names that have become the chosen user's aliases. Their entries apply to that user."""
+    former = Users(chosen.settings.aliases).former_names(users_among(lists.owners_in(connection)))
+    return [
+        of_user(name) for user, names in former.items() if of_user(user) == chosen.owner for name in names
+    ]
+
+
+def _holder(connection: Connection, chosen: Chosen, typed: tuple[str, ...]) -> str:
+    """The chosen owner, unless the entries are still under a former name."""
+    for owner in _former_owners(connection, chosen):
+        if lists.find(connection, owner, [entry.text for entry in _listed_or_read(connection, owner, typed)]):
+            return owner
+    return chosen.owner or SITE
 
 
 def _listed_or_read(connection: Connection, owner: str, typed: Sequence[str]) -> list[ListEntry]:

@@ -23,16 +23,24 @@ Job = Callable[[Home, Settings, Connection], str]  # Says what it did, if anythi
 def _digests(home: Home, settings: Settings, connection: Connection) -> str:
     if not Quarantine(connection).unannounced():  # Then the SMTP client need not be loaded.
         return "0 sent"
+    from spamguard.checks.outgoing.settings import postmaster
     from spamguard.daemon.health import route
     from spamguard.quarantine.digest import send_digests
 
-    outcomes = list(send_digests(connection, settings, partial(route, home, settings)))
+    outcomes = list(send_digests(connection, settings, partial(route, home, settings), postmaster(settings)))
     failed = [(address, problem) for address, problem in outcomes if problem]
     sent = f"{len(outcomes) - len(failed):,} sent"
     if failed:
         address, problem = failed[0]
         raise UserError(f"{sent}, {len(failed):,} not, and their mail is kept; for {address}: {problem}")
     return sent
+
+
+def _forget_aliases(home: Home, settings: Settings, _: Connection) -> str:
+    from spamguard.aliases.store import forget_others
+
+    count = forget_others(home, settings)
+    return f"{count:,} no longer in the settings, and deleted" if count else ""
 
 
 def jobs() -> dict[str, Job]:
@@ -46,6 +54,7 @@ def jobs() -> dict[str, Job]:
         **{title: of_store(work) for store in stores() for title, work in store.upkeep.items()},
         "Reports": lambda _, settings, connection: f"{feedback.expire(connection, settings):,} expired",
         "Examples": lambda *state: f"{upkeep.expire_examples(*state):,} expired",
+        "Aliases": _forget_aliases,
         "Model": upkeep.refit,
     }
 

@@ -115,7 +115,9 @@ def judged(
     """Each message with its verdict. After the last, it raises if any lacked the classifier's points."""
     from spamguard import mailboxes
 
-    envelope = Envelope(recipients=() if user is None else (user_named(pipeline.settings, user),))
+    if user is not None:
+        user_named(pipeline.settings, user)  # Only checked, since an alias is not judged just as its user.
+    envelope = Envelope(recipients=() if user is None else (user,))
     unscanned = 0
     every_mail = chain.from_iterable(map(mailboxes.read, paths))
     for batch in in_batches(every_mail, lambda mail: len(mail.raw)):

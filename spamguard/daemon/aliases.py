@@ -3,9 +3,10 @@
 import logging
 import subprocess
 import time
+from contextlib import suppress
 
 from spamguard.aliases.sources import Source
-from spamguard.aliases.store import RETRY_SECONDS, kept_tables
+from spamguard.aliases.store import RETRY_SECONDS, forget_others, kept_tables
 from spamguard.home import Home
 from spamguard.settings import Settings
 
@@ -18,6 +19,7 @@ class AliasWatcher:
         self._readers: dict[Source, subprocess.Popen[bytes]] = {}
         self._failed_at: dict[Source, float] = {}  # When a reader could not even record its failure.
         self._versions = [table.version() for table in kept_tables(home, settings)]
+        self._sources: list[Source] | None = None  # At the last look.
         self.problems: list[str] = []
 
     def look(self, settings: Settings) -> bool:
@@ -29,6 +31,10 @@ class AliasWatcher:
                 if status:
                     self._failed_at[source] = time.monotonic()
         tables, problems = kept_tables(self._home, settings), []
+        if (sources := [table.source for table in tables]) != self._sources and not self._readers:
+            self._sources = sources
+            with suppress(OSError):  # `maintain` tries too, and says what is wrong.
+                forget_others(self._home, settings)
         for table in tables:
             source, failed_at = table.source, self._failed_at.get(table.source)
             is_resting = failed_at is not None and time.monotonic() < failed_at + RETRY_SECONDS

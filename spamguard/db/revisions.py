@@ -2,7 +2,7 @@
 
 import operator
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self, TypeVar, cast
 
 from spamguard.db.connection import Connection
@@ -22,6 +22,10 @@ class Snapshot:
         """This very one if nothing has changed."""
         raise NotImplementedError
 
+    def users(self) -> Iterable[str]:
+        """Those whose data it holds, where that is to follow a name which becomes an alias."""
+        return ()
+
     @classmethod
     def for_command(cls, database: Database, user: str | None) -> Self:
         """An unread one, which may save reading what a command that judges mail for `user` will not need."""
@@ -39,6 +43,9 @@ class Snapshots:
 
     def __getitem__(self, kind: type[Kind]) -> Kind:
         return cast(Kind, self._by_kind[kind] if kind in self._by_kind else kind())
+
+    def users(self) -> set[str]:
+        return {user for snapshot in self._by_kind.values() for user in snapshot.users()}
 
     def with_these(self, *snapshots: Snapshot) -> "Snapshots":
         return Snapshots(*self._by_kind.values(), *snapshots)

@@ -91,7 +91,7 @@ class Pipeline:
         model = in_service(Model.load(home.model), settings.classifier)
         stored, database = UNREAD, site.database(home)
         users = Users(settings.aliases)
-        user = None if only_for is None or users.members(only_for) else users.of(only_for)
+        user = None if only_for is None or users.tables else users.of(only_for)  # Aliases bring in others.
         if has_database(home):
             try:
                 with database.connect() as connection:
@@ -225,7 +225,8 @@ class Pipeline:
 
     def _take(self, stored: Snapshots) -> None:
         self.stored = stored
-        self.policies = self.policies.with_chosen(stored[OwnThresholds].by_user)
+        names = stored.users() if self.has_alias_tables else ()
+        self.policies = self.policies.with_chosen(stored[OwnThresholds].by_user, names)
         self._stages = Stages([check for check in self._checks if check.is_needed(stored)])
 
     @cached_property

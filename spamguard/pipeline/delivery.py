@@ -227,7 +227,8 @@ def _shared(deliveries: Sequence[Delivery], marks: MarkSettings, site_tag_at: fl
     # Delivery rules may go by the numbers alone, so those must agree with the action.
     is_good = lenient.action is Action.ACCEPT
     score = min(score, site_tag_at - CLEARLY_UNDER) if is_good else max(score, site_tag_at)
-    verdict = replace(lenient, score=score, threshold=site_tag_at, findings=common)
+    spam_for = tuple(sorted({address for one in verdicts for address in one.spam_for}))
+    verdict = replace(lenient, score=score, threshold=site_tag_at, findings=common, spam_for=spam_for)
     return delivery_of(verdict, marks, sorted(place for one in deliveries for place in one.places))
 
 

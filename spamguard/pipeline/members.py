@@ -1,9 +1,12 @@
-"""Mail to an alias for several people, which the mail server expands only after us.
+"""Mail to an alias, which the mail server expands only after us, and perhaps not as our tables say.
 
-Each member gets a verdict of their own. Where those differ, the members take the alias's place among the
-recipients. Where that cannot be done they share one copy, with the most lenient action.
+Each member gets a verdict of their own. They share one copy, with the most lenient action and a mark that
+names those for whom it is spam. The tables withhold no mail that would be delivered without them.
+
+Only tables that the postmaster calls authoritative may do that, or put the members in the alias's place.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,19 +16,28 @@ from spamguard.checks.check import Judgement, Title
 from spamguard.outcome import Outcome
 from spamguard.pipeline.decision import decide
 from spamguard.pipeline.delivery import Resendable
-from spamguard.pipeline.policy import Policies
+from spamguard.pipeline.policy import Members, Policies
+from spamguard.settings.users import without_tag
 from spamguard.smtp.paths import EXTENSIONS, Path, parse_recipient
-from spamguard.verdict import CLEARLY_UNDER, Action, Finding, Verdict, most_lenient
+from spamguard.verdict import CLEARLY_UNDER, Action, Finding, Policy, Verdict, most_lenient
 
 MAX_MEMBERS = 200  # For one message. An alias that would exceed this is judged as one recipient.
 
-ALIAS_MEMBERS = "ALIAS_MEMBERS"
-TITLES = (Title(ALIAS_MEMBERS, "Decided by the alias's members", "由别名的成员决定"),)
+ALIAS_MEMBERS, ALIAS_UNSURE = "ALIAS_MEMBERS", "ALIAS_UNSURE"
+TITLES = (
+    Title(ALIAS_MEMBERS, "Decided by the alias's members", "由别名的成员决定"),
+    Title(
+        ALIAS_UNSURE, "Not withheld, as the alias may lead to others", "别名可能还有其他收件人，因此未拦下"
+    ),
+)
+
+_WITHHOLDING = (Action.QUARANTINE, Action.REJECT)
+_FITS_HEADER = re.compile(r"[\w.'=-]{1,64}@[\w.-]{1,255}", re.ASCII)
 
 
 class _Alias(NamedTuple):
-    judgements: list[Judgement]  # Of its members.
-    addresses: Sequence[str]  # Theirs, or none if the alias cannot be replaced by them.
+    members: Members
+    judgements: list[Judgement]
     verdicts: list[Verdict]
 
 
@@ -34,12 +46,21 @@ class AliasMembers:
 
     def __init__(self, policies: Policies, recipients: Sequence[str]) -> None:
         self._by_place: dict[int, _Alias] = {}
+        self._limits: dict[int, Judgement] = {}  # By place: what the address would get without the tables.
         self.judgements: list[Judgement] = []
         for place, recipient in enumerate(recipients):
-            members, addresses = policies.of_members(recipient, MAX_MEMBERS - len(self.judgements))
-            if members:
-                self._by_place[place] = alias = _Alias([*map(Judgement, members)], addresses, [])
+            judged = [policies.of(recipient)]
+            if members := policies.of_members(recipient, MAX_MEMBERS - len(self.judgements)):
+                self._by_place[place] = alias = _Alias(members, [*map(Judgement, members.policies)], [])
                 self.judgements += alias.judgements
+                judged += members.policies
+            if (
+                any(map(_may_withhold, judged))
+                and (plain := policies.without_tables(recipient))
+                and judged != [plain]
+            ):
+                self._limits[place] = Judgement(plain)
+        self.judgements += self._limits.values()
 
     def settle(self, judgements: Sequence[Judgement], verdicts: list[Verdict], unscanned: str) -> None:
         """Replaces each alias's verdict by the one for a copy that all of its members share."""
@@ -48,7 +69,10 @@ class AliasMembers:
                 for member in alias.judgements:
                     _inherit(member, judgements[place])
                     alias.verdicts.append(decide(member, own.summary, unscanned))
-                verdicts[place] = _shared(own, alias.verdicts)
+                verdicts[place] = _marked(_shared(own, alias.verdicts), alias)
+        for place, limit in self._limits.items():
+            if (own := verdicts[place]).action in _WITHHOLDING:
+                verdicts[place] = _limited(own, decide(limit, own.summary, unscanned))
 
     @property
     def disagree(self) -> bool:
@@ -62,7 +86,7 @@ class AliasMembers:
         ):
             if (alias := self._by_place.get(place)) and _is_worth_expanding(alias):
                 wishes = parse_recipient(f"TO:{path}").parameters
-                for address, verdict in zip(alias.addresses, alias.verdicts, strict=True):
+                for address, verdict in zip(alias.members.addresses, alias.verdicts, strict=True):
                     rows.append((address, Path(address, wishes).spelled_for(EXTENSIONS), verdict, None))
             else:
                 rows.append((recipient, path, outcome.verdicts[place], place))
@@ -72,7 +96,32 @@ class AliasMembers:
 
 
 def _is_worth_expanding(alias: _Alias) -> bool:
-    return bool(alias.addresses) and len({verdict.action for verdict in alias.verdicts}) > 1
+    return alias.members.can_be_sent_to and len({verdict.action for verdict in alias.verdicts}) > 1
+
+
+def _may_withhold(policy: Policy) -> bool:
+    return policy.strictest in _WITHHOLDING or policy.most_demanded in _WITHHOLDING
+
+
+def _limited(verdict: Verdict, plain: Verdict) -> Verdict:
+    """A tag at the least, and beyond that no more than the address would get without the tables."""
+    if plain.action is Action.DEFER:
+        return plain
+    if plain.action.strictness >= verdict.action.strictness:
+        return verdict
+    action = Action.TAG if plain.action is Action.ACCEPT else plain.action
+    score = max(plain.score, verdict.threshold)  # A mail server may refuse by the number.
+    reason = "the alias tables are not authoritative, so they withhold no mail"
+    findings = (*verdict.findings, Finding(ALIAS_UNSURE, score - verdict.score, reason))
+    return replace(verdict, action=action, score=score, findings=findings, withheld_from=plain.withheld_from)
+
+
+def _marked(shared: Verdict, alias: _Alias) -> Verdict:
+    if shared.action is not Action.ACCEPT:
+        return shared
+    members = zip(alias.members.addresses, alias.verdicts, strict=True)
+    named = {without_tag(address) for address, own in members if own.action is not Action.ACCEPT}
+    return replace(shared, spam_for=tuple(sorted(filter(_FITS_HEADER.fullmatch, named))))
 
 
 def _inherit(member: Judgement, alias: Judgement) -> None:
@@ -85,7 +134,7 @@ def _inherit(member: Judgement, alias: Judgement) -> None:
 
 
 def _shared(own: Verdict, verdicts: Sequence[Verdict]) -> Verdict:
-    """All members can read it, so it shows nobody's own threshold, lists or preferences."""
+    """All members can read it, so its findings show nobody's own threshold, lists or preferences."""
     waiting = [one for one in verdicts if one.action is Action.DEFER]
     lenient = waiting[0] if waiting else most_lenient(verdicts)
     if lenient.action is own.action:

@@ -7,21 +7,30 @@ import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from spamguard.checks.registry import CHECKS
 from spamguard.settings import Settings, owners
 from spamguard.settings.policy import OwnPolicy, SitePolicy, Thresholds
-from spamguard.settings.users import Users, canonical_domain
+from spamguard.settings.users import SiteAliases, Users, canonical_domain
 from spamguard.verdict import Action, Policy
 
 MAX_CACHED_RECIPIENTS = 16_384  # Senders make addresses up, so the cache must not grow with them.
 
 
+class Members(NamedTuple):
+    addresses: Sequence[str]
+    policies: Sequence[Policy]
+    can_be_sent_to: bool  # Whether their addresses may take the alias's place.
+
+
 class Policies:
-    def __init__(self, settings: Settings) -> None:
-        self.users = Users(settings.aliases)
+    def __init__(self, settings: Settings, users: Users | None = None) -> None:
+        self.users = users or Users(settings.aliases)
         # Where the mail server's tables make two names one, the user's own table wins.
         names = sorted(settings.user, key=lambda name: self.users.of(name) == self.users.of_login(name))
         self._tables: dict[str, SitePolicy | OwnPolicy] = {
@@ -44,38 +53,57 @@ class Policies:
         self._cached = lru_cache(MAX_CACHED_RECIPIENTS)(self._resolve)
         self._members = lru_cache(MAX_CACHED_RECIPIENTS)(self._find_members)
         self._chosen: Mapping[str, float] = {}
+        self._former: Mapping[str, Sequence[str]] = {}
+        self._adjusted: Container[str] = ()  # The users in either.
+        self._unaliased: Policies | None = None
+        if (tables := self.users.tables) and not (users or tables.is_authoritative):
+            self._unaliased = Policies(settings, Users(SiteAliases(settings.aliases, tables.emptied())))
 
-    def with_chosen(self, by_user: Mapping[str, float]) -> "Policies":
-        """With these thresholds of users' own, and no others. It shares this one's cache."""
+    def with_chosen(self, by_user: Mapping[str, float], stored_names: Iterable[str] = ()) -> "Policies":
+        """With these thresholds of users' own, and no others. It shares this one's cache.
+
+        What is stored under one of the names applies to the user whose alias that has become.
+        """
         policies = copy.copy(self)
-        policies._chosen = by_user
+        policies._chosen, policies._former = by_user, self.users.former_names(stored_names)
+        policies._adjusted = {*by_user, *policies._former}
+        policies._unaliased = self._unaliased and self._unaliased.with_chosen(by_user)
         return policies
 
     def of(self, recipient: str | None) -> Policy:
         """The policy now in force for an address or a login; the site's for None."""
         # Windows open and close on the minute, so an answer holds until the next one.
         policy = self._cached(recipient, time.time() // 60 * 60 if self._is_timed else 0)
-        return policy.choosing(self._chosen[policy.user]) if policy.user in self._chosen else policy
+        if policy.user not in self._adjusted:
+            return policy
+        if policy.user in self._former:
+            return self._adjust(policy, [policy.user])
+        return policy.choosing(self._chosen[policy.user])
 
-    def of_members(self, recipient: str, most: int) -> tuple[list[Policy], Sequence[str]]:
-        """Of an alias for several people, if no more than `most`; and their addresses, if we may use all."""
-        users, addresses = self._members(recipient)
+    def without_tables(self, recipient: str) -> Policy | None:
+        """As if the mail server had no aliases. None if our copy of those is to be trusted."""
+        return self._unaliased.of(recipient) if self._unaliased else None
+
+    def of_members(self, recipient: str, most: int) -> Members | None:
+        """Of an alias for several people, if they are no more than `most`."""
+        addresses, users, can_be_sent_to = self._members(recipient)
         if not 0 < len(users) <= most:
-            return [], ()
+            return None
         now, alias = time.time() // 60 * 60 if self._is_timed else 0, self.of(recipient).user
-        policies = []
-        for user in users:
-            policy, chosen = (
-                self._cached(recipient, now, user),
-                self._chosen.get(user, self._chosen.get(alias)),
-            )
-            policies.append(policy if chosen is None else policy.choosing(chosen))
-        return policies, addresses
+        policies = [self._adjust(self._cached(recipient, now, user), [user, alias]) for user in users]
+        return Members(addresses, policies, can_be_sent_to)
 
-    def _find_members(self, recipient: str) -> tuple[Sequence[str], Sequence[str]]:
+    def _find_members(self, recipient: str) -> tuple[Sequence[str], Sequence[str], bool]:
         addresses, tables = self.users.members(recipient), self.users.tables
-        can_expand = tables and all(map(tables.can_be_sent_to, addresses))
-        return [*map(self.users.of_login, addresses)], addresses if can_expand else ()
+        can_be_sent_to = bool(tables and all(map(tables.can_be_sent_to, addresses)))
+        return addresses, [*map(self.users.of_login, addresses)], can_be_sent_to
+
+    def _adjust(self, policy: Policy, users: Sequence[str]) -> Policy:
+        """By what is stored for these users, of whom the first to have chosen a threshold sets it."""
+        if former := [name for user in users for name in self._former.get(user, ())]:
+            ranked = sorted([*policy.owners, *map(owners.of_user, former)], key=owners.rank_of)
+            policy = replace(policy, owners=tuple(ranked), former_names=tuple(former))
+        return next((policy.choosing(self._chosen[user]) for user in users if user in self._chosen), policy)
 
     def _resolve(self, recipient: str | None, now: float, member: str = "") -> Policy:
         """What is set for an alias holds for its members too, as the equal of what is set for them."""

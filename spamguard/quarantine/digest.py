@@ -63,11 +63,11 @@ _TEXTS = {
 
 
 def send_digests(
-    connection: Connection, settings: Settings, route: Callable[[], RelaySettings]
+    connection: Connection, settings: Settings, route: Callable[[], RelaySettings], postmaster: str
 ) -> Iterator[tuple[str, str]]:
     """Each digest's address, and why it could not be sent, if so. The next call tries those again."""
     quarantine = Quarantine(connection)
-    own, outside = _by_address(settings, quarantine.unannounced())
+    own, outside = _by_address(settings, quarantine.unannounced(), postmaster)
     for address, copies in outside.items():
         quarantine.note_digest_problem(copies, _OUTSIDE)
         yield address, _OUTSIDE
@@ -88,15 +88,26 @@ def send_digests(
             yield address, problem
 
 
+def _reader_of(copy: Copy, users: Users, postmaster: str) -> str:
+    """Our alias tables may be wrong. A digest to the alias reaches whoever the mail would have reached."""
+    if not users.tables or users.tables.is_authoritative:
+        return copy.to.user
+    is_outgoing = copy.to.user == users.of(postmaster) != users.of(copy.to.recipient)
+    return copy.to.user if is_outgoing else users.of_login(copy.to.recipient)
+
+
 def _by_address(
-    settings: Settings, copies: list[Copy]
+    settings: Settings, copies: list[Copy], postmaster: str
 ) -> tuple[dict[str, list[Copy]], dict[str, list[Copy]]]:
     """Those whose digest has an address of the site's own to go to, and the others."""
     domains = settings.quarantine.domains or settings.relay.accept_domains
     access, unaliased = Access(replace(settings.relay, accept_domains=domains)), Users({})
-    own, outside = defaultdict(list), defaultdict(list)
+    own, outside, users = defaultdict(list), defaultdict(list), Users(settings.aliases)
     for copy in copies:
-        for address in (copy.to.user, unaliased.of(copy.to.recipient)):  # The user may be a login.
+        for address in (
+            _reader_of(copy, users, postmaster),
+            unaliased.of(copy.to.recipient),
+        ):  # The user may be a login.
             if _PLAIN_ADDRESS.fullmatch(address) and access.takes_mail_for(address, from_loopback=False):
                 own[address].append(copy)
                 break

@@ -24,9 +24,13 @@ class AliasTableSettings(Struct, frozen=True, forbid_unknown_fields=True):
     command_timeout: Annotated[
         float, Meta(gt=0, le=600, description="The seconds after which it is stopped.")
     ] = 30.0
-    expand: Annotated[
-        bool, Meta(description="Send an alias's members separate copies where their verdicts differ.")
-    ] = True
+    authoritative: Annotated[
+        bool,
+        Meta(
+            description="These are all of the mail server's tables, and never behind it. They may then "
+            "decide who gets a message, and not only how it is marked."
+        ),
+    ] = False
     mydestination: Annotated[
         tuple[str, ...],
         Meta(description="As in Postfix: the domains of the Unix accounts, to which aliases(5) applies."),

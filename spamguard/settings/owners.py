@@ -75,6 +75,10 @@ def of_user(user: str) -> str:
     return f"user:{user}"
 
 
+def users_among(owners: Iterable[str]) -> set[str]:
+    return {owner.removeprefix("user:") for owner in owners if owner.startswith("user:")}
+
+
 def rank_of(owner: str) -> int:
     """Zero for the most specific. A user's groups are equals."""
     return _RANKS[owner.partition(":")[0]]
@@ -89,7 +93,9 @@ def by_owner(
     users = Users(aliases)
     filed: dict[str, dict[str, ScopedTable]] = {}
     for name, table in tables.items():
-        filed.setdefault(owner_of(table, users.of_login if for_logins else users.of), {})[name] = table
+        # Also under the name as it is written, for judging mail as if the mail server had no aliases.
+        for user_of in (users.of_login, users.of) if users.tables and not for_logins else (users.of_login,):
+            filed.setdefault(owner_of(table, user_of), {})[name] = table
     return filed
 
 
@@ -139,7 +145,8 @@ def demands_of(tables: Iterable[Scoped], aliases: dict[str, str]) -> list[tuple[
     """The owner and the action of each table that has an `action`."""
     users = Users(aliases)
     return [
-        (owner_of(table, users.of), Action(action))
+        (owner, Action(action))
         for table in tables
         if (action := getattr(table, "action", None))
+        for owner in {owner_of(table, users.of), owner_of(table, users.of_login)}
     ]

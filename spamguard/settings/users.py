@@ -18,7 +18,11 @@ _ADDRESS_OR_LOGIN = rf"[^\s@*,;<>]+(?:@{_DOMAIN})?"
 class ServerTables(Protocol):
     """See `AliasTable`."""
 
+    is_authoritative: bool
+
+    def emptied(self) -> "ServerTables": ...
     def user(self, address: str) -> str: ...
+    def is_only_caught(self, address: str) -> bool: ...
     def account(self, address: str) -> str: ...
     def login(self, account: str) -> str: ...
     def destinations(self, address: str) -> list[str]: ...
@@ -42,6 +46,7 @@ class Users:
     def __init__(self, aliases: Mapping[str, str]) -> None:
         self._aliases = {_mailbox(alias): _mailbox(user) for alias, user in aliases.items()}
         self.tables = aliases.tables if isinstance(aliases, SiteAliases) else None
+        self._of_stored: dict[str, str] = {}  # `former_names` is asked again after every report.
 
     def of(self, address_or_login: str) -> str:
         """The one name under which the settings for this recipient's mail are kept."""
@@ -69,10 +74,24 @@ class Users:
         return self.of_login(login) in (self.of_login(address), self.of(address))
 
     def members(self, recipient: str) -> list[str]:
-        """Where its mail goes, if that is to several places."""
-        address = self._aliases.get(_mailbox(recipient)) or folded(recipient)
-        found = self.tables.destinations(address) if self.tables else []
-        return found if len(found) > 1 else []
+        """Where its mail goes, if that is to several places, or perhaps to a catch-all."""
+        if not self.tables:
+            return []
+        found = self.tables.destinations(self._aliases.get(_mailbox(recipient)) or folded(recipient))
+        if len(found) > 1:
+            return found
+        user = self.of(recipient)
+        return found if self.tables.is_only_caught(user) and self.of_login(found[0]) != user else []
+
+    def former_names(self, stored: Iterable[str]) -> dict[str, list[str]]:
+        """By user, those of these names that the mail server's tables have since made their aliases."""
+        former: dict[str, list[str]] = {}
+        for name in sorted(stored) if self.tables else ():
+            if name not in self._of_stored:
+                self._of_stored[name] = self.of(name)
+            if (user := self._of_stored[name]) != name:
+                former.setdefault(user, []).append(name)
+        return former
 
     def reads_alone(self, address: str) -> bool:
         """Whether mail to it reaches its own user and nobody else."""

@@ -15,7 +15,7 @@ from spamguard.message.disguises import undisguise
 from spamguard.message.phrases import BREAK, Phrases, searchable
 from spamguard.message.record import Message
 from spamguard.settings import table
-from spamguard.settings.owners import rank_of
+from spamguard.settings.owners import rank_of, users_among
 from spamguard.verdict import Finding, Policy
 
 KEYWORDS = "KEYWORDS"
@@ -73,6 +73,9 @@ class Keywords(Snapshot):
     def refreshed(self, connection: Connection) -> Self:
         revision = store.revision(connection)
         return self if revision == self._revision else type(self)(revision, store.points_by_owner(connection))
+
+    def users(self) -> set[str]:
+        return users_among(self._points)
 
     def lists_of(self, policy: Policy) -> list[_List]:
         return [(rank_of(owner), self._points[owner]) for owner in policy.owners if owner in self._points]

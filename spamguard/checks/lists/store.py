@@ -17,7 +17,7 @@ from spamguard.db.database import Search, Slice, page_of, writing
 from spamguard.db.revisions import Snapshot
 from spamguard.db.store import Record, Store
 from spamguard.settings import Settings
-from spamguard.settings.owners import of_user
+from spamguard.settings.owners import of_user, users_among
 
 # Workers read everything afresh after a larger change, or if they have missed more.
 MAX_NOTED_ENTRIES, MAX_NOTED_CHANGES = 1000, 100
@@ -65,6 +65,10 @@ class Lists(Snapshot):
     ends: Mapping[str, str] = field(default_factory=dict)  # "ENTRY OWNER": its expiry, negative for a block.
     blockers: frozenset[str] = frozenset()  # "KIND OWNER", for each kind of entry that an owner blocks.
     wildcards: Wildcards | None = None
+    owners: frozenset[str] = frozenset()
+
+    def users(self) -> set[str]:
+        return users_among(self.owners)
 
     def blocks(self, owner: str, entry: str, now: float) -> bool | None:
         """False if the owner allows it, and None if neither list has it now."""
@@ -91,6 +95,7 @@ class Lists(Snapshot):
             ends,
             frozenset(_split(blockers)),
             self._wildcards_for(frozenset(_split(patterns))),
+            owners_in(connection),
         )
 
     def _wildcards_for(self, patterns: frozenset[str]) -> Wildcards | None:
@@ -173,6 +178,10 @@ def in_force(connection: Connection, blocks: bool, owner: str | None = None) -> 
         (int(blocks), owner, time.time()),
     )
     return list(map(_item_of, rows))
+
+
+def owners_in(connection: Connection) -> frozenset[str]:
+    return frozenset(owner for (owner,) in connection.execute("SELECT DISTINCT owner FROM list_entries"))
 
 
 def _distinct(column: str) -> str:

@@ -43,7 +43,9 @@ class PreferenceCheck(Check):
 
     def message(self, scan: Scan, judgements: Sequence[Judgement]) -> Pending:
         stored = scan.stored[Profiles].by_user
-        users = {SITE, *[one.policy.user for one in judgements]}
+        users = {SITE}
+        for one in judgements:
+            users.update((one.policy.user,), one.policy.former_names)
         held = {user: stored[user] for user in users if user in stored}
         if None in held.values():
             return self._after_reading(scan, judgements, held)
@@ -121,7 +123,8 @@ class _Tastes:
         return None
 
     def _speakers(self, judgement: Judgement) -> list[str]:
-        return [user for user in (judgement.policy.user, SITE) if user in self._profiles]
+        policy = judgement.policy
+        return [user for user in (policy.user, *policy.former_names, SITE) if user in self._profiles]
 
     def _ask(self, user: str, is_in_doubt: bool, is_spared: bool) -> Preference | None:
         """Once, however many recipients ask the site's."""

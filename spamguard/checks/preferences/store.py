@@ -66,6 +66,9 @@ class Profiles(Snapshot):
     def for_command(cls, database: Database, user: str | None) -> Self:
         return cls(None if user is None else (SITE, user), database=database)
 
+    def users(self) -> set[str]:
+        return self.by_user.keys() - {SITE}
+
     def refreshed(self, connection: Connection) -> Self:
         revision = revisions.current(connection, _REVISION)
         if revision == self.revision:

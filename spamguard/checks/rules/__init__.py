@@ -62,7 +62,7 @@ class _Rules(Check):
             for owner in own:
                 if self.tests_findings or owner not in matches:
                     matches[owner] = Matcher(books[owner], scan, hits, windows, findings).matches()
-            names = [name for owner in own for name in matches[owner]]
+            names = [*dict.fromkeys(name for owner in own for name in matches[owner])]
             new = [*self._points(names, judgement), *self._demand(names, judgement)] if names else []
             new += [_CUT_SHORT] if is_cut_short and own else []
             for finding in (

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from spamguard.message.record import GTUBE_STRING
 from spamguard.settings.users import Users
 from spamguard.site import load_settings, with_alias_tables
 from spamguard.spool.store import Spool
@@ -17,7 +18,7 @@ from tests.programs.postfix import SENDER, postfix
 from tests.support.aliases import users_of, write_tables
 from tests.support.cli.commands import run, write_settings
 from tests.support.postfix.gateway import GOOD, Gateway
-from tests.support.postfix.site import ANN, BEFORE_QUEUE, BOB, EVE, MILTER
+from tests.support.postfix.site import AFTER_QUEUE, ANN, BEFORE_QUEUE, BOB, EVE, IN_FRONT, MILTER
 
 SALES, LEE = "sales@example.com", "ann.lee@example.com"
 
@@ -42,7 +43,7 @@ def test_mail_ends_up_where_postfix_sends_it(home):
         "allow_mail_to_commands =\nallow_mail_to_files =\n"
     )
     with postfix(services, port=port, settings=settings) as server:
-        write_settings(home, write_tables(server.folder))
+        write_settings(home, write_tables(server.folder) + "authoritative = true\n")
         server.command("postmap", server.folder / "virtual")
         server.command("postalias", server.folder / "aliases.txt")
         server.command("postfix", "reload")
@@ -60,8 +61,8 @@ def test_mail_ends_up_where_postfix_sends_it(home):
     assert {address: ends - no_mailbox for address, ends in ours.items()} == theirs
 
 
-@pytest.mark.parametrize("set_up", [MILTER, BEFORE_QUEUE])
-def test_a_members_block_holds_for_her_alone(trained_home, tmp_path, set_up):
+@pytest.mark.parametrize("set_up", [MILTER, BEFORE_QUEUE, IN_FRONT])
+def test_authoritative_tables_give_members_their_own_copies(trained_home, tmp_path, set_up):
     def tagged(*recipients):
         site.send(GOOD, *recipients)
         wait_until(lambda: not Spool(trained_home).count_waiting())
@@ -75,7 +76,10 @@ def test_a_members_block_holds_for_her_alone(trained_home, tmp_path, set_up):
         table.write_text(text)
         wait_until(lambda: site.filter.log.count("loaded the alias tables") > loads)
 
-    table, settings = tmp_path / "virtual", f'[alias_tables]\nfiles = ["{tmp_path}/virtual"]\n'
+    table, settings = (
+        tmp_path / "virtual",
+        f'[alias_tables]\nauthoritative = true\nfiles = ["{tmp_path}/virtual"]\n',
+    )
     table.write_text(f"{SALES} {ANN}, {BOB}\n")
     run("block", "add", SENDER, "--user", ANN)
     maps = f"virtual_alias_maps = inline:{{ {{{SALES} = {ANN}, {BOB}}}, {LEE}={ANN} }}\n"
@@ -96,6 +100,30 @@ def test_a_members_block_holds_for_her_alone(trained_home, tmp_path, set_up):
             assert held["user"] == ANN
             run("quarantine", "release", held["id"])
             assert [*site.collect()] == [ANN]
+
+
+@pytest.mark.parametrize("set_up", [MILTER, BEFORE_QUEUE, IN_FRONT, AFTER_QUEUE])
+def test_a_table_that_is_out_of_date_costs_nobody_a_message(trained_home, tmp_path, set_up):
+    def marks(recipient, text=GOOD):
+        site.send(text, recipient)
+        delivered = {address: email.message_from_bytes(one) for address, [one] in site.collect().items()}
+        return {
+            address: (one["X-Spam-Flag"], one.get_all("X-Spam-For")) for address, one in delivered.items()
+        }
+
+    # Since we read it, Eve has taken Bob's place in sales, and has joined Ann's alias.
+    (tmp_path / "virtual").write_text(f"{SALES} {ANN}, {BOB}\n{LEE} {ANN}\n")
+    maps = f"virtual_alias_maps = inline:{{ {{{SALES} = {ANN}, {EVE}}}, {{{LEE} = {ANN}, {EVE}}} }}\n"
+    settings = f'[alias_tables]\nfiles = ["{tmp_path}/virtual"]\n[user."{ANN}"]\nreject_at = 9\n'
+    run("block", "add", SENDER, "--user", ANN)
+    forged, tagged, clean = f"X-Spam-For: {EVE}\n".encode() + GOOD, ("YES", None), (None, None)
+    with Gateway(set_up).with_postfix(maps) as site, site.serving(trained_home, settings):
+        if set_up == AFTER_QUEUE:  # Postfix has expanded the alias.
+            assert marks(SALES, forged) == marks(LEE) == {ANN: tagged, EVE: clean}
+        else:
+            assert marks(SALES, forged) == dict.fromkeys([ANN, EVE], (None, [ANN]))
+            assert marks(LEE) == dict.fromkeys([ANN, EVE], tagged)
+        assert marks(EVE, GOOD + GTUBE_STRING.encode() + b"\n") == {EVE: tagged}
 
 
 def person(name, *aliases, mail=None):

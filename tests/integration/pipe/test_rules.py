@@ -1,6 +1,7 @@
 """The rules in config/, run by procmail, maildrop and Dovecot: spam, and only spam, is filed as Junk."""
 
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -132,3 +133,14 @@ def test_spamc_in_place_of_the_filter(program, site):
             assert b"X-Spam-Status: No" in stored
         folder, stored = agent.deliver(FORGED + GOOD)
         assert (folder, body(stored)) == ("INBOX", body(GOOD))
+
+
+def test_sieve_files_an_aliass_shared_copy_for_each_member():
+    def folder(recipient, more=b""):
+        member = replace(agent, command=[*agent.command, "-a", recipient])
+        return member.deliver(more + b"X-Spam-For: al@example.com\nX-Spam-For: ann@example.com\n" + GOOD)[0]
+
+    with agents.sieve("junk") as agent:
+        assert folder("ann@example.com") == folder("Ann+shop@example.com") == "Junk"
+        assert folder("bob@example.com") == folder("ann@example.org") == "INBOX"
+        assert folder("ann@example.com", b"X-Spamguard-Status: No\n") == "INBOX"

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tests.programs import CHECKOUT, spamguard, wait_until
 from tests.support.cli.commands import run
-from tests.support.postfix.site import Site
+from tests.support.postfix.site import IN_FRONT, Site
 
 GOOD = (CHECKOUT / "demo/mail/meeting.eml").read_bytes()
 SPAM = (CHECKOUT / "demo/mail/lottery.eml").read_bytes()
@@ -27,7 +27,8 @@ class Gateway(Site):
         store = f'[store]\nurl = "{home.database_url}"\n' if home.database_url else ""
         self.postfix.collect()  # What a failed test has left.
         home.settings.write_text(f"{store}{server}\n{settings}")
-        with spamguard.serve("--workers", workers, port=self.filter_port, home=home) as self.filter:
+        port = self.port if self.set_up == IN_FRONT else self.filter_port
+        with spamguard.serve("--workers", workers, port=port, home=home) as self.filter:
             yield self
             assert self.collect() == {}, "mail that the test did not expect"
 

@@ -11,9 +11,12 @@ import pytest
 from spamguard.aliases import sources
 from spamguard.aliases.store import kept_tables
 from spamguard.console.pages.login import account_named
+from spamguard.daemon.aliases import AliasWatcher
 from spamguard.envelope import Envelope
 from spamguard.history import HistoryWriter, search
 from spamguard.outcome import Outcome
+from spamguard.quarantine import digest
+from spamguard.quarantine.store import Addressee, Copy
 from spamguard.site import connect, load_settings, with_fresh_alias_tables
 from spamguard.verdict import Action, Verdict
 from tests.programs import CHECKOUT, wait_until
@@ -55,7 +58,7 @@ def test_an_address_is_the_last_user_whom_all_its_mail_reaches(home, tmp_path):
         "ann+shop@example.com": "eve@example.com",
         "sales@old.example": SALES,
         "copied@example.com": "copied@example.com",
-        "anybody@shop.example": BOB,
+        "anybody@shop.example": "anybody@shop.example",
         "webmaster@example.com": "webmaster@example.com",
         "odd:name@localhost": "dana@example.com",
         "archive@localhost": "archive@mx.example.com",
@@ -64,6 +67,7 @@ def test_an_address_is_the_last_user_whom_all_its_mail_reaches(home, tmp_path):
     assert {address: users.of(address) for address in expected} == expected
     assert all(users.of(user) == user for user in expected.values())
     assert users.members("tickets@localhost") == ["|", "dana@mx.example.com"]
+    assert users.members("anybody@shop.example") == [BOB]
     assert "is good" in run("config", "check")
 
 
@@ -118,6 +122,8 @@ def test_nor_does_such_an_alias_in_the_settings_pass(home, alias):
 
 @pytest.mark.parametrize("text", [None, "", "lee@example.com bob@exa", "x@a.example y\nlee@\n", "\0\0\n"])
 def test_a_file_that_is_gone_or_half_written_leaves_the_last_good_table(home, table, text):
+    write_settings(home, home.settings.read_text() + "authoritative = true\n")
+    assert users_of(home).tables.can_be_sent_to(ANN)
     assert users_of(home).of("lee@example.com") == ANN
     table.unlink() if text is None else table.write_text(text)
     users = users_of(home)
@@ -190,7 +196,7 @@ def test_a_shared_copy_is_flagged_only_if_all_members_flag_it_and_names_none():
 
     run("block", "add", "spam.example", "--user", ANN)
     assert verdict("lee@example.com")["action"] == "tag"
-    assert verdict(SALES)["action"] == "accept"
+    assert (verdict(SALES)["action"], verdict(SALES)["spam_for"]) == ("accept", [ANN])
     run("block", "add", "x@spam.example", "--user", BOB)
     assert verdict(SALES)["action"] == "tag"
     assert "user:" not in str(verdict(SALES))
@@ -226,3 +232,63 @@ def test_history_stays_whose_it_was_when_an_alias_changes_hands(home, table):
     assert (recipients(ANN), recipients(BOB)) == (["lee@example.com"], [])
     run("user", "erase", ANN)
     assert recipients("") == [SALES]
+
+
+@pytest.mark.usefixtures("trained_home")
+@pytest.mark.parametrize(("authoritative", "most"), [("false", "tag"), ("true", "reject")])
+def test_only_authoritative_tables_withhold_mail(home, table, authoritative, most):
+    def actions(*users):
+        text = b"From: x@spam.example\n" + MAIL.read_bytes()
+        return [verdicts("--user", user, "-", stdin=text)[0]["action"] for user in users]
+
+    table.write_text(table.read_text() + f"@shop.example {ANN}\n")
+    settings = home.settings.read_text() + f"authoritative = {authoritative}\n[policy]\nreject_at = 15\n"
+    write_settings(home, settings)
+    for user in (ANN, BOB):
+        run("block", "add", "spam.example", "--user", user)
+    aliases = ("lee@example.com", SALES, "any@shop.example")
+    assert actions(ANN, *aliases) == ["reject", most, most, most]
+    write_settings(
+        home, settings + '[rule.r]\nany.from = ["spam"]\naction = "reject"\nuser = "lee@example.com"\n'
+    )
+    assert actions("lee@example.com") == ["reject"]
+    run("block", "add", "spam.example")
+    assert actions(*aliases) == ["reject"] * 3
+
+
+def test_a_digest_goes_where_the_mail_would_have_gone(home, table):
+    write_settings(home, home.settings.read_text() + '[quarantine]\ndomains = ["example.com"]\n')
+    settings = with_fresh_alias_tables(home, load_settings(home, None))
+    held = [("lee@example.com", ANN), (ANN, ANN), (SALES, "postmaster@example.com")]
+    copies = [Copy("", 0, 0, None, Addressee(to, user, "", None), None) for to, user in held]
+    own, _ = digest._by_address(settings, copies, "postmaster@example.com")
+    assert [*own] == ["lee@example.com", ANN, "postmaster@example.com"]
+
+
+@pytest.mark.usefixtures("trained_home")
+@pytest.mark.parametrize("command", [("learn", "--spam", MAIL), ("block", "add", "spam.example")])
+def test_what_is_stored_under_a_name_follows_it_to_its_user(home, table, command):
+    def actions():
+        text = MAIL.read_bytes() if "learn" in command else b"From: x@spam.example\n" + MAIL.read_bytes()
+        return [
+            verdicts("--user", user, "-", stdin=text)[0]["action"] for user in ("old@example.com", ANN, BOB)
+        ]
+
+    run(*command, "--user", "old@example.com")
+    table.write_text(f"old@example.com {ANN}\n")
+    assert actions() == ["tag", "tag", "accept"]
+    table.write_text(f"old@example.com {BOB}\n")
+    assert actions() == ["tag", "accept", "tag"]
+    if "block" in command:
+        assert "spam.example" in run("block", "list", "--user", BOB)
+        run("block", "remove", "spam.example", "--user", BOB)
+        assert actions() == ["accept"] * 3
+
+
+def test_the_copy_of_a_source_that_has_left_the_settings_is_deleted(home, table):
+    users_of(home)
+    assert "Aliases" not in run("maintain")
+    assert len([*home.alias_tables.iterdir()]) == 3
+    write_settings(home, "")
+    AliasWatcher(home, load_settings(home, None)).look(load_settings(home, None))
+    assert not [*home.alias_tables.iterdir()]

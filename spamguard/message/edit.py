@@ -67,12 +67,14 @@ SUBJECT = Fields(b"subject")
 def replace_fields(
     raw: bytes, unwanted: Fields, new: Iterable[tuple[str, str]], authserv_ids: Collection[str] = ()
 ) -> bytes:
-    """Put the `new` fields, of which there is at least one, on top and take the `unwanted` ones out.
+    """Put the `new` fields on top and take the `unwanted` ones out.
 
     An Authentication-Results field is unwanted only if it also claims one of `authserv_ids`.
     """
     line_end = _line_end(raw)
     top = "".join([f"{name}: {value}\n" for name, value in new]).replace("\n", line_end)
+    if not top:  # A field is found by the line end before it, so the first needs one above it.
+        return replace_fields(raw, unwanted, [("Top", "")], authserv_ids).partition(b"\n")[2]
     if raw.startswith((b" ", b"\t")):
         # That line would continue our last field. Postfix too takes it as the start of the body.
         return (top + line_end).encode("ascii") + raw

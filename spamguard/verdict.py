@@ -34,9 +34,6 @@ class Action(StrEnum):
 _STRICTNESS = {action: rank for rank, action in enumerate(Action)}
 
 
-FINAL_ACTIONS = tuple(action for action in Action if action is not Action.DEFER)
-
-
 class Reach(StrEnum):
     """How far a finding's points can take a message."""
 

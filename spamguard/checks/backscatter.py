@@ -33,7 +33,7 @@ from spamguard.message.addresses import senders_of
 from spamguard.message.parse import parse
 from spamguard.outcome import Outcome
 from spamguard.settings import Settings, table
-from spamguard.settings.servers import DOMAIN
+from spamguard.settings.servers import check_domains
 from spamguard.settings.users import Users, canonical_domain
 from spamguard.verdict import Action, Finding, Tier
 
@@ -69,8 +69,7 @@ class BackscatterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ()
 
     def __post_init__(self) -> None:
-        if wrong := [domain for domain in self.complete_domains if not DOMAIN.fullmatch(domain)]:
-            raise ValueError(f"complete_domains has {wrong[0]!r}; list each in full, like example.com")
+        check_domains("complete_domains", self.complete_domains)
 
 
 SETTINGS = table("backscatter", BackscatterSettings)

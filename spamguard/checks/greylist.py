@@ -24,6 +24,7 @@ from spamguard.durations import DAY_SECONDS, HOUR_SECONDS
 from spamguard.envelope import Direction, Via, client_address, is_within
 from spamguard.errors import UserError
 from spamguard.settings import Settings, table
+from spamguard.settings.servers import check_networks
 from spamguard.verdict import Action, Finding
 
 RETRY_SECONDS = 2 * DAY_SECONDS  # A later retry starts the wait again.
@@ -55,8 +56,7 @@ class GreylistSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")  # Printers there may never retry.
 
     def __post_init__(self) -> None:
-        for network in self.exempt:
-            ipaddress.ip_network(network, strict=False)
+        check_networks(self.exempt)
 
 
 GREYLIST = table("greylist", GreylistSettings)

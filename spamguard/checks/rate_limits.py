@@ -21,6 +21,7 @@ from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction, Envelope, Via, client_address, is_within
 from spamguard.errors import UserError
 from spamguard.settings import table
+from spamguard.settings.servers import check_networks
 from spamguard.settings.users import Users
 from spamguard.verdict import Action, Finding, Tier, Verdict
 
@@ -46,8 +47,7 @@ class RateLimitSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = ()
 
     def __post_init__(self) -> None:
-        for network in self.exempt:
-            ipaddress.ip_network(network, strict=False)
+        check_networks(self.exempt)
 
 
 RATE_LIMIT = table("rate_limit", RateLimitSettings)

@@ -90,6 +90,11 @@ class About(Struct, frozen=True, kw_only=True):
     trained_at: float = 0.0
     version: str = ""  # The same examples and settings give the same version.
 
+    @property
+    def is_naive_bayes(self) -> bool:
+        """No other kind reads only one view."""
+        return len(self.views) == 1
+
 
 class _Terms(NamedTuple):
     """With a column for each opinion, so that one visit to memory fetches a bucket's row in them all."""
@@ -114,7 +119,6 @@ class Model:
         self.about, self.starter = about, starter
         self.table = table  # A row for each bucket: weight, mass.
         self.features = Features([view.name for view in about.views], about.segmenter)
-        self._is_textbook = len(about.views) == 1  # Naive Bayes, which reads only words.
 
     @classmethod
     def load(cls, path: Path) -> "Model | None":
@@ -146,7 +150,7 @@ class Model:
     def is_outdated(self) -> bool:
         """Whether it was made to go with another starter than it has."""
         wanted = self.starter.about.version if self.starter else ""
-        return not (self.is_starter or self._is_textbook) and self.about.starter != wanted
+        return not (self.is_starter or self.about.is_naive_bayes) and self.about.starter != wanted
 
     @cached_property
     def fact_points(self) -> dict[str, float]:
@@ -160,7 +164,7 @@ class Model:
     def warm_up(self) -> None:
         """Load now what scoring will need, so that workers share it and no message waits for it."""
         _ = self._terms
-        if not self._is_textbook:
+        if not self.about.is_naive_bayes:
             _ = self._passage_weights
         if self.about.expects_chinese:
             self.about.segmenter.load()
@@ -175,15 +179,13 @@ class Model:
 
     def readings(self, messages: Sequence[Message]) -> list[tuple[Message, float]]:
         """Each message as it is judged, whole or cut down to a passage, and its margin."""
-        bias, line = self.about.bias, self.about.scale.line
+        bias, line, reads_passages = self.about.bias, self.about.scale.line, not self.about.is_naive_bayes
         by_view = self.by_view(self.features.of(messages)).tolist()
         readings = []
         for message, margins in zip(messages, by_view, strict=True):
             margin = bias + sum(margins)
             is_in_doubt = (
-                margin < line
-                and not self._is_textbook
-                and may_be_padded(message, margins, not self.is_starter)
+                margin < line and reads_passages and may_be_padded(message, margins, not self.is_starter)
             )
             passage = is_in_doubt and self._spam_in(message)
             readings.append(passage or (message, margin))
@@ -204,9 +206,6 @@ class Model:
         start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
         own, *others = (share * model.table[start:end, 0] for model, share in self.opinions)
         return passage_weights(sum(others, own))
-
-    def margin(self, message: Message) -> float:
-        return self.readings([message])[0][1]
 
     def margins(self, found: FeatureSets) -> Floats:
         return np.asarray(self.about.bias + np.add.reduce(self.by_view(found), 1))
@@ -293,7 +292,7 @@ def read(path: Path) -> tuple[About, NDArray[np.float32]]:
         table = np.frombuffer(rest[length:], about.precision).reshape(buckets, 2)
     except (ValueError, KeyError) as error:
         raise _unusable(path, "is damaged") from error
-    if format_version == 1 and len(about.views) > 1:
+    if format_version == 1 and not about.is_naive_bayes:
         line = (1 - _FIRST_SHARE) * about.scale.line + _FIRST_SHARE * _FIRST_STARTER_LINE
         about = replace(about, starter_share=_FIRST_SHARE, scale=Scale(line, about.scale.decade))
     return about, table.astype(np.float32, copy=False)

@@ -97,10 +97,14 @@ def _decompressed(body: bytes) -> bytes:
     method, data = body[8:12], body[16 : 16 + MAX_COMPRESSED_BYTES]
     if method != b"LZFu":
         return body[16:]
-    with contextlib.suppress(struct.error):
+
+    def unpacked(data: bytes) -> bytes:
         return bytes(decompress(struct.pack("<II4sI", len(data) + 12, 0, method, crc32(data)) + data))
-    data = data[:-1]  # The cut fell inside a reference.
-    return bytes(decompress(struct.pack("<II4sI", len(data) + 12, 0, method, crc32(data)) + data))
+
+    try:
+        return unpacked(data)
+    except struct.error:  # The cut fell inside a reference.
+        return unpacked(data[:-1])
 
 
 def _properties(data: bytes) -> Iterator[tuple[int, bytes]]:

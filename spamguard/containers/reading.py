@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from spamguard.containers import enclosed
 from spamguard.message import mime
 from spamguard.message.edit import SUBJECT
-from spamguard.message.parse import message_of, unwrapped
+from spamguard.message.parse import message_of
 from spamguard.message.part import Part
 from spamguard.message.record import Message
 from spamguard.settings import Settings
@@ -22,7 +22,7 @@ class PendingMessage:
     def __init__(self, raw: bytes, settings: Settings, is_example: bool = False) -> None:
         began = time.thread_time() if len(raw) > _NEVER_COSTLY_BYTES else None
         root, self._met_limit = mime.split(raw)
-        self._root = unwrapped(root) if is_example else root
+        self._root = _without_report(root) if is_example else root
         self._tag, self._max_bytes = settings.marks.subject_tag, settings.scan.max_bytes
         self._is_example = is_example
         self._unopened = message = message_of(self._root, self._met_limit, self._tag, self._max_bytes)
@@ -58,6 +58,20 @@ class PendingMessage:
     def _body(self) -> Message:
         body = message_of(_emptied(self._root), self._met_limit, self._tag, self._max_bytes)
         return replace(self._unopened, text=body.text, whole_text=body.whole_text, links=body.links)
+
+
+def _without_report(message: Part) -> Part:
+    """The original, if SpamAssassin's `report_safe` has made it an attachment to a report.
+
+    Only for learning: a sender could hide text in a report.
+    """
+    while len(message.children) == 2 and _is_original(message.children[1]):
+        message = message.children[1].children[0]
+    return message
+
+
+def _is_original(part: Part) -> bool:
+    return part.parameters.get("x-spam-type") == "original" and bool(part.children)
 
 
 def _is_text_container(part: Part) -> bool:

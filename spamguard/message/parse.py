@@ -38,10 +38,10 @@ _BRACKETED_TAG = re.compile(
 _LEADING_TAGS = re.compile(r"(?:\s*(?:spam|junk)(?:-(?:low|med|high))? ?:)+", re.IGNORECASE)
 
 
-def parse(raw: bytes, own_tag: str = "", unwrap: bool = False) -> Message:
+def parse(raw: bytes) -> Message:
     """Containers stay closed. `spamguard.containers.reading` opens them."""
     root, met_limit = mime.split(raw)
-    return message_of(unwrapped(root) if unwrap else root, met_limit, own_tag, _MAX_BYTES)
+    return message_of(root, met_limit, "", _MAX_BYTES)
 
 
 def message_of(root: Part, met_limit: bool, own_tag: str, max_bytes: int, is_opened: bool = False) -> Message:
@@ -184,17 +184,3 @@ def _untagged(subject: str) -> str:
     subject = _BRACKETED_TAG.sub("", subject)
     tags = _LEADING_TAGS.match(subject)
     return subject[tags.end() if tags else 0 :].strip()
-
-
-def unwrapped(message: Part) -> Part:
-    """The original, if SpamAssassin's `report_safe` has made it an attachment to a report.
-
-    Only for learning: a sender could hide text in a report.
-    """
-    while len(message.children) == 2 and _is_original(message.children[1]):
-        message = message.children[1].children[0]
-    return message
-
-
-def _is_original(part: Part) -> bool:
-    return part.parameters.get("x-spam-type") == "original" and bool(part.children)

@@ -17,7 +17,13 @@ from spamguard.settings.aliases import AliasTableSettings
 from spamguard.settings.classifier import ClassifierSettings
 from spamguard.settings.console import ConsoleSettings
 from spamguard.settings.policy import GroupPolicy, OwnPolicy, SitePolicy, check_thresholds
-from spamguard.settings.servers import DOMAIN, MilterSettings, RelaySettings, ReportSettings, SpamdSettings
+from spamguard.settings.servers import (
+    MilterSettings,
+    RelaySettings,
+    ReportSettings,
+    SpamdSettings,
+    check_domains,
+)
 from spamguard.settings.users import check_names
 from spamguard.settings.windows import Window
 
@@ -150,8 +156,7 @@ class QuarantineSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.server is not None:
             Address.parse(self.server)
-        if wrong := [domain for domain in self.domains if not DOMAIN.fullmatch(domain)]:
-            raise ValueError(f"domains has {wrong[0]!r}; list each domain in full, like example.com")
+        check_domains("domains", self.domains)
 
 
 class HistorySettings(Struct, frozen=True, forbid_unknown_fields=True):

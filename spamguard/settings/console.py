@@ -1,13 +1,12 @@
 """The [console] table."""
 
-import ipaddress
 import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from spamguard.settings.address import Address
-from spamguard.settings.servers import DOMAIN
+from spamguard.settings.servers import DOMAIN, check_networks
 
 _ORIGIN = re.compile(r"(?i)(https?)://([a-z0-9.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?/?", re.ASCII)
 
@@ -65,8 +64,7 @@ class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("tls_key needs tls_certificate")
         if self.login_domain is not None and not DOMAIN.fullmatch(self.login_domain):
             raise ValueError(f"login_domain is {self.login_domain!r}; write it like example.com")
-        for network in self.proxies:
-            ipaddress.ip_network(network, strict=False)
+        check_networks(self.proxies)
 
     @property
     def url_host(self) -> str:

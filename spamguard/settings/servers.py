@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -14,6 +15,19 @@ DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 Seconds = Annotated[float, Meta(gt=0, le=DAY_SECONDS)]  # The upper bound keeps out TOML's `inf`.
 
 _IDLE_TIMEOUT = Meta(description="Seconds that a client may stay silent, or leave a reply unread.")
+
+
+def check_domains(key: str, domains: Iterable[str]) -> None:
+    for domain in domains:
+        if not DOMAIN.fullmatch(domain):
+            raise ValueError(
+                f"{key} has {domain!r}, which is not a domain; list each in full, like example.com"
+            )
+
+
+def check_networks(networks: Iterable[str]) -> None:
+    for network in networks:
+        ipaddress.ip_network(network, strict=False)
 
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -90,11 +104,8 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
         for address in (self.listen, self.next_hop):
             if address is not None:
                 Address.parse(address)
-        for network in self.trusted_networks:
-            ipaddress.ip_network(network, strict=False)
-        for domain in self.accept_domains:
-            if not DOMAIN.fullmatch(domain):
-                raise ValueError(f"{domain!r} is not a domain; list each one in full, like example.com")
+        check_networks(self.trusted_networks)
+        check_domains("accept_domains", self.accept_domains)
         if self.hostname is not None and not (self.hostname.isascii() and DOMAIN.fullmatch(self.hostname)):
             raise ValueError(f"{self.hostname!r} is not a host name; write it like mx.example.com")
         if self.tls_key and not self.tls_certificate:
@@ -126,8 +137,7 @@ class ListenerSettings(Struct, frozen=True, forbid_unknown_fields=True):
             listening_address(self.listen)
         if self.socket_mode is not None and not re.fullmatch(r"0?[0-7]{3}", self.socket_mode):
             raise ValueError(f'{self.socket_mode!r} is not a mode; write it like socket_mode = "0660"')
-        for network in self.allowed_networks:
-            ipaddress.ip_network(network, strict=False)
+        check_networks(self.allowed_networks)
 
 
 class MilterSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):

@@ -1,6 +1,5 @@
 """The [outgoing] and [outgoing_limit] tables, and what follows from them for one sender."""
 
-import ipaddress
 import math
 import time
 from typing import Annotated, Literal
@@ -10,7 +9,7 @@ from msgspec import Meta, Struct
 from spamguard.envelope import Envelope
 from spamguard.settings import Settings, named_tables, owners, table
 from spamguard.settings.owners import Scoped
-from spamguard.settings.servers import DOMAIN
+from spamguard.settings.servers import check_domains, check_networks
 from spamguard.settings.users import Users, canonical_domain, is_address_or_login
 
 MAX_NAME_CHARACTERS = 254  # As of an address (RFC 5321 section 4.5.3.1.3).
@@ -39,10 +38,8 @@ class OutgoingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
 
     def __post_init__(self) -> None:
-        for network in self.networks:
-            ipaddress.ip_network(network, strict=False)
-        if wrong := [domain for domain in self.domains if not DOMAIN.fullmatch(domain)]:
-            raise ValueError(f"domains has {wrong[0]!r}; list each domain in full, like example.com")
+        check_networks(self.networks)
+        check_domains("domains", self.domains)
         if (name := self.postmaster) is not None and not (is_address_or_login(name) and name.isprintable()):
             raise ValueError(f"postmaster {name!r} is not an address; write it like ann@example.com")
 

@@ -43,7 +43,7 @@ PASS = dmarc()
 
 def scan_of(raw, results, *snapshots):
     stored, results = Snapshots(*snapshots), results and replace(results, author=Header(raw).author() or "")
-    return Scan(envelope=Envelope(), stored=stored, message=parse(raw, ""), raw=raw, authentication=results)
+    return Scan(envelope=Envelope(), stored=stored, message=parse(raw), raw=raw, authentication=results)
 
 
 class Site:

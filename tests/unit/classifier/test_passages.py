@@ -64,7 +64,7 @@ def test_the_evidence_of_a_passage_adds_up_with_its_allowance():
     model, padded = corpus_model(), with_text(OFFER, PROSE, OFFER.text)
     scale, found = model.about.scale, contributions(model, padded)
     total = scale.points(model.about.bias) + sum(item.points for item in found)
-    assert total == pytest.approx(scale.points(model.margin(padded)), abs=0.01)
+    assert total == pytest.approx(model.points(padded), abs=0.01)
     assert [item.points < 0 for item in found if "worst passage" in item.label] == [True]
 
 

@@ -84,7 +84,7 @@ def test_the_evidence_adds_up_to_the_margins_points(kind):
     for raw in [*corpus()[0][:10], *corpus()[1][:10], b"", b"\nab", page("é 😀\x0b" + CHINESE * 300)]:
         message = parse(raw)
         total = scale.points(model.about.bias) + sum(item.points for item in contributions(model, message))
-        assert total == pytest.approx(scale.points(model.margin(message)), abs=0.01)
+        assert total == pytest.approx(model.points(message), abs=0.01)
 
 
 def test_the_evidence_is_in_the_messages_own_words():

@@ -1,6 +1,8 @@
 import pytest
 
+from spamguard.containers.reading import read_example
 from spamguard.message.parse import parse
+from spamguard.settings import Settings
 from tests.support.message.samples import entity, multipart
 
 FIELDS = b"From: ann@example.com\nSubject: Watches\n"
@@ -38,12 +40,15 @@ def test_subjects_that_only_resemble_tags(subject):
 @pytest.mark.parametrize("content_type", ["message/rfc822", "text/plain"])
 def test_a_report_gives_way_to_the_original_for_learning(content_type):
     raw = wrapped(f"{content_type}; x-spam-type=original")
-    assert parse(raw, unwrap=True) == parse(ORIGINAL)
+    assert read_example(raw, Settings()) == parse(ORIGINAL)
 
 
 @pytest.mark.parametrize(
     "message",
-    [parse(wrapped("message/rfc822; x-spam-type=original")), parse(wrapped("message/rfc822"), unwrap=True)],
+    [
+        parse(wrapped("message/rfc822; x-spam-type=original")),
+        read_example(wrapped("message/rfc822"), Settings()),
+    ],
 )
 def test_a_scanned_report_and_a_forwarded_message_are_read_whole(message):
     assert message.text.startswith("This")

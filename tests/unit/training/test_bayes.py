@@ -36,7 +36,7 @@ def test_a_saved_model_agrees_with_scikit_learn_on_plain_words(kind, textbook, t
         return f"{message.subject} {message.text}".split()
 
     ham, spam, later = (list(map(parse, mail)) for mail in (ham, spam, later))
-    margins = [model.margin(message) for message in later]
+    margins = [margin for _, margin in model.readings(later)]
     assert margins == pytest.approx(log_odds(textbook, words, ham, spam, later), abs=1e-3)
 
 
@@ -55,4 +55,4 @@ def test_the_scorer_agrees_with_scikit_learn_on_english_and_chinese(kind, textbo
         return features.of([mail]).buckets.tolist()
 
     expected = log_odds(textbook, buckets, fitted_ham, fitted_spam, later)
-    assert [model.margin(mail) for mail in later] == pytest.approx(expected, abs=0.01)
+    assert [margin for _, margin in model.readings(later)] == pytest.approx(expected, abs=0.01)

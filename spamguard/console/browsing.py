@@ -13,7 +13,7 @@ from spamguard.checks.lists.typed import readable
 from spamguard.console.request import MAX_NOTICE_CHARACTERS, Fields, PageRequest
 from spamguard.console.routing import Handler
 from spamguard.db.connection import Unavailable
-from spamguard.db.database import Search, Slice
+from spamguard.db.paging import Search, Slice
 from spamguard.errors import UserError
 from spamguard.settings import owners
 from spamguard.settings.owners import owner_typed

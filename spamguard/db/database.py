@@ -1,10 +1,8 @@
-"""Connecting to the site's database, which is migrated on the way; transactions; and reading in pages."""
+"""Connecting to the site's database, which is migrated on the way, and its transactions."""
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
 
 from spamguard.db.connection import Connection
 from spamguard.db.sqlite import Sqlite
@@ -13,8 +11,6 @@ from spamguard.errors import UserError
 from spamguard.home import Home
 
 BUSY_SECONDS = 30
-
-T = TypeVar("T")
 
 
 def has_database(home: Home) -> bool:
@@ -82,45 +78,3 @@ def _postgresql(url: str, wait_seconds: float, durable: bool) -> Connection:
             "as 'spamguard[postgresql]'"
         ) from error
     return Postgresql(url, wait_seconds, durable)
-
-
-class Slice(NamedTuple, Generic[T]):
-    items: list[T]
-    total: int  # On all pages.
-
-
-class Search(NamedTuple):
-    owner: str | None  # None for everybody's.
-    text: str  # Any part of an entry, a note or a keyword, in any case.
-    skip: int
-    limit: int
-
-    def cut(self, everything: list[T]) -> Slice[T]:
-        """The page, out of matches that are in memory."""
-        return Slice(everything[self.skip : self.skip + self.limit], len(everything))
-
-
-def page_of(
-    connection: Connection,
-    columns: str,
-    source: str,
-    values: list[object],
-    searched: tuple[str, str],
-    search: Search,
-) -> tuple[list[Any], int]:
-    """`searched` is a column in folded case, which ends the table's key, and one that is as it was typed."""
-    folded, typed = searched
-    if search.owner:
-        source, values = f"{source} AND owner = ?", [*values, search.owner]
-    if search.text:
-        like = "%" + re.sub("[!%_]", r"!\g<0>", search.text) + "%"
-        source += f" AND ({folded} LIKE ? ESCAPE '!' OR lower({typed}) LIKE lower(?) ESCAPE '!')"
-        values = [*values, like.lower(), like]
-    (total,) = connection.execute(f"SELECT count(*) FROM {source}", values).fetchone()
-    if total <= search.skip:  # Saves reading the whole table again, to find nothing.
-        return [], total
-    rows = connection.execute(
-        f"SELECT {columns} FROM {source} ORDER BY owner, {folded} LIMIT ? OFFSET ?",
-        (*values, search.limit, search.skip),
-    ).fetchall()
-    return rows, total

@@ -12,7 +12,7 @@ import msgspec
 from spamguard.checks.rules.terms import looks_like_pattern
 from spamguard.db import revisions
 from spamguard.db.connection import Connection
-from spamguard.db.database import Search, Slice, page_of
+from spamguard.db.paging import Search, Slice, page_of
 from spamguard.db.store import Record, Store
 from spamguard.errors import UserError
 from spamguard.message.phrases import pattern_of

@@ -13,7 +13,8 @@ from spamguard.checks.lists.wildcards import Wildcards
 from spamguard.db import revisions
 from spamguard.db.clock import expiry_time
 from spamguard.db.connection import Connection
-from spamguard.db.database import Search, Slice, page_of, writing
+from spamguard.db.database import writing
+from spamguard.db.paging import Search, Slice, page_of
 from spamguard.db.revisions import Snapshot
 from spamguard.db.store import Record, Store
 from spamguard.settings import Settings

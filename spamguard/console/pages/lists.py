@@ -27,7 +27,8 @@ from spamguard.console.language import phrase
 from spamguard.console.overruling import may_overrule
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.db.database import Search, Slice, writing
+from spamguard.db.database import writing
+from spamguard.db.paging import Search, Slice
 from spamguard.durations import DAY_SECONDS, when
 from spamguard.errors import UserError
 from spamguard.settings.owners import SITE

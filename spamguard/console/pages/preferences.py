@@ -17,7 +17,8 @@ from spamguard.console.browsing import paged
 from spamguard.console.language import phrase
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
-from spamguard.db.database import Search, Slice, writing
+from spamguard.db.database import writing
+from spamguard.db.paging import Search, Slice
 from spamguard.errors import UserError
 from spamguard.history.entries import Recipient
 from spamguard.history.search import Match, recent_verdicts

@@ -15,7 +15,7 @@ from spamguard.console.overruling import may_release
 from spamguard.console.request import Fields, PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.daemon.health import route
-from spamguard.db.database import Search, Slice
+from spamguard.db.paging import Search, Slice
 from spamguard.errors import UserError
 from spamguard.pipeline import feedback
 from spamguard.quarantine import store

@@ -42,9 +42,8 @@ FACTS = (*FOR_SENDER, *AGAINST_SENDER)
 SIGNS = {sign.name: sign.strength for family in FAMILIES for sign in family}
 
 FOLDS = 4  # Of senders' domains.
-OF_NEW_KINDS = (
-    0.7  # Of a site's mail, the share taken to be unlike any corpus. The rest has new senders only.
-)
+# Of a site's mail, the share taken to be unlike any corpus. The rest has new senders only.
+OF_NEW_KINDS = 0.7
 EXAMPLES_WORTH = 4000  # How many independent messages the corpora count as, against these penalties:
 VIEW_PENALTY, FACT_PENALTY, SIGN_PENALTY = 0.3, 3.0, 5.0
 # Of good mail of unseen kinds, with each corpus counting alike. The hardest kinds are far rarer at a real
@@ -176,7 +175,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if len(arguments.indexes) < 2:
         parser.error("it takes several corpora to see how a model does on another")
-    model = make_starter([one for pair in enumerate(arguments.indexes) for one in labelled_in(*pair[::-1])])
+    corpora = enumerate(arguments.indexes)
+    model = make_starter([one for corpus, index in corpora for one in labelled_in(index, corpus)])
     model.save(arguments.output)
     about = model.about
     print(f"Starter {about.version}, from {about.ham:,} good messages and {about.spam:,} spam: {about.scale}")

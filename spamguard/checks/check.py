@@ -135,9 +135,8 @@ class Judgement:
             self.findings.append(finding)
             self.tiers.append(tier)
             self.score += finding.points
-            if (action := finding.action) and not (
-                self.demand and action.strictness <= self.demand[0].strictness
-            ):
+            action = finding.action
+            if action and (not self.demand or action.strictness > self.demand[0].strictness):
                 self.demand = action, tier
                 # Mail that is to be tagged may yet turn out bad enough to reject.
                 most = max(self.policy.strictest.strictness, self.policy.most_demanded.strictness)

@@ -166,9 +166,9 @@ def _attempt(keys: Keys, connection: Connection) -> Finding | None:
     if server_ages or any(wait >= keys.attempts[digest] for digest, wait in waits.items()):
         if waits or min(server_ages) > DAY_SECONDS:  # Most mail of a known server then costs no write.
             _note(connection, keys.servers, now, PASSED_SECONDS, replacing=list(waits))
-        return (
-            Finding(RETRIED, 0.0, f"it came again after {_spelled(max(waits.values()))}") if waits else None
-        )
+        if not waits:
+            return None
+        return Finding(RETRIED, 0.0, f"it came again after {_spelled(max(waits.values()))}")
     if not _note(connection, [one for one in keys.attempts if one not in waits], now, RETRY_SECONDS):
         return None
     left = min(delay - waits.get(digest, 0.0) for digest, delay in keys.attempts.items())

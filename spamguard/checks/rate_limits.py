@@ -38,9 +38,10 @@ log = logging.getLogger("spamguard")
 class RateLimitSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """[Limits on incoming mail](outgoing.md#rate-limits-for-incoming-mail), which then waits for a query."""
 
-    per_client: Annotated[Limit, Meta(description="Messages in an hour from one address, or IPv6 /64.")] = (
-        "never"
-    )
+    per_client: Annotated[
+        Limit,
+        Meta(description="Messages in an hour from one address, or IPv6 /64."),
+    ] = "never"
     per_recipient: Annotated[Limit, Meta(description="Messages in an hour to one user.")] = "never"
     exempt: Annotated[
         tuple[str, ...], Meta(description="Networks that neither limit holds for, besides the trusted ones.")

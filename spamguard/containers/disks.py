@@ -54,12 +54,10 @@ def _optical_names(disk: bytes, at: int) -> Iterator[str]:
     if at % OPTICAL_SECTOR:
         return
     end = at + OPTICAL_SECTOR
-    for record in (
-        _UDF_RECORD.finditer(disk, at, end + 20) if _UDF_RECORD.search(disk, at, at + SECTOR) else ()
-    ):
-        start = (
-            record.start() + 38 + int.from_bytes(disk[record.start() + 36 : record.start() + 38], "little")
-        )
+    is_udf = _UDF_RECORD.search(disk, at, at + SECTOR)
+    for record in _UDF_RECORD.finditer(disk, at, end + 20) if is_udf else ():
+        start = record.start() + 38  # Of a field that precedes the name, and follows its own length.
+        start += int.from_bytes(disk[start - 2 : start], "little")
         if name := disk[start : start + int.from_bytes(disk[record.end() + 1 : record.end() + 2])]:
             yield name[1:].decode("utf-16-be" if name[0] == 16 else "latin_1", "replace")
     while _ISO_RECORD.match(disk, at, end) and at + 33 < len(disk):
@@ -92,6 +90,5 @@ def _hard_disk_names(disk: bytes, at: int) -> Iterator[str]:
 
 def _ntfs_record(disk: bytes, at: int) -> bytes:
     """The last two bytes of its first sector are kept in its header."""
-    return (
-        disk[at : at + SECTOR - 2] + disk[at + 0x32 : at + 0x34] + disk[at + SECTOR : at + _NTFS_RECORD_BYTES]
-    )
+    record = disk[at : at + _NTFS_RECORD_BYTES]
+    return record[: SECTOR - 2] + record[0x32:0x34] + record[SECTOR:]

@@ -110,10 +110,8 @@ def _shared_strings(records: Iterator[io.BytesIO]) -> Iterator[str]:
         while record:
             width = 2 if flags & 1 else 1
             piece = record.read(length * width)
-            text, length = (
-                text + piece.decode("utf-16-le" if width == 2 else "latin_1", "replace"),
-                length - len(piece) // width,
-            )
+            text += piece.decode("utf-16-le" if width == 2 else "latin_1", "replace")
+            length -= len(piece) // width
             if not length:
                 break
             if record := next(records, None):

@@ -78,9 +78,8 @@ def message_of(message: Properties, files: Sequence[Properties]) -> Contents:
 def rich_text(file: bytes, name: str) -> Contents:
     source = _PICTURE.sub(b"", file)
     opening = source[:MAX_RICH_TEXT_BYTES].decode("latin_1")
-    text = (
-        rtf_to_text(opening, errors="replace").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    text = rtf_to_text(opening, errors="replace")
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # Joins surrogate pairs.
     is_long = len(source) > MAX_RICH_TEXT_BYTES or len(text) > MAX_TEXT_CHARACTERS
     links = _RICH_LINK.findall(source.decode("latin_1"))[:MAX_LINKS]
     return Contents(text[:MAX_TEXT_CHARACTERS], links, unread=Unread.LONG_FILE if is_long else "")

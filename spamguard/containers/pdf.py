@@ -37,10 +37,8 @@ def contents(file: bytes, name: str) -> Contents:
             page.close()
         if len(document) > MAX_PAGES or len(found.text) > MAX_TEXT_CHARACTERS:
             found.unread = Unread.LONG_FILE
-        found.text, found.links = (
-            found.text[:MAX_TEXT_CHARACTERS],
-            list(dict.fromkeys(found.links))[:MAX_LINKS],
-        )
+        found.text = found.text[:MAX_TEXT_CHARACTERS]
+        found.links = list(dict.fromkeys(found.links))[:MAX_LINKS]
         for number in range(min(document.count_attachments(), MAX_FILES)):
             with contextlib.suppress(pypdfium2.PdfiumError):
                 attached = document.get_attachment(number)

@@ -13,10 +13,6 @@ _HEADER = re.compile(rb"\r?\n|[\w-]{1,100}:")
 def contents(file: bytes, name: str) -> Contents:
     """Some countries sign single files this way, as `invoice.pdf.p7m`."""
     content = bytes(ContentInfo.load(file)["content"]["encap_content_info"]["content"])
-    is_entity = _HEADER.match(content)
-    inner = (
-        enclosed(content, "message/rfc822")
-        if is_entity
-        else enclosed(content, name=name.removesuffix(".p7m"))
-    )
-    return Contents(parts=[inner])
+    if _HEADER.match(content):
+        return Contents(parts=[enclosed(content, "message/rfc822")])
+    return Contents(parts=[enclosed(content, name=name.removesuffix(".p7m"))])

@@ -25,6 +25,8 @@ _STANDARD_ERROR = 2
 _PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}  # sd-daemon(3). The default is info.
 # A poll object raises if two threads use it at once. One is the event loop's; `logging` locks for the other.
 _poll_for_messages, _poll_for_events = select.poll(), select.poll()
+_poll_for_messages.register(_STANDARD_ERROR, select.POLLOUT)
+_poll_for_events.register(_STANDARD_ERROR, select.POLLOUT)
 _is_journal = False
 
 
@@ -103,6 +105,7 @@ class JsonFormat:
 
 Format = type[TextFormat] | type[JsonFormat]
 FORMATS: dict[str, Format] = {"text": TextFormat, "json": JsonFormat}
+_format = FORMATS["text"]
 
 
 def _word(text: str) -> str:
@@ -119,11 +122,6 @@ def _quoted(text: str, room: int) -> str:
     while len(quoted := encode_basestring_ascii(text)) > room:
         text = text[: len(text) // 2]
     return quoted
-
-
-_poll_for_messages.register(_STANDARD_ERROR, select.POLLOUT)
-_poll_for_events.register(_STANDARD_ERROR, select.POLLOUT)
-_format = FORMATS["text"]
 
 
 def log_outcome(outcome: Outcome) -> None:

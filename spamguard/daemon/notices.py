@@ -87,7 +87,6 @@ def _notice(address: str, stop: Stop) -> EmailMessage:
         reason=stop.reason,
         client=stop.client or "this machine",
     )
-    subject = "A login is stopped: " + login.replace(
-        "=?", "= ?"
-    )  # It would be decoded, perhaps to a line end.
+    # An encoded word in the login would be decoded, perhaps to a line end.
+    subject = "A login is stopped: " + login.replace("=?", "= ?")
     return automatic_mail("spamguard", to, subject, text)

@@ -21,18 +21,17 @@ SHARED_WAIT_SECONDS = 2.0
 
 ROUND_SECONDS = 0.25
 MAX_STOP_SECONDS = 5.0  # For the last round, if the database is locked or silent.
+PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
+PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
 
 log = logging.getLogger("spamguard")
 
 Task = Callable[[Connection], None]
-
-PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
-PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
-
 T = TypeVar("T")
 Work = Callable[[Connection], T]
 
-_making = threading.Lock()
+_runners_lock = threading.Lock()
+_runners: dict[Database, "_Runner"] = {}
 
 
 class KeptConnection:
@@ -119,7 +118,7 @@ def run(
     if not database.home.database_url:
         with database.connect(wait_seconds=sqlite_wait_seconds) as connection:
             return work(connection)
-    with _making:
+    with _runners_lock:
         runner = _runners.get(database) or _runners.setdefault(database, _Runner(database))
     return runner.run(work, undo)
 
@@ -168,6 +167,3 @@ class _Runner:
             self._problem = ""
         else:
             connection.execute("SELECT 1")  # Finds out about a restart before a message does.
-
-
-_runners: dict[Database, _Runner] = {}

@@ -92,12 +92,10 @@ class Replay:
                 if number and not number % learning.refit_every:
                     pipeline = self._refit(home, connection, pipeline, learning)
                 message = pipeline.read(mail.raw)
-                score = self._score(frozen, mail)
+                frozen_score, score = self._score(frozen, mail), self._score(pipeline, mail)
                 outcome = Scored.of(message, mail.source, score, is_spam, digest(message) in examples)
-                replayed.frozen.append(outcome)
-                replayed.outcomes.append(
-                    structs.replace(outcome, score=(score := self._score(pipeline, mail)))
-                )
+                replayed.outcomes.append(outcome)
+                replayed.frozen.append(structs.replace(outcome, score=frozen_score))
                 if (score >= pipeline.policies.of(trial.user).tag_at) != is_spam:
                     pipeline = self._correct(connection, pipeline, mail, is_spam)
                     learning.corrections += 1

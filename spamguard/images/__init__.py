@@ -49,9 +49,10 @@ def _decoded(job: str, file: bytes, deadline: float, gives: type[Result], *argum
 
     with contextlib.suppress(DamagedFileError):
         job = f"spamguard.images.decoding:{job}"
-        return CHILD.run(job, file, *arguments, gives=gives, seconds=MAX_DECODING_SECONDS, deadline=deadline)[
-            0
-        ]
+        result, _ = CHILD.run(
+            job, file, *arguments, gives=gives, seconds=MAX_DECODING_SECONDS, deadline=deadline
+        )
+        return result
     return gives()
 
 

@@ -144,9 +144,8 @@ def zip_names(archive: bytes, most: int) -> list[str]:
 
     Both lists of names count: they can differ, and an archive that is cut short has lost the second.
     """
-    listed = (
-        _directory_names(archive) if archive.count(_DIRECTORY_SIGNATURE) <= max(most, _FEW_MEMBERS) else []
-    )
+    is_short = archive.count(_DIRECTORY_SIGNATURE) <= max(most, _FEW_MEMBERS)
+    listed = _directory_names(archive) if is_short else []
     found = dict.fromkeys([*islice(_local_names(archive), most), *listed])
     names = [name.partition(b"\0")[0] for name in islice(found, most)]
     # Without a label, and often in the sender's own charset: all together are enough to guess from.

@@ -74,9 +74,8 @@ class Decoder:
         """The start of the content, without decoding the rest."""
         space = part.encoding == "base64" and _SPACE.match(part.source, part.start, part.end)
         start = space.end() if space else part.start
-        return self.content(replace(part, start=start, end=min(start + size * _MOST_EXPANSION, part.end)))[
-            :size
-        ]
+        end = min(start + size * _MOST_EXPANSION, part.end)
+        return self.content(replace(part, start=start, end=end))[:size]
 
 
 def split(raw: bytes) -> tuple[Part, bool]:

@@ -174,9 +174,8 @@ def _limited_text(text: str) -> tuple[str, str]:
     tail = MAX_TEXT_CHARACTERS // 4
     # Spacing is evidence, so the search gets it too, unless that would push text out.
     whole = text if len(text) <= min(MAX_SEARCHED_CHARACTERS, 2 * len(squeezed)) else squeezed
-    return f"{squeezed[: MAX_TEXT_CHARACTERS - tail - 1]}\n{squeezed[-tail:]}", whole[
-        :MAX_SEARCHED_CHARACTERS
-    ]
+    ends = f"{squeezed[: MAX_TEXT_CHARACTERS - tail - 1]}\n{squeezed[-tail:]}"
+    return ends, whole[:MAX_SEARCHED_CHARACTERS]
 
 
 def _untagged(subject: str) -> str:

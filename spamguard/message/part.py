@@ -77,9 +77,7 @@ class Part(Struct):
     def without_middle(self, most: int) -> "Part":
         """Padding at one end cannot displace the other. They join between lines, so base64 stays in step."""
         tail = most // 5
-        first, last = (
-            self.source[self.start : self.start + most - tail],
-            self.source[self.end - tail : self.end],
-        )
+        first = self.source[self.start : self.start + most - tail]
+        last = self.source[self.end - tail : self.end]
         body = first[: first.rfind(b"\n") + 1 or None] + last[last.find(b"\n") + 1 :]
         return replace(self, source=body, start=0, end=len(body))

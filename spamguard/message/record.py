@@ -18,6 +18,8 @@ from spamguard.message.transfer import without_armour
 
 GTUBE_STRING = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _GTUBE_BYTES = GTUBE_STRING.encode()
+RECORD_VERSION = b"\x02"  # The first byte of a stored record.
+_READABLE_VERSIONS = (b"\x01", RECORD_VERSION)  # The first lacks only fields that have defaults.
 
 Result = TypeVar("Result")
 Others = TypeVarTuple("Others")
@@ -97,8 +99,6 @@ def once_per_message(work: Callable[[Message, *Others], Result]) -> Callable[[Me
     return remembering
 
 
-RECORD_VERSION = b"\x02"  # The first byte of a stored record.
-_READABLE_VERSIONS = (b"\x01", RECORD_VERSION)  # The first lacks only fields that have defaults.
 _decoder = msgspec.msgpack.Decoder(Message)
 
 

@@ -37,9 +37,8 @@ def decode_body(body: bytes, encoding: str) -> bytes:
         # Mailing lists add a plain footer, and gateways decode a body and leave its label as it was.
         footer = _FOOTER.search(body, max(len(body) - _MAX_FOOTER_BYTES, 0))
         end = footer.start() if footer and not _is_base64(body[footer.end() :]) else len(body)
-        return (
-            decode_base64(_without_stray_words(body[:end])) + body[end:] if _is_base64(body[:end]) else body
-        )
+        encoded = body[:end]
+        return decode_base64(_without_stray_words(encoded)) + body[end:] if _is_base64(encoded) else body
     if "uue" in encoding:
         return b"".join(_uudecoded_lines(body)) or body
     return body

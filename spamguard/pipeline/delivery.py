@@ -49,9 +49,7 @@ class Abilities(Struct, frozen=True):
 
     name: str
     can_reject: bool = False  # Without causing a bounce.
-    can_split: bool = (
-        False  # Give each recipient a copy of their own. If not, the most lenient verdict holds.
-    )
+    can_split: bool = False  # Into a copy for each recipient. If not, the most lenient verdict holds.
     stages_run: frozenset[Stage] = frozenset()  # At which it has asked already.
     most_copies: Callable[[], Awaitable[int]] | None = None  # Where it can make only so many of this message.
 

@@ -102,9 +102,8 @@ def fetch_for_command(home: Home) -> bool:
     """For a command, on a machine that may have no daemon. False if a shared database is away."""
     try:
         if home.database_url and background.run(database(home), partial(_is_behind, home)):
-            with connect(
-                home
-            ) as connection:  # Not by `background.run`, since a slow network may need longer.
+            # Not by `background.run`, since a slow network may need longer.
+            with connect(home) as connection:
                 _fetch(home, connection)
                 fetch(home, connection)
     except Unavailable as error:

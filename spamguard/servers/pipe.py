@@ -10,16 +10,15 @@ from spamguard.outcome import Edits
 from spamguard.pipeline.delivery import Abilities
 from spamguard.servers import Service
 
+_ABILITIES = Abilities("pipe")  # The mail has been accepted already, so it can only be marked.
+_VERDICT_FIELDS = Fields(rb"x-spam[!-9;-~]*|authentication-results")
+
 
 def mark_stored(stored: bytes, edits: Edits) -> bytes:
     """The marked message under its separator. Our lines end as the message's first line does."""
     separator, message = split_separator(stored)
     # Last, since a field that is taken out may have held what such a reader took for the header's end.
     return separator + edits.forged.defused(edits.applied_to(mbox_line_as_field(message)))
-
-
-_ABILITIES = Abilities("pipe")  # The mail has been accepted already, so it can only be marked.
-_VERDICT_FIELDS = Fields(rb"x-spam[!-9;-~]*|authentication-results")
 
 
 def filtered(service: Service, user: str | None, stored: bytes) -> bytes:

@@ -76,6 +76,6 @@ class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return (self.url or "").lower().startswith("https:")
 
     def link(self, token: str) -> str:
-        """The address at which a token from `store.logins` logs its holder in."""
+        """The address at which a token from `logins` logs its holder in."""
         own = f"{'https' if self.tls_certificate else 'http'}://{self.listen}"
         return f"{(self.url or own).rstrip('/')}/link?token={token}"

@@ -19,6 +19,7 @@ SITE = "site"
 _RANKS = {"user": 0, "group": 1, "domain": 2, SITE: 3}
 
 KINDS = ("user", "domain", "group")
+ScopedTable = TypeVar("ScopedTable", bound="Scoped")
 
 
 class Scoped(Struct, frozen=True, forbid_unknown_fields=True):
@@ -82,9 +83,6 @@ def users_among(owners: Iterable[str]) -> set[str]:
 def rank_of(owner: str) -> int:
     """Zero for the most specific. A user's groups are equals."""
     return _RANKS[owner.partition(":")[0]]
-
-
-ScopedTable = TypeVar("ScopedTable", bound=Scoped)
 
 
 def by_owner(

@@ -33,9 +33,10 @@ def check_networks(networks: Iterable[str]) -> None:
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The SMTP relay."""
 
-    listen: Annotated[str | None, Meta(description="HOST:PORT to take mail on; `--smtp` overrides it.")] = (
-        None
-    )
+    listen: Annotated[
+        str | None,
+        Meta(description="HOST:PORT to take mail on; `--smtp` overrides it."),
+    ] = None
     next_hop: Annotated[
         str | None, Meta(description="HOST:PORT of the server that gets the mail; `--next-hop` overrides it.")
     ] = None

@@ -49,16 +49,14 @@ async def sign(
 
     def add_fields(header: Header, body: CanonicalBody) -> None:
         top, signed = mbox_line_as_field(raw[: header.body_start]), []
-        by_tag: dict[
-            str, list[tuple[str, str]]
-        ] = {}  # Of the fields that are signed, we edit only the subject.
+        # Of the fields that are signed, we edit only the subject.
+        by_tag: dict[str, list[fields.NewField]] = {}
         for delivery in outcome.deliveries:
             edits = delivery.edits
             if edits.subject_tag not in by_tag:
                 by_tag[edits.subject_tag] = write(Header(edits.applied_to(top)), body)
-            signed.append(
-                replace(delivery, edits=replace(edits, added=by_tag[edits.subject_tag] + edits.added))
-            )
+            edits = replace(edits, added=by_tag[edits.subject_tag] + edits.added)
+            signed.append(replace(delivery, edits=edits))
         outcome.deliveries = signed
 
     await message.examine(add_fields)

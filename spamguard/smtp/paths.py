@@ -67,12 +67,9 @@ class Path(Struct, frozen=True):
     @property
     def readable(self) -> str:
         """The address as valid text, for the pipeline and the log."""
-        address = self.address
-        return (
-            address
-            if address.isascii()
-            else address.encode(errors="surrogateescape").decode(errors="replace")
-        )
+        if self.address.isascii():
+            return self.address
+        return self.address.encode(errors="surrogateescape").decode(errors="replace")
 
     @property
     def declared_size(self) -> int:

@@ -169,7 +169,6 @@ def _report(name: str, copy: SpooledCopy) -> None:
         log.info("held copy %s of %s is delivered", name, copy.queue_id)
         return
     last = copy.recipients[-1]
-    level, fate = (
-        (logging.ERROR, "see `spamguard held list`") if copy.refused else (logging.WARNING, "will retry")
-    )
+    level = logging.ERROR if copy.refused else logging.WARNING
+    fate = "see `spamguard held list`" if copy.refused else "will retry"
     log.log(level, "holding copy %s of %s for %s (%s): %s", name, copy.queue_id, last.path, last.reply, fate)

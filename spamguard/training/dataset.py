@@ -20,20 +20,17 @@ from spamguard.classifier.model import Model
 from spamguard.message.disguises import has_chinese
 from spamguard.message.record import Message
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 PAGE = 2**16  # Buckets. Every view has a whole number of pages.
+_RUN = 256  # Rows. The work on so many stays in the processor's caches.
+_LEFT_OUT = -1  # In place of the column of a bucket that has none.
 
 Rows = NDArray[np.intp]
 Labels = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-
-_RUN = 256  # Rows. The work on so many stays in the processor's caches.
-
 Counts = NDArray[np.int32]
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-_LEFT_OUT = -1
 
 
 class FeatureRow(Struct, gc=False):

@@ -35,7 +35,7 @@ from spamguard.training.selection import Selection
 KINDS = ("auto", *bayes.LEARNERS, *linear.LEARNERS)
 
 _DICTIONARY_SHARE = 0.05  # Of good mail that is in Chinese.
-_SAMPLE = 400
+_SAMPLE = 400  # Good examples that are looked at to find that share.
 
 MIN_EXAMPLES = 3  # Of each class: some to fit and some to check.
 
@@ -187,14 +187,13 @@ def _groups(examples: Sequence[Example]) -> list[ExampleGroup]:
     spam_since = np.quantile([example.received_at for example in examples if example.is_spam], _SPAM_OUTLIERS)
     eras = Counter(bool(example.received_at < spam_since) for example in examples if not example.is_spam)
     older = ExampleGroup.OLDER_HAM if min(eras[False], eras[True]) >= _MIN_ERA else ExampleGroup.HAM
-    return [
-        ExampleGroup.SPAM
-        if example.is_spam
-        else older
-        if example.received_at < spam_since
-        else ExampleGroup.HAM
-        for example in examples
-    ]
+
+    def group_of(example: Example) -> ExampleGroup:
+        if example.is_spam:
+            return ExampleGroup.SPAM
+        return older if example.received_at < spam_since else ExampleGroup.HAM
+
+    return list(map(group_of, examples))
 
 
 def _on_latest_mail(data: Dataset, recipe: Recipe) -> dict[str, HeldOut]:

@@ -36,7 +36,7 @@ _COST = 4.0  # Of a margin error, against the size of the weights.
 # How many features a learner is given at once; liblinear takes 28 bytes for each. That is all those of
 # some 7,000 messages, or a sixth of those of a far larger set.
 _ROOM, _ROOM_IN_LARGE_SETS = 8_000_000, 6
-_TRIAL_SHARE = 0.3
+_TRIAL_SHARE = 0.3  # Of that room, for the sample by which an SVM's hardest examples are found.
 
 # None has an intercept: with no evidence, a view says nothing.
 Learner = Callable[["csr_array", Labels, Floats], Floats]
@@ -44,10 +44,6 @@ Learner = Callable[["csr_array", Labels, Floats], Floats]
 _RARITY_POWER = 1.25
 _MOST_STRENGTH, _FULL_STRENGTH_AT = 0.35, 600  # Examples of each class.
 _MIN_RECENT_HAM = 10  # Fewer say too little about what is common now.
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _SAMPLE = 2000  # Examples, to find a typical one among.
 
 
@@ -139,10 +135,8 @@ def _thinned(data: Dataset, rows: Rows, share: float) -> Rows:
 
 def _importance(counted: FeatureCounts) -> Floats:
     """For each group, what a mistake on one example costs. Either class counts as much, however few."""
-    spam, ham = (
-        counted.sizes[ExampleGroup.SPAM],
-        counted.sizes[ExampleGroup.HAM] + counted.sizes[ExampleGroup.OLDER_HAM],
-    )
+    spam = counted.sizes[ExampleGroup.SPAM]
+    ham = counted.sizes[ExampleGroup.HAM] + counted.sizes[ExampleGroup.OLDER_HAM]
     importance = np.full(len(ExampleGroup), (ham + spam) / (2 * ham))
     importance[ExampleGroup.SPAM] = (ham + spam) / (2 * spam)
     importance[ExampleGroup.REFERENCE :] = 1.0

@@ -19,7 +19,7 @@ from spamguard.training.fitting import Recipe
 
 Mail = dict[bytes, Example]
 
-KEY_BYTES = 17
+KEY_BYTES = 17  # A message's digest, and a byte for its label.
 
 _MAX_WORD_BYTES = 60  # Longer ones are encoded data.
 

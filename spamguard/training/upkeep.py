@@ -37,9 +37,9 @@ from spamguard.training.training_set import (
 )
 from spamguard.training.vetting import HeardReports, Vetting
 
-_OF_EXAMPLES = 0.2
-_OF_NEW_REPORTS = 0.5
-_MOST_SPAM_LOST = 1 / 3
+# A refit is compared with the live model on the latest of each, in these shares.
+_OF_EXAMPLES, _OF_NEW_REPORTS = 0.2, 0.5
+_MOST_SPAM_LOST = 1 / 3  # Of those examples' spam, however much better it does on the reports.
 
 
 @dataclass(frozen=True)
@@ -224,10 +224,8 @@ def _judge(candidate: NewModel, live: Model, origin: Origin) -> tuple[bool, str]
     result = compare(live, unpacked_keys(origin.example_keys), new, candidate.training_set, candidate.recipe)
     if not result.is_no_worse:
         return False, f"{kept}, since the refit did worse: {result}"
-    return (
-        True,
-        f"{new.about.version} is live, with {len(candidate.training_set.reported):,} reports: {result}",
-    )
+    reports = len(candidate.training_set.reported)
+    return True, f"{new.about.version} is live, with {reports:,} reports: {result}"
 
 
 def _checksum(example_keys: Iterable[bytes], heard: HeardReports) -> bytes:

@@ -11,6 +11,7 @@ from spamguard.settings.owners import Scoped
 MAX_ATTACHMENT_POINTS = 10  # For one policy and for all together: twice the default tag_at.
 MAX_PATTERNS = 200  # In one policy.
 MAX_PATTERN_CHARACTERS = 100
+KINDS = ("disguised", "programs", "scripts")
 
 _EXTENSION = re.compile(r"(?:\*?\.)?[^\s.*?/\\,;]+(?:\.[^\s.*?/\\,;]+)*")
 _TYPE = re.compile(r"[\w.+*-]+/[\w.+*-]+", re.ASCII)
@@ -78,7 +79,6 @@ class AttachmentPolicy(Scoped, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"{kind!r} is not a kind of file; choose from {', '.join(KINDS)}")
 
 
-KINDS = ("disguised", "programs", "scripts")
 DEFAULT_POLICIES = {kind: AttachmentPolicy(kinds=(kind,), action="tag") for kind in KINDS}
 
 

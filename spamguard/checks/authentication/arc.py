@@ -52,11 +52,9 @@ def _fields_of(chain: list[_Set]) -> list[Field]:
 
 def _seals(header: Header) -> list[Signature]:
     fields = header.named(b"arc-seal")
-    return (
-        sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
-        if len(fields) <= MAX_SETS
-        else []
-    )
+    if len(fields) > MAX_SETS:
+        return []
+    return sorted(map(Signature, fields), key=lambda seal: seal.text(b"i").zfill(2))
 
 
 def _chain(header: Header, seals: list[Signature]) -> list[_Set]:

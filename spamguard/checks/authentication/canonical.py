@@ -163,13 +163,14 @@ class CanonicalBody:
 
 
 def _relaxed(piece: bytes) -> bytes:
-    """Without each space that another follows, or a line's end. HTML has too many for a pattern."""
+    """Drops each space before another space or a line end. On indented HTML a pattern is far slower."""
     text = np.frombuffer(piece.replace(b"\t", b" ") + b"\r\n", np.uint8)
     not_space = text != ord(" ")
     is_kept = (text[1:-1] != ord("\r")) | (text[2:] != ord("\n"))
     is_kept &= not_space[1:-1]
     is_kept |= not_space[:-2]
-    return text[:-2][is_kept].tobytes()
+    relaxed: bytes = text[:-2][is_kept].tobytes()
+    return relaxed
 
 
 def _end_of_text(piece: bytes) -> int:

@@ -79,11 +79,12 @@ class Signature:
     def ask_for_key(
         self, lookups: Lookups, required: frozenset[bytes] = _REQUIRED, is_arc: bool = False
     ) -> None:
-        """If the tags are in order."""
+        """Sends the query if the tags are in order. If they are not, `await_key` will say so."""
         tags = self.tags
         self._key_name = domain_name(f"{self.text(b's')}._domainkey.{self.domain}")
         try:
-            self._form = _FORMS[tags.get(b"c", b"relaxed/relaxed" if is_arc else b"simple")]
+            form = tags.get(b"c", b"relaxed/relaxed" if is_arc else b"simple")
+            self._is_header_relaxed, self._is_body_relaxed = _FORMS[form]
             self._value = b64decode(tags[b"b"], validate=True)
             self._body_hash = b64decode(tags.get(b"bh", b""), validate=True)
             self._length = _number(tags[b"l"]) if b"l" in tags else None
@@ -117,7 +118,9 @@ class Signature:
         name, value = self.field
         kept = _B_VALUE.split(b";" + value.removesuffix(b"\r\n"), maxsplit=1)
         unsigned = (name, b"".join(kept)[1:] + b"\r\n")
-        return self.key.has_signed(canonical_fields([*fields, unsigned], self._form[0]), self._value)
+        return self.key.has_signed(
+            canonical_fields([*fields, unsigned], self._is_header_relaxed), self._value
+        )
 
     def result_for(self, header: Header, body: CanonicalBody) -> str:
         names = self.signed_names
@@ -126,7 +129,7 @@ class Signature:
         # One From more than was signed, so that an added one breaks the signature (section 8.15).
         if not self.covers(header.selected([*names, b"from"])):
             return "fail"
-        digest = body.digest(is_relaxed=self._form[1])
+        digest = body.digest(is_relaxed=self._is_body_relaxed)
         if self._length is not None and self._length < digest.length:
             return "policy"  # Anybody may have written the rest (section 8.2).
         return "pass" if digest.value == self._body_hash else "fail"

@@ -28,17 +28,17 @@ async def verify(
     sealers = {domain_name(sealer) for sealer in settings.trusted_arc_sealers}
     # The author's records are asked for first, so that a forger's own domain cannot use up the queries.
     walks = [start_walk(lookups, domain) for domain in domains or () if is_countable]
-    fields = signatures_to_check(lookups, message, author or "")
-    sealing = None
+    unchecked = signatures_to_check(lookups, message, author or "")
+    arc_check = None
     if sealers or settings.seal_as:
-        sealing = asyncio.create_task(
+        arc_check = asyncio.create_task(
             check_arc(lookups, message, sealers, author or "", bool(settings.seal_as))
         )
     # Those queries are all under way. Only SPF's follow one from another, so it must wait for nothing else.
     spf = await check_spf(lookups, envelope)
     trees = [await walk(lookups, names) for names in walks]
-    signatures = await check_dkim(lookups, message, fields)
-    arc, is_excused = await sealing if sealing else (None, False)
+    signatures = await check_dkim(lookups, message, unchecked)
+    arc, is_excused = await arc_check if arc_check else (None, False)
     result, policy = "permerror" if author is None else "none", ""
     if author:
         result, policy = await _judge(lookups, trees[0], spf, signatures)

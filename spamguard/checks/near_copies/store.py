@@ -56,9 +56,8 @@ class Fingerprints(Snapshot):
         return bool(self.settled[medium] or self.recent[medium]) or medium in self.unread_media
 
     def near(self, medium: Medium, fingerprint: bytes) -> list[ReportedCopy]:
-        return self.settled[medium].near(fingerprint, self.dropped) + self.recent[medium].near(
-            fingerprint, ()
-        )
+        settled, recent = self.settled[medium], self.recent[medium]
+        return settled.near(fingerprint, self.dropped) + recent.near(fingerprint, ())
 
     def refreshed(self, connection: Connection) -> Self:
         if self.unread_in:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
 
 MAX_OWN_DOMAINS = 20  # Of one message's recipients. Each is compared with every link, and is kept in caches.
+_ONLY_FALSE_BRAND = [Family(sign for sign in POSING if sign.name == "NAME_CLAIMS_BRAND")]
 
 
 class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,8 +43,6 @@ class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 SETTINGS = table("signs", SignSettings)
-
-_WORTH_SAYING = [Family(sign for sign in POSING if sign.name == "NAME_CLAIMS_BRAND")]
 
 
 class SenderCheck(Check):
@@ -128,7 +127,7 @@ class PhishingCheck(Check):
         if min(gaps) > most or not _is_classified(judgements):
             return ()
         is_borderline = any(0 < gap <= most for gap in gaps)
-        signs = signs_in(_shown(scan), FAMILIES if is_borderline else _WORTH_SAYING)
+        signs = signs_in(_shown(scan), FAMILIES if is_borderline else _ONLY_FALSE_BRAND)
         found = [Finding(name, worth.get(name, 0.0), reason) for name, reason in signs.items()]
         found.sort(key=lambda finding: -finding.points)
         return [_within(most, found)] * len(judgements) if found else ()

@@ -102,11 +102,9 @@ def coin_giveaway(mail: ShownMail) -> str | None:
 @LURES.sign(2.5)
 def promised_fortune(mail: ShownMail) -> str | None:
     if (
-        (
-            (mail.reply_to.site or mail.author.site) in known.FREE_MAIL
-            and len(mail.hosts) < 2
-            and not mail.is_conversation
-        )
+        (mail.reply_to.site or mail.author.site) in known.FREE_MAIL
+        and len(mail.hosts) < 2
+        and not mail.is_conversation
         and _FORTUNE.search(mail.wording)
         and _WINDFALL.search(mail.wording)
     ):

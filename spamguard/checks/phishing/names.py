@@ -33,6 +33,8 @@ def skeleton(name: str) -> str:
 
 
 _BRAND_LABELS = {skeleton(label): label for label in known.BRAND_LABELS}
+_BRANDS = {skeleton(labels[0]): name for name, labels in known.BRANDS.items()}
+_OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
 
 
 @lru_cache(MAX_REMEMBERED_HOSTS)
@@ -73,10 +75,6 @@ def _as_shown(label: str) -> str:
         return label[4:].encode().decode("punycode") if label.startswith("xn--") else label
     except UnicodeError:
         return label
-
-
-_BRANDS = {skeleton(labels[0]): name for name, labels in known.BRANDS.items()}
-_OFFICE_WORDS = frozenset(map(skeleton, known.OFFICE_WORDS))
 
 
 def _foreign(mail: ShownMail, domains: list[str]) -> list[str]:

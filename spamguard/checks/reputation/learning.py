@@ -103,9 +103,8 @@ class RecordUpdates:
         else:
             return False
         record.seen_at = max(record.seen_at, now)
-        record.expires_at = record.seen_at + (
-            SITE_SECONDS if start is RecordState.NEW_SITE else SENDER_SECONDS
-        )
+        lifetime = SITE_SECONDS if start is RecordState.NEW_SITE else SENDER_SECONDS
+        record.expires_at = record.seen_at + lifetime
         return True
 
 

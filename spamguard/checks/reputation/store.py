@@ -22,6 +22,11 @@ from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshot
 from spamguard.reports import SITE, Report
 
+MAX_RECENT = 4096  # A worker copies these at each change. Beyond it, it reads all afresh.
+NEVER = 2**40
+_ADDED, _REMOVED, _LISTED = "reputation added", "reputation removed", "link_hosts"
+_ROWS_PER_STATEMENT = 100  # Python gives up the GIL for each statement.
+
 
 class RecordState(IntEnum):
     """What a record is of, and what it has earned. The numbers are stored."""
@@ -58,8 +63,6 @@ MAX_RECORDS = {
     RecordState.NEW_SENDER: 50_000,
     RecordState.KNOWN_SENDER: 50_000,
 }
-MAX_RECENT = 4096  # A worker copies these at each change. Beyond it, it reads all afresh.
-NEVER = 2**40
 
 _FAVOURED = (
     RecordState.GOOD_CORRESPONDENT,
@@ -68,8 +71,6 @@ _FAVOURED = (
     RecordState.SENT_MESSAGE,
     RecordState.KNOWN_SENDER,
 )
-_ADDED, _REMOVED, _LISTED = "reputation added", "reputation removed", "link_hosts"
-_ROWS_PER_STATEMENT = 100  # Python gives up the GIL for each statement.
 
 
 class TrackRecord(Struct):
@@ -295,9 +296,8 @@ def _favoured(connection: Connection, after: int) -> Iterable[int]:
 
 def _words(connection: Connection, text: str, which: str) -> list[str]:
     """Fetched as one row, to keep off the GIL."""
-    (words,) = connection.execute(
-        f"SELECT group_concat({text}, ' ') FROM reputation WHERE {which}"
-    ).fetchone()
+    query = f"SELECT group_concat({text}, ' ') FROM reputation WHERE {which}"
+    (words,) = connection.execute(query).fetchone()
     return str(words or "").split()
 
 

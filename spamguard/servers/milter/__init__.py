@@ -7,7 +7,7 @@ what we say, conversation follows one connection, and copies serves recipients w
 import logging
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -58,15 +58,7 @@ class MilterServer(Listener):
                     if type(command) is Quit:
                         return
                     if type(command) is EndOfMessage:
-                        # Under no name here, which would keep it in memory while the connection idles.
-                        due.append(
-                            await answer(
-                                self.service,
-                                self._copies,
-                                *conversation.end_message(command),
-                                conversation.terms,
-                            )
-                        )
+                        due.append(await self._end_message(conversation, command))
                     elif reply := conversation.hear(command):
                         if stage := conversation.terms.stages.get(type(command)):
                             reply = await _early_answer(self.service, stage, conversation) or reply
@@ -80,6 +72,11 @@ class MilterServer(Listener):
                 idle = reader.is_between_packets
         if not reader.is_between_packets:
             raise ProtocolError("it hung up in the middle of a packet")
+
+    def _end_message(self, conversation: Conversation, command: EndOfMessage) -> Awaitable[bytes]:
+        """Apart from `converse`, where a variable would keep the message in memory while the client idles."""
+        envelope, message = conversation.end_message(command)
+        return answer(self.service, self._copies, envelope, message, conversation.terms)
 
 
 async def _acknowledge(client: Client, packets: bytes) -> None:

@@ -23,12 +23,14 @@ from spamguard.smtp.wire import HangupError, SilenceError, Wire, server_context
 
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
-log = logging.getLogger("spamguard")
 VERBS = "EHLO HELO STARTTLS XFORWARD MAIL RCPT DATA RSET NOOP VRFY HELP QUIT"
 MAX_COMMAND_BYTES = 4096  # DSN parameters take a command past RFC 5321's 512 (RFC 3461 section 5.4).
 MAX_UNKNOWN_COMMANDS = 10  # A peer that sends more is not speaking SMTP.
 MAX_SPARE_COMMANDS = 1000  # Between two messages, beyond one for each recipient allowed.
 MAX_UNREAD_REPLIES = 2**20  # Bytes; enough for any pipelined envelope.
+
+log = logging.getLogger("spamguard")
+logging.getLogger("mail.log").setLevel(logging.WARNING)  # aiosmtpd's lines about every connection.
 
 
 class Setup:
@@ -64,9 +66,6 @@ def _server_tls(settings: RelaySettings) -> ssl.SSLContext | None:
         return None
     with reading_pem(" and ".join(filter(None, (settings.tls_certificate, settings.tls_key)))):
         return server_context(settings.tls_certificate, settings.tls_key)
-
-
-logging.getLogger("mail.log").setLevel(logging.WARNING)  # aiosmtpd's lines about every connection.
 
 
 class FarewellError(HangupError):

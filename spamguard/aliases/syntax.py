@@ -17,11 +17,11 @@ UNALIASED = "\\"  # Before a target that local(8) delivers to without looking it
 
 MAX_INCLUDE_DEPTH = 10
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_ENTRY = re.compile(rf'((?:{_QUOTED}|[^\s:"])++)(?:\s*(:)(?!include:)|\s|$)\s*(.*)')
+_QUOTED = r'"(?>[^"\\]|\\.)*+"'
+_ENTRY = re.compile(rf'((?>{_QUOTED}|[^\s:"])++)(?:\s*(:)(?!include:)|\s|$)\s*(.*)')
 _COMMENT = re.compile(rf"({_QUOTED})|\([^()]*+\)")
-_ITEM = re.compile(rf'(?:{_QUOTED}|[^,"])++')
-_WORD = re.compile(rf'(?:{_QUOTED}|[^\s"])++')
+_ITEM = re.compile(rf'(?>{_QUOTED}|[^,"])++')
+_WORD = re.compile(rf'(?>{_QUOTED}|[^\s"])++')
 _BRACKETED = re.compile(r"<([^<>]++)>\s*$")
 _IS_PLAIN = re.compile(r"[\w.@+\-, \t]*+").fullmatch
 _INCLUDE = ":include:"

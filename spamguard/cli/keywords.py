@@ -164,7 +164,7 @@ def _store(typed: list[TypedKeywords], owner: str, replace: bool) -> None:
         f"{len(unchanged):,} already there.",
         *(f"Added {line_of(keyword)}" for keyword in added if len(added) <= MAX_NAMED),
         *(f"Changed {line_of(before)} to {line_of(now)}" for before, now in changed[:MAX_NAMED]),
-        *(f"Left out as a heading: {heading[:80]}" for one in typed for heading in one.headings),
+        *(f"Left out as a heading or a total: {heading[:80]}" for one in typed for heading in one.headings),
     ]
     if any(one.has_more_columns for one in typed):
         lines.append("Columns other than the keyword and its points were left out.")

@@ -17,7 +17,7 @@ from spamguard.errors import EntryError, UserError
 MAX_TITLE_LINES = 5  # Above a table's heading.
 MAX_LIKELY_POINTS = 20  # After a comma, a larger number is as likely to be a keyword, as 888 is.
 
-_QUOTED = r'(?<![^\s,;，；、])"(?:[^"]|""|"(?!\s*(?:[,;，；、=＝\t]|$))){0,200}+"'
+_QUOTED = r'(?<![^\s,;，；、])"(?>[^"]|""|"(?!\s*(?:[,;，；、=＝\t]|$))){0,200}+"'
 _COMMA = r"[，、]|(?<!\d),|,(?!\d{3}(?!\d))"  # But "$1,000" is a word.
 # Only one parts the columns, so that 2,5 may stand between semicolons.
 _DELIMITERS = [re.compile(rf"{_QUOTED}|({sign})") for sign in (r"\t", "[;；]", _COMMA)]
@@ -25,7 +25,12 @@ _SEPARATOR = re.compile(rf"{_QUOTED}|([\t;；]|{_COMMA})")
 _ANY_SEPARATOR = re.compile("[\t;；,，、]")
 _EQUALS = re.compile("[=＝]")
 _NUMBER = re.compile(r'"?[-+−－＋]?(?:\d+(?:[.,．]\d+)?|\.\d+)(?:[Ee][-+]\d+)?"?')
-_NUMBER_SET_APART = re.compile(r"(?:\s\s|[:：]\s|：)\s?[-+]?\d+(?:[.,]\d+)?$")
+_NUMBER_SET_APART = re.compile(r"(?:\s\s|[:：]\s|：)\s?[-+]?\d+(?:[.,]\d+)?$|\s\([-+]?[\d.]{1,4}\)$")
+_NOT_A_WORD = re.compile(r"\d+|\d{4}[-/]\d\d?[-/]\d\d?")  # Among several cells.
+_BULLET = re.compile(r"(?:[-•·]|\d+[.)])[ ]+(?!=)")
+_LABEL = re.compile(r'([^":：=＝]+)[:：](?![/\d])\s*')  # As in "Gambling: casino, poker".
+_SUBHEADING = re.compile(r'[^"=＝,，;；、\t]+[:：]|##+ [^=]+')
+_TOTAL = re.compile(r"(?i)(?:grand |sub-?)?totals?|sum|summe|合计|总计|小计|合計|總計")
 _KEYWORD_HEADING = re.compile(
     r"(?i)(?:(?:spam|bad|blocked|banned|our|my|list of)[ _])*(?:key ?word|word|phrase|term|word or phrase)s?"
     r"(?:[ _]list)?|(?:垃圾邮件)?(?:关键词|关键字|關鍵詞|關鍵字|敏感词|屏蔽词|词语|短语)(?:列表)?"
@@ -54,6 +59,9 @@ def read_keywords(lines: Mapping[int, str], default_points: float) -> TypedKeywo
     headings, columns = _layout(list(bare.values()))
     typed = TypedKeywords(headings=list(bare.values())[:headings])
     for number, line in islice(bare.items(), headings, None):
+        if len(bare) > 1 and (_SUBHEADING.fullmatch(line) or _is_total(line)):
+            typed.headings.append(line)
+            continue
         try:
             for phrase, points in _read_line(line, columns, typed):
                 typed.keywords.append(keyword_of(phrase, points_of(points) if points else default_points))
@@ -77,13 +85,14 @@ def line_of(keyword: Keyword) -> str:
 def as_typed(spelling: str) -> str:
     """Quotation marks keep it from being a comment, a heading or several keywords."""
     is_unclear = spelling[0] == "#" or len(_cells(spelling, _SEPARATOR)) > 1 or '"' in spelling
-    is_unclear |= bool(_NUMBER_SET_APART.search(spelling))
+    is_unclear |= bool(_NUMBER_SET_APART.search(spelling) or _BULLET.match(spelling))
     return '"' + spelling.replace('"', '""') + '"' if is_unclear else spelling
 
 
 def _bare(line: str) -> str:
-    """Without its comment. Empty for a spreadsheet's empty row too."""
+    """Without its comment or its bullet. Empty for a spreadsheet's empty row too."""
     text = COMMENT.split(line, 1)[0].strip().replace("“", '"').replace("”", '"')
+    text = text[bullet.end() :] if (bullet := _BULLET.match(text)) else text
     return text if text.strip(',;"\t') and not text.startswith("# ") else ""
 
 
@@ -133,6 +142,12 @@ def _is_row(line: str) -> bool:
     return len(cells) > 1 and not _EQUALS.search(cells[0]) and bool(_NUMBER.fullmatch(cells[1]))
 
 
+def _is_total(line: str) -> bool:
+    """A spreadsheet's sum of the points."""
+    label, *cells = (cell.strip('":：') for cell in _columns(line))
+    return bool(_TOTAL.fullmatch(label)) and any(map(_NUMBER.fullmatch, cells))
+
+
 def _read_line(line: str, columns: _Columns | None, typed: TypedKeywords) -> Iterator[tuple[str, str]]:
     """Each phrase with the text of its points, if it has any."""
     if not columns or len(cells := _cells(line, columns.delimiter)) == 1:
@@ -140,7 +155,7 @@ def _read_line(line: str, columns: _Columns | None, typed: TypedKeywords) -> Ite
     if any(cell.startswith('"') and cell.count('"') % 2 for cell in cells):
         raise UserError(f"{line[:80]!r} lacks a quotation mark: keep each cell on one line")
     if _EQUALS.search(cells[0]) or len(cells) == 1 or not (columns or _is_row(line)):
-        yield from _listed(line)
+        yield from _listed(_without_label(line, typed))
         return
     _, keyword, points, have_names = columns or _Columns(_delimiter(line), have_names=False)
     cell = dict(enumerate(cells))
@@ -156,12 +171,24 @@ def _read_line(line: str, columns: _Columns | None, typed: TypedKeywords) -> Ite
         yield from ((_unquoted(one), number) for one in _cells(phrase, _SEPARATOR) if one or not phrase)
 
 
+def _without_label(line: str, typed: TypedKeywords) -> str:
+    """Of a list that is written as a sentence, only its items."""
+    if len(cells := _cells(line, _SEPARATOR)) == 1:
+        return line
+    if (label := _LABEL.match(cells[0])) and not any(map(_LABEL.match, cells[1:])):
+        typed.headings.append(label[0].strip())
+        line = line[label.end() :]
+    return re.sub(r'(?<=, )(?:and|or) (?=[^,"]+$)|[.。]$', "", line)
+
+
 def _listed(line: str) -> Iterator[tuple[str, str]]:
     """Points after = are for all phrases since the last such points."""
     waiting: list[str] = []
     for cell in filter(None, cells := _cells(line, _SEPARATOR)):
         phrase, *points = map(str.strip, _EQUALS.split(cell, 1))
-        if not points and (_NUMBER_SET_APART.search(cell) or (cell.isdecimal() and len(cells) > 1)):
+        if not points and (
+            _NUMBER_SET_APART.search(cell) or (_NOT_A_WORD.fullmatch(cell) and len(cells) > 1)
+        ):
             raise UserError(f"{line[:80]!r} is unclear: put = before the points, like cheap pills = 2.5")
         if phrase or not waiting:
             waiting.append(_unquoted(phrase))

@@ -25,7 +25,7 @@ MAX_REMEMBERED = 8192
 _LABEL = r"[a-z0-9_-]{1,63}"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.){{0,{MAX_LABELS - 1}}}{_LABEL}")
 _LOCAL_PART = re.compile(r'(?!#)[^\s@,;:<>"()\\]+')
-_WITH_SUBDOMAINS = re.compile(r"\A(?:\*?@)?(?:\*?\.)?")
+_WITH_SUBDOMAINS = re.compile(r"\A(?:\*?@)?(?:\*?\.)?(?!.*@)")
 _LOOKS_LIKE_NETWORK = re.compile(r"(?:(?=.*\d)[\d.*?-]+|[\da-f.]*:[\da-f.]*:[\da-f.:]*)(?:/.*)?")
 _STARS = re.compile(r"\*+")
 _BEFORE_HOST = re.compile(rf"(?:{LINK})?(?:([a-z]+)://)?(?:\*?\.)?")

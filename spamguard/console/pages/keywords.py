@@ -98,7 +98,7 @@ def _described(request: PageRequest, owner: str, changes: KeywordChanges, typed:
     if changes.unchanged:
         same = phrase("Already on this list for {owner}, and left unchanged: {entries}.")
         said.append(say(same, entries=spelled(*changes.unchanged)))
-    said += [say("Left out as a heading: {line}.", line=line) for line in typed.headings]
+    said += [say("Left out as a heading or a total: {line}.", line=line) for line in typed.headings]
     if typed.has_more_columns:
         said.append(say("Columns other than the keyword and its points were left out."))
     return said

@@ -100,7 +100,7 @@ def test_a_bad_line_is_named_and_nothing_changes(tmp_path, line):
 
 def test_what_is_left_out_or_lacks_points_is_pointed_out(home):
     said = run("keywords", "import", "-", stdin="Keyword,Points,Note\npills,2.5,from Bob\n")
-    assert "heading: Keyword,Points,Note" in said and "Columns other than" in said
+    assert "a total: Keyword,Points,Note" in said and "Columns other than" in said
     assert run("keywords", "export") == "pills = 2.5\n"
     assert "'Ours'" in spamguard.run("keywords", "import", "-", stdin=b"Ours\npills = 2", home=home).stderr
 

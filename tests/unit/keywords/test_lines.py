@@ -28,6 +28,8 @@ def read(text):
             "Keywords:\ncheap pills, casino\n发票",
         ),
         *("关键词,备注\ncheap pills,from Bob\ncasino,\n发票,常见", "cheap pills\ncasino,\n发票,"),
+        *("1. cheap pills\n2) casino\n• 发票", "Drugs:\ncheap pills\n## Others\ncasino\n发票"),
+        *("Please block: cheap pills, casino, and 发票.", "广告类：cheap pills、casino、发票。"),
     ],
 )
 def test_several_keywords(text):
@@ -44,6 +46,8 @@ def test_several_keywords(text):
         "cheap pills,2E+00,from Bob; twice\ncasino,0.5,a\tb",
         "sep=;\nKeyword;Points\ncheap pills;2\ncasino;0.5",
         "Keyword,Points\ncheap pills,2\ncasino,0.5",
+        "Keyword\tPoints\ncheap pills\t2\ncasino\t0.5\nTotal\t2.5",
+        "序号,关键词,分值\n1,cheap pills,2\n2,casino,0.5\n合计,,2.5",
         "Keyword = Points\ncheap pills = 2\ncasino = 0.5",
         "Begriff;Punkte;Notiz\ncheap pills;2;a\ncasino;0,5;b",
         "Our list,,\n序号，分值，关键词\n1，2，cheap pills\n2，0.5，casino",
@@ -72,6 +76,7 @@ def test_what_is_left_out_is_known():
         "pills = 1,5",
         "1,pills,2",
         "pills,many",
+        "pills (2)",
         'pills,2,"first line',
         "a*",
     ],
@@ -83,7 +88,18 @@ def test_an_unclear_line_is_named(line):
 
 
 @pytest.mark.parametrize(
-    "phrase", ["buy now, pay later", "win $1,000,000", "恭喜，中奖", 'say "hi", ok', "#1", "terms"]
+    "phrase",
+    [
+        "buy now, pay later",
+        "win $1,000,000",
+        "恭喜，中奖",
+        'say "hi", ok',
+        "#1",
+        "terms",
+        "total",
+        "1. win",
+        "ADV:",
+    ],
 )
 def test_any_phrase_is_exported_so_that_it_is_read_back(phrase):
     assert read(line_of(keyword_of(phrase, 2)) + "\nmore") == {phrase: 2, "more": 1}

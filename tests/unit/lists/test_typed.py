@@ -28,6 +28,16 @@ def read(text):
         *("Amazon.com ( {} )", "Bank (boss@example.com) Team <{}>", "Bank <{}> (boss@example.com)"),
         *("Amazon.com [mailto:{}]", "{} (Amazon.com)", "{} (boss@example.com)", "boss@example.com <{}>"),
         *('"a \\" <b@c.example>" <{}>', '"Ann <{}>"', "'{}'", "{}。", "O'Brien (Sales; UK) <{}>"),
+        *(
+            "Ann <{0}<mailto:{0}>>",
+            "发件人：{}",
+            "From: {}",
+            "• {}",
+            "\u202a{}\u202c",
+            "‘{}’",
+            "Amazon.com【{}】",
+        ),
+        *("amazon.com deals <{}>", "Your shop.example order <{}>"),
     ],
 )
 def test_a_name_is_never_an_entry(form):
@@ -56,10 +66,16 @@ def test_any_separator_after_any_entry(between):
     [
         ("a.example, nonsense; b.example", "nonsense"),
         (f"Amazon.com, Deals <{DEALS}>", "Amazon.com"),
+        (f"amazon.com, Deals <{DEALS}>", "amazon.com"),
+        (f"spam.example Bob <{DEALS}>", f"spam.example Bob <{DEALS}>"),
+        (f"Amazon.com\t{DEALS}", "Amazon.com"),
+        (f'"Gmail.com","{DEALS}"', "Gmail.com"),
+        (f"刘洋 {DEALS}", "刘洋"),
+        (f"@{DEALS}", f"@{DEALS}"),
         (f"amazon.com, Inc. <{DEALS}>", "amazon.com"),
         (f"Amazon.com\n<{DEALS}>", "Amazon.com"),
         (f"Amazon.com <{DEALS}", f"<{DEALS}"),
-        (f'"Amazon.com" {DEALS}', '"Amazon.com"'),
+        (f'"Amazon.com" {DEALS}', "Amazon.com"),
         ("Amazon.com <>", "<>"),
         (f"a@a.example Bob <{DEALS}>", f"a@a.example Bob <{DEALS}>"),
         (f"ann@, Bob <{DEALS}>", "ann@"),
@@ -69,6 +85,17 @@ def test_what_is_wrong_or_unclear_is_named(text, named):
     with pytest.raises(EntryError) as refusal:
         read(text)
     assert refusal.value.typed == named and named in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["(https://a.example/x)", "https://a.example/x).", "https://a.example/x。" * 2]
+)
+def test_a_link_out_of_a_sentence(text):
+    assert read(text) == ["link:a.example/x"]
+
+
+def test_a_star_and_a_dot_before_a_name_are_a_wildcard():
+    assert read("*.doe@example.com, *.example.org") == ["*.doe@example.com", "example.org"]
 
 
 @pytest.mark.parametrize("text", ["link:a.example/x,", "link:a.example/x,b.example", "o'brien@a.example"])

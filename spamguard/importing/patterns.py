@@ -16,6 +16,7 @@ _TOKEN = re.compile(
 )
 _REPEAT = ("*", "+", "?", "{")
 _ESCAPES = {r"\Z": "$", r"\h": r"[ \t]", r"\e": r"\x1b"}  # That RE2 lacks.
+_LOOSER = {"^": "", "$": "", **dict.fromkeys([" ", r"\ ", r"\s"], r"(?:\s+)")}
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _BYTES = "it tests single bytes, and spamguard searches characters"
 
@@ -27,6 +28,11 @@ class Pattern(NamedTuple):
 
     def without(self, *anchors: str) -> "Pattern":
         return self._replace(source=_TOKEN.sub(lambda one: "" if one[0] in anchors else one[0], self.source))
+
+    def loosened(self) -> "Pattern":
+        """To be found anywhere in a text, however its lines are wrapped."""
+        source = _TOKEN.sub(lambda one: _LOOSER.get(one[0], one[0]), self.source)
+        return Pattern(source, f"{self.flags}s", is_anchored=False)
 
     def __str__(self) -> str:
         """For a text of one line."""

@@ -19,4 +19,4 @@ def entry_for(pattern: str) -> str:
         if not pattern.startswith("*") and not pattern.endswith("*"):
             raise UserError("it does not say where the @ stands")
         pattern = f"*@{pattern}" if pattern.startswith("*") else f"{pattern}@*"
-    return f"?{pattern}" if pattern.startswith(("*@", "*.")) else pattern
+    return f"?{pattern}" if pattern.startswith("*@") else pattern

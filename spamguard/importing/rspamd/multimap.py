@@ -81,13 +81,17 @@ class _Multimap:
             self._headers = ["From"]
 
     def add(self, name: str, entries: list[MapEntry]) -> None:
-        patterns = []
+        patterns, has_entries = [], False
         for entry in entries:
             with self._plan.trying(entry.line, entry.key):
                 if entry.value and not re.fullmatch(r"1(\.0*)?", entry.value):
                     raise UserError(f"{entry.value} gives it a symbol or a weight of its own")
-                if not self._add_to_list(entry):
+                if self._add_to_list(entry):
+                    has_entries = True
+                else:
                     patterns.append(self._pattern(entry))
+        if has_entries and self._type in ("from", "header"):
+            self._plan.note(self._section.line, name, "its entries cover both the envelope's sender and From")
         if patterns:
             condition = self._condition(_joined(patterns))
             description = self._section.get("description")
@@ -112,6 +116,8 @@ class _Multimap:
             return False
         elif self._type == "url" and self._filter == "tld" and blocks:
             self._plan.add_entry(entry.line, f"link:{key}", EntryKind.LINK, blocks)
+        elif blocks and (is_of_author or self._section.get("extract_from") in ("smtp", "mime")):
+            return False  # It means one of a message's two senders, and an entry would block both.
         elif (self._type == "from" and not self._filter) or (
             (self._type == "from" or is_of_author) and self._filter in (_ADDRESS, _DOMAIN, _SITE)
         ):

@@ -58,7 +58,7 @@ def is_true(text: str, numbers: Mapping[str, float]) -> bool:
     return bool(value(_parsed(text)))
 
 
-def condition_of(text: str, lookup: Lookup, is_counted: bool = False) -> Condition:
+def condition_of(text: str, lookup: Lookup, is_counted: bool = False, is_negated: bool = False) -> Condition:
     """What is counted must be worth 0 or 1."""
 
     def truth(node: ast.expr, is_counted: bool, is_negated: bool) -> Condition:
@@ -73,11 +73,12 @@ def condition_of(text: str, lookup: Lookup, is_counted: bool = False) -> Conditi
             case ast.BinOp(_, ast.Add(), _) if not is_counted:
                 return any_of(*(truth(one, False, is_negated) for one in _addends(node)))
             case ast.Compare(left, [sign], [ast.Constant(float(bound))]):
-                counted = [truth(one, True, is_negated) for one in _addends(left)]
+                wants_misses = not _COMPARISONS[type(sign)](len(_addends(left)), bound)
+                counted = [truth(one, True, is_negated != wants_misses) for one in _addends(left)]
                 return _count(counted, lambda hits: _COMPARISONS[type(sign)](hits, bound))
         raise UserError(_TOO_HARD)
 
-    return truth(_parsed(text), is_counted, False)
+    return truth(_parsed(text), is_counted, is_negated)
 
 
 def _addends(node: ast.expr) -> list[ast.expr]:

@@ -166,8 +166,18 @@ class Rules:
             raise UserError(f"it rests on metas more than {MAX_META_DEPTH} deep")
         if is_counted and name in owner._counters:
             raise UserError(f"it counts the hits of {name}, and a rule of ours hits once")
-        hit, (_, kind, value, _) = Test(RULE_NAMES, owner._ours(name)), owner._definitions[name]
-        return any_of(hit, searches.link_anywhere(_split(value)[1])) if is_negated and kind == "uri" else hit
+        return owner._at_most(name) if is_negated else Test(RULE_NAMES, owner._ours(name))
+
+    def _at_most(self, name: str) -> Condition:
+        """True wherever SpamAssassin's rule may have hit. A meta that demands a miss must go by this."""
+        (line, kind, value, _), ours = self._definitions[name], self._ours(name)
+        hit, text, wider = Test(RULE_NAMES, ours), _split(value)[1], f"{ours}/at-most"
+        if kind != "meta":
+            return any_of(hit, searches.anywhere(text)) if kind in ("body", "uri") else hit
+        if wider not in self._plan.rules:
+            condition = expressions.condition_of(text, partial(self._named, (name,)), is_negated=True)
+            self._plan.add_rule(line, wider, condition, None, self._user)
+        return any_of(hit, Test(RULE_NAMES, wider))
 
     def _is_custom(self, name: str) -> bool:
         return name in self._definitions and "eval:" not in self._definitions[name].value

@@ -32,10 +32,9 @@ def condition_of(kind: str, text: str, flags: Container[str]) -> Condition:
     return search(["paragraphs"] if "nosubject" in flags else ["subject", "paragraphs"], str(pattern))
 
 
-def link_anywhere(text: str) -> Condition:
-    """SpamAssassin finds more links than we do, as in a text that is not shown. None of them may be missed
-    where a meta demands that there is no such link."""
-    return Test("raw-body", str(_pattern(text).without("^", "$")))
+def anywhere(text: str) -> Condition:
+    """A body or uri rule, in every text part. SpamAssassin also reads those that are not shown."""
+    return Test("raw-body", str(_pattern(text).loosened()))
 
 
 def _pattern(text: str) -> Pattern:

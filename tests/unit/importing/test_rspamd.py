@@ -133,6 +133,15 @@ def test_the_envelope_counts_where_it_is_known(take):
     assert hits(mail(From="x@a.example"), sender="x@b.example") == {}
 
 
+@pytest.mark.parametrize("side", ["type = header; header = From", "type = from; extract_from = smtp"])
+def test_a_block_of_one_of_the_two_senders_spares_the_other(take, side):
+    take(one_map(f"{side}; filter = email:domain; action = reject", "a.example"))
+    by_author = findings(mail(From="x@a.example"), sender="x@b.example")
+    by_envelope = findings(mail(From="x@b.example"), sender="x@a.example")
+    meant, other = (by_author, by_envelope) if "header" in side else (by_envelope, by_author)
+    assert "RULE_REJECT" in meant and not any(one.action for one in other.values())
+
+
 def test_a_long_map_fits_one_rule(take):
     take(one_map("type = rcpt; action = accept", "\n".join(f"u{n}@example.com" for n in range(1500))))
     assert "RULE_ACCEPT" in findings(mail(), to="u1499@example.com")

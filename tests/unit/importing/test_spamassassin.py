@@ -183,6 +183,17 @@ def test_a_meta_has_the_same_truth_table(take, expression, holds):
         assert bool(hits(mail(f"x {'aaa' * a} {'bbb' * b} {'ccc' * c}"))) == bool(holds(a, b, c))
 
 
+@pytest.mark.parametrize("expression", ["!__B", "!__M", "__B + __C < 1"])
+def test_a_word_that_must_be_absent_is_sought_in_the_other_alternative_too(take, expression):
+    take(f"meta R {expression}\nmeta __M __B || __C\nbody __B /opt out/\nbody __C /ccc/")
+    raw = (
+        "From: bob@sender.example\nContent-Type: multipart/alternative; boundary=b\n\n"
+        "--b\n\nHello, {}\n--b\nContent-Type: text/html\n\n<p>Hello, here is our news.</p>\n--b--\n"
+    )
+    assert hits(raw.format("friend").encode()) == {"R": 1}
+    assert hits(raw.format("opt\nout").encode()) == {}
+
+
 def test_scores(take):
     report = take(
         "score LATER 9\nbody LATER /never/\nbody LATER /Hello/\nscore LATER 2\nscore LATER (0.5)\n"

@@ -3,22 +3,37 @@
 Both lie inside the stored verdicts, so a search reads all that its user may see. Holding mail needs no index.
 """
 
+import json
+
+import msgspec
+
 from spamguard.message.disguises import undisguise
-from spamguard.quarantine.store import Copy, QuarantineView
+from spamguard.quarantine.store import CopyKey, QuarantineView
 
 _AROUND_WORDS = "\"'<>(),;"  # As in a pasted `"Liu, Yang" <liuyang@example.com>`.
 
 
-def matching(view: QuarantineView, sender: str, subject: str) -> list[Copy]:
+class _Heading(msgspec.Struct):
+    author: str = ""
+    subject: str = ""
+
+
+class _Headed(msgspec.Struct):
+    """A verdict, of which the rest is passed over."""
+
+    summary: _Heading
+
+
+def matching(view: QuarantineView, sender: str, subject: str) -> list[CopyKey]:
     """Newest first, those that have every word that was typed. The sender is From, or the envelope's."""
-    in_sender, in_subject = _words(sender), _words(subject)
-    found = [
-        copy
-        for copy in view.copies()
-        if _has(f"{copy.to.verdict.summary.author} <{copy.arrival.sender}>", in_sender)
-        and _has(copy.to.verdict.summary.subject, in_subject)
-    ]
-    return sorted(found, key=lambda copy: copy.held_at, reverse=True)
+    in_sender, in_subject, found = _words(sender), _words(subject), []
+    for key, arrival, verdict in view.stored():
+        heading = msgspec.json.decode(verdict, type=_Headed).summary
+        if _has(heading.subject, in_subject) and (
+            not in_sender or _has(f"{heading.author} <{json.loads(arrival)['sender']}>", in_sender)
+        ):
+            found.append(key)
+    return sorted(found, reverse=True)
 
 
 def _words(typed: str) -> list[str]:

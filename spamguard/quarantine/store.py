@@ -8,9 +8,10 @@ a deletion a receipt is kept, to answer whoever asks for it again.
 import json
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -75,6 +76,14 @@ class Receipt(NamedTuple):
     disposal: Disposal
 
 
+class CopyKey(NamedTuple):
+    """Enough to sort a copy, and to fetch it."""
+
+    held_at: float
+    id: str
+    recipient: str
+
+
 class Census(NamedTuple):
     messages: int
     size: int
@@ -122,6 +131,10 @@ class Quarantine:
             name: value for name, value in (("id", message_id), ("user_name", user)) if value is not None
         }
         return self._select(" AND ".join(f"{name} = ?" for name in given) or "TRUE", *given.values())
+
+    def fetch(self, keys: Iterable[CopyKey]) -> list[Copy]:
+        """Those that are still held."""
+        return [copy for key in keys for copy in self._select(_ONE_COPY, key.id, key.recipient)]
 
     def unannounced(self) -> list[Copy]:
         return self._select("announced_at IS NULL")
@@ -342,13 +355,19 @@ class QuarantineView:
         # CROSS JOIN makes SQLite begin with the newest messages, instead of sorting everybody's copies.
         join = "CROSS JOIN" if self.names is None else ","
         rows = self.connection.execute(
-            f"SELECT id, user_name, recipient FROM quarantined_messages {join} quarantined_copies "
+            f"SELECT held_at, id, recipient FROM quarantined_messages {join} quarantined_copies "
             f"WHERE id = message_id AND {whose} "
             "ORDER BY held_at DESC, id DESC, recipient LIMIT ? OFFSET ?",
             [*names, limit, skipped],
         ).fetchall()
-        copies = Quarantine(self.connection).copies
-        return [copy for held, user, to in rows for copy in copies(held, user) if copy.to.recipient == to]
+        return Quarantine(self.connection).fetch(starmap(CopyKey, rows))
+
+    def stored(self) -> Iterator[tuple[CopyKey, str, bytes]]:
+        """Each copy with the JSON of its arrival and of its verdict, in no order."""
+        whose, names = self._whose()
+        query = f"SELECT held_at, id, recipient, arrival, verdict FROM {_JOINED} WHERE {whose}"
+        for held_at, message_id, recipient, arrival, verdict in self.connection.stream(query, names):
+            yield CopyKey(held_at, message_id, recipient), arrival, verdict
 
     def _whose(self) -> tuple[str, list[str]]:
         if self.names is None:

@@ -66,7 +66,8 @@ def listing(request: PageRequest) -> Response:
 
     def find(wanted: Search) -> Slice[Copy]:
         if filters.sender or filters.subject:
-            return wanted.cut(matching(view, filters.sender, filters.subject))
+            keys, total = wanted.cut(matching(view, filters.sender, filters.subject))
+            return Slice(Quarantine(request.connection).fetch(keys), total)
         return Slice(view.newest(wanted.limit, wanted.skip), view.count())
 
     return request.render(
@@ -200,10 +201,10 @@ def _all_matching(request: PageRequest) -> list[Copy]:
         raise HTTPException(400) from None
     filters = _filters(request, request.form)
     found = matching(_view(request, filters), filters.sender, filters.subject)
-    copies = [copy for copy in found if copy.held_at <= until]
-    if len(copies) > request.number("matching"):  # From a machine whose clock is behind, or a restore.
+    keys = [key for key in found if key.held_at <= until]
+    if len(keys) > request.number("matching"):  # From a machine whose clock is behind, or a restore.
         raise UserError(request.say("More mail matches than was shown, so nothing was changed. Look again."))
-    return copies
+    return Quarantine(request.connection).fetch(keys)
 
 
 def _ask(request: PageRequest, wanted: Disposal, copies: list[Copy]) -> Response:

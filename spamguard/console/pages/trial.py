@@ -5,7 +5,7 @@ So the result's page carries the message and its verdict, and sends them back wi
 
 import base64
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 import msgspec
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from spamguard.console.routing import Who, action, page
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
 from spamguard.mailboxes.formats import has_header, is_binary
+from spamguard.message import charsets
 from spamguard.message.edit import split_separator
 from spamguard.pipeline import Pipeline
 from spamguard.verdict import Summary, Verdict
@@ -46,7 +47,11 @@ def ask(request: PageRequest, problem: str = "") -> Response:
 
 def judge(request: PageRequest) -> Response:
     try:
-        raw = _uploaded(request) if "file" in request.uploads else _pasted(request)
+        raw = (
+            _uploaded(request)
+            if "file" in request.uploads
+            else _pasted(request, request.form.get("text", ""))
+        )
     except UserError as error:
         return ask(request, str(error))
     return _result(request, raw, _verdict(request, raw))
@@ -65,15 +70,18 @@ def choose_language(request: PageRequest) -> Response:
 def _uploaded(request: PageRequest) -> bytes:
     if not (given := _trimmed(request.uploads["file"])):
         raise UserError(request.say("That file is empty."))
-    if not has_header(given):
+    if has_header(given):
+        return split_separator(given)[1]
+    is_utf16 = given.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # What Notepad calls Unicode.
+    if is_binary(given) and not is_utf16:
         raise UserError(
             request.say("That file is not an email. Save the message as an .eml file, or paste its text.")
         )
-    return split_separator(given)[1]
+    return _pasted(request, charsets.decode(request.uploads["file"]))
 
 
-def _pasted(request: PageRequest) -> bytes:
-    if not (given := _trimmed(request.form.get("text", "").encode())):
+def _pasted(request: PageRequest, text: str) -> bytes:
+    if not (given := _trimmed(text.encode())):
         raise UserError(request.say(_NOTHING))
     if _SOURCE.match(source := split_separator(given)[1]):
         return source

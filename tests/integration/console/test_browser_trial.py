@@ -10,7 +10,6 @@ from tests.support.profiles.mail import MINUTES, grade, message, rate
 NOT_MAIL = {
     "a.png": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not an email"),
     "a.pdf": (b"%PDF-1.4\n1 0 obj\n<< /Type /Catalog >>\nendobj\n", "not an email"),
-    "a.csv": (b"name,address\nAnn,ann@example.com\n", "not an email"),
     "a.eml": (b"", "is empty"),
 }
 
@@ -38,6 +37,17 @@ def test_what_is_not_mail_is_refused(browse):
         )
         press(page, "Try it")
         expect(page.get_by_role("alert")).to_contain_text(problem)
+
+
+def test_a_text_file_is_read_as_if_it_were_pasted(browse):
+    page, text = browse(ANN), "URGENT: 我公司代开各类正规发票，价格优惠，欢迎来电咨询。"
+    for charset in ("utf-8-sig", "utf-16", "gbk"):
+        page.goto("/trial")
+        page.locator("[type=file]").set_input_files(
+            {"name": "a.txt", "mimeType": "text/plain", "buffer": text.encode(charset)}
+        )
+        press(page, "Try it")
+        expect(page.locator(".mail")).to_have_text(text)
 
 
 def test_all_ratings_are_listed_and_a_phrase_stays_whole(browse, monkeypatch):

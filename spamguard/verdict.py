@@ -10,6 +10,7 @@ WANTED = "WANTED"  # The finding that lifts accepted mail from ordinary to wante
 VIRUS = "VIRUS"  # The finding of mail that is never merely tagged where it could be kept from a mailbox.
 GTUBE = "GTUBE"  # The finding of a test message, from which nothing is learned.
 
+SETTLING_POINTS = 100.0  # As SpamAssassin's lists give, and so past any number that a mail server goes by.
 CLEARLY_UNDER = 0.1  # Scores are shown with one decimal.
 NO_MODEL = "no model"  # As the reason why a message went unscanned.
 
@@ -99,6 +100,14 @@ class Verdict(Struct, frozen=True):
     @property
     def is_infected(self) -> bool:
         return any(finding.name == VIRUS for finding in self.findings)
+
+
+def full_allow(findings: Sequence[Finding]) -> Finding | None:
+    """While checks still run it can only be a user's, since any other owner's settles the verdict."""
+    for one in findings:
+        if one.points == -SETTLING_POINTS and one.name.startswith("ALLOWED_"):
+            return one
+    return None
 
 
 def most_lenient(verdicts: Sequence[Verdict]) -> Verdict:

@@ -35,7 +35,7 @@ from spamguard.outcome import Outcome
 from spamguard.settings import Settings, table
 from spamguard.settings.servers import check_domains
 from spamguard.settings.users import Users, canonical_domain
-from spamguard.verdict import Action, Finding, Tier
+from spamguard.verdict import Action, Finding, Tier, full_allow
 
 MESSAGE_SECONDS = 14 * DAY_SECONDS  # Mail servers give up after five days, and a message may pass two.
 SENDER_SECONDS = 30 * DAY_SECONDS  # From the last outgoing message.
@@ -107,7 +107,7 @@ class BackscatterCheck(Check):
         ids = {spelling.decode() for one in quoted for spelling in (one[1], one[1].replace(b"=3D", b"="))}
         keys, favours = [_message_key(user, one) for one in ids], scan.stored[Reputations].favours
         if_sent = [(REAL_BOUNCE,)] * len(judgements) if is_from_daemon else []  # An alias has members.
-        if_not = [(BACKSCATTER,)] * len(judgements)
+        if_not = [() if full_allow(one.findings) else (BACKSCATTER,) for one in judgements]
         if any(map(favours, keys)):
             return if_sent
         if not self._looks_forged(scan, judgements[0], quoted[0].start()):

@@ -278,7 +278,8 @@ def _add(
         policy = Policies(chosen.settings).of(user)
         overruled = editing.overruled(connection, policy, (item.entry for item in listings))
     return changes, [
-        f"{text} stays blocked: {block.entry} is on the block list of {block.owner}, which comes first."
+        f"{text} stays blocked: {block.entry} is on the block list of {block.owner}, which comes first. "
+        "For an exception, allow it for a group that has only this user."
         for text, block in overruled.items()
     ]
 

@@ -1,11 +1,12 @@
 """What became of a recipient's copy, and why, in plain words. `spamguard history` uses them too."""
 
+from spamguard.checks.lists.limit import ALLOW_OVERRULED
 from spamguard.checks.outgoing import OUTGOING_SPAM
 from spamguard.console.language import Language, finding_title, phrase
 from spamguard.history.entries import ADVISERS, HistoryEntry, Recipient, State
 from spamguard.history.totals import COUNTED_AS
 from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
-from spamguard.verdict import CLEARLY_UNDER, GTUBE, VIRUS, WANTED, Action, Finding
+from spamguard.verdict import CLEARLY_UNDER, GTUBE, VIRUS, WANTED, Action, Finding, full_allow
 
 NAMES = {
     State.DELIVERED: phrase("Delivered"),
@@ -145,4 +146,5 @@ def _decisive(to: Recipient) -> Finding | None:
             is_decisive = (finding.action is to.action or is_stricter) and finding.name != TAGGED_INSTEAD
         if is_decisive:
             return finding
-    return None
+    is_overruled = any(finding.name == ALLOW_OVERRULED for finding in to.findings)
+    return full_allow(to.findings) if to.action is Action.ACCEPT and not is_overruled else None

@@ -22,7 +22,7 @@ from spamguard.message.addresses import senders_of
 from spamguard.message.sites import site_of
 from spamguard.settings import Settings
 from spamguard.settings.users import canonical_domain
-from spamguard.verdict import Action, Finding, Reach, Tier
+from spamguard.verdict import Action, Finding, Reach, Tier, full_allow
 
 if TYPE_CHECKING:
     from spamguard.checks.authentication.results import Results
@@ -73,8 +73,7 @@ class AuthenticationCheck(Check):
         # The points add to other evidence only where the classifier has doubts of its own.
         alone = replace(failure, reach=Reach.NOWHERE)
         return [
-            (excused if _has_known_forwarder(one) else failure if _is_doubted(one) else alone,)
-            for one in judgements
+            (excused if _is_excused(one) else failure if _is_doubted(one) else alone,) for one in judgements
         ]
 
     @cached_property
@@ -150,8 +149,9 @@ def _failure(results: "Results") -> Finding | None:
     return None
 
 
-def _has_known_forwarder(judgement: Judgement) -> bool:
-    return any(finding.name == KNOWN_FORWARDER for finding in judgement.findings)
+def _is_excused(judgement: Judgement) -> bool:
+    findings = judgement.findings
+    return bool(full_allow(findings)) or any(finding.name == KNOWN_FORWARDER for finding in findings)
 
 
 def _is_doubted(judgement: Judgement) -> bool:

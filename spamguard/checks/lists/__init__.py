@@ -25,9 +25,8 @@ from spamguard.message.addresses import read_senders, senders_of
 from spamguard.message.found_links import TOO_MANY_LINKS
 from spamguard.message.links import hosts_of, locate
 from spamguard.settings.owners import rank_of
-from spamguard.verdict import Action, Finding, Policy, Tier
+from spamguard.verdict import SETTLING_POINTS, Action, Finding, Policy, Tier
 
-SETTLING_POINTS = 100.0  # As SpamAssassin's lists give, and so past any number that a mail server goes by.
 UNPROVEN_SENDER_POINTS = -2.0  # Small, since anybody can write an allowed address.
 
 Covering = Sequence[str]  # The entries that would cover one part of a message, the most specific first.
@@ -103,11 +102,6 @@ class ListCheck(Check):
         return is_incoming and claims_own_domain(
             scan, self.settings, authors | senders_of(scan.envelope.sender, "")
         )
-
-
-def is_allowed_by_user(findings: Iterable[Finding]) -> bool:
-    """In full. Any other owner's allow has settled the verdict."""
-    return any(one.points == -SETTLING_POINTS and one.name.startswith("ALLOWED_") for one in findings)
 
 
 def of_postmaster(policy: Policy) -> Policy:

@@ -9,7 +9,6 @@ from functools import partial
 from spamguard.checks.attachments import ATTACHMENT_POINTS
 from spamguard.checks.check import Check, Found, Judgement, Pending, Scan, Title
 from spamguard.checks.images import has_images
-from spamguard.checks.lists import is_allowed_by_user
 from spamguard.checks.near_copies import by_images, is_reputable
 from spamguard.checks.preferences import store, terms, thresholds
 from spamguard.checks.preferences.matching import Preference, ProfileMatcher
@@ -20,7 +19,7 @@ from spamguard.db.connection import Connection
 from spamguard.db.revisions import Snapshots
 from spamguard.reports import SITE
 from spamguard.settings import Settings
-from spamguard.verdict import WANTED, Action, Finding, Tier
+from spamguard.verdict import WANTED, Action, Finding, Tier, full_allow
 
 UNWANTED = "UNWANTED"
 
@@ -148,7 +147,7 @@ def _whose(user: str) -> str:
 
 
 def _findings(preference: Preference | None, earlier: Sequence[Finding]) -> Sequence[Finding]:
-    if not preference or preference.side == 0 or (preference.side < 0 and is_allowed_by_user(earlier)):
+    if not preference or preference.side == 0 or (preference.side < 0 and full_allow(earlier)):
         return ()
     if preference.side < 0:
         # With no points, it cannot carry mail over the line of quarantine or rejection.

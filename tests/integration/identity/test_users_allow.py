@@ -4,7 +4,7 @@ import pytest
 
 from spamguard.verdict import Action
 from tests.support.cli.commands import run
-from tests.support.identity.site import ANN, SHOP, message
+from tests.support.identity.site import ANN, SHOP, STRANGER, message, status_of
 
 SALES = "sales@shop.example"
 RULE = '[rule.shop]\nany.from = ["shop"]\n'
@@ -16,8 +16,18 @@ def allowed(home):
     run("allow", "add", "--user", ANN, SALES)
 
 
-def test_it_outweighs_the_classifier_and_a_few_points_from_a_rule(judge):
-    assert judge(message(), SHOP, more=RULE + "points = 3", classifier=40).action is Action.ACCEPT
+@pytest.mark.parametrize("points", [40, 400])
+def test_it_outweighs_the_classifier_and_a_few_points_from_a_rule(judge, points):
+    judged = judge(message(), SHOP, more=RULE + "points = 3", classifier=points)
+    assert judged.action is Action.ACCEPT and status_of(judged.marked).startswith("No")
+
+
+@pytest.mark.parametrize("action", ["tag", "reject"])
+def test_an_allowed_network_is_spared_what_dmarc_demands(judge, action):
+    more = f'on_dmarc_reject = "{action}"'
+    assert judge(message(), STRANGER, more=more).action == action
+    run("allow", "add", "--user", ANN, STRANGER)
+    assert judge(message(), STRANGER, more=more).action is Action.ACCEPT
 
 
 @pytest.mark.parametrize("block", [[SALES], ["*.example"], ["s*@shop.*", "--domain=example.com"], [SHOP]])

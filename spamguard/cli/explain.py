@@ -45,6 +45,8 @@ def explain(path: str, top: int, online: bool, user: str | None) -> None:
             f"Verdict: {verdict.action}, {verdict.score:.2f} points (tagged from {verdict.threshold:g})"
         )
         click.echo(f"Decided by: {_decider(verdict)}")
+        if verdict.spam_for:
+            click.echo(f"Marked as spam for: {', '.join(verdict.spam_for)}")
         if results := verdict.summary.authentication_results:
             click.echo(f"Authentication: {results}")
         _section("Findings", ((item.points, _finding_text(item)) for item in verdict.findings))

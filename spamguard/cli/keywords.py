@@ -13,7 +13,8 @@ from spamguard.cli.site import owner_named, owner_options, site
 from spamguard.cli.terminal import counted, file_name, printable, read_lines, write_list
 from spamguard.db.database import writing
 from spamguard.errors import EntryError, UserError
-from spamguard.settings.owners import SITE
+from spamguard.settings import Settings
+from spamguard.settings.owners import SITE, former_owners
 from spamguard.site import connect
 
 MAX_SUGGESTIONS = 1000
@@ -49,8 +50,11 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
     """Remove keywords."""
     if bool(phrases) == everything:
         raise UserError("Give either the keywords to remove, or --all")
-    owner = _owner(whose)
-    with connect(site().home) as connection, writing(connection):
+    (home, settings), owner = site(), _owner(whose)
+    with connect(home) as connection, writing(connection):
+        named = owner_named(Settings(), **whose) if whose["user"] else owner
+        if named and named in former_owners(settings, owner, store.owners(connection)):
+            owner = named  # It has keywords from before it became an alias.
         listed = store.of_owner(connection, owner)
         unwanted = {one.pattern: one for phrase in phrases for one in _named(phrase, listed)}
         for pattern, keyword in unwanted.items():
@@ -67,11 +71,13 @@ def remove(phrases: tuple[str, ...], everything: bool, **whose: str | None) -> N
 @owner_options
 def list_keywords(**whose: str | None) -> None:
     """Show every owner's keywords, or one owner's."""
-    only = owner_named(site().settings, **whose)
-    with connect(site().home) as connection:
+    home, settings = site()
+    only = owner_named(settings, **whose)
+    with connect(home) as connection:
+        stored = store.owners(connection)
         lines = [
             f"{owner}  {keyword.points:>4g}  {keyword.spelling}"
-            for owner in ([only] if only else store.owners(connection))
+            for owner in ([only, *former_owners(settings, only, stored)] if only else stored)
             for keyword in store.of_owner(connection, owner).values()
         ]
     click.echo("\n".join(map(printable, lines)) or "No keywords.", err=not lines)

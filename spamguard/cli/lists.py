@@ -28,8 +28,7 @@ from spamguard.durations import DAY_SECONDS
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.settings.owners import KINDS, SITE, of_user, users_among
-from spamguard.settings.users import Users
+from spamguard.settings.owners import KINDS, SITE, former_owners
 from spamguard.site import connect
 
 _BEFORE_NOTE = re.compile(r"\s#")
@@ -188,7 +187,7 @@ def show(chosen: Chosen, typed: str | None) -> None:
     wanted = {entry.text for entry in _entries([typed])} if typed else None
     with connect(chosen.home) as connection:
         listings = lists.in_force(connection, chosen.blocks, chosen.owner)
-        for owner in _former_owners(connection, chosen):
+        for owner in former_owners(chosen.settings, chosen.owner, lists.owners_in(connection)):
             listings += lists.in_force(connection, chosen.blocks, owner)
         listings += editing.automatic(connection, chosen.settings, chosen.owner, chosen.blocks)
     lines = [
@@ -236,17 +235,9 @@ def _entries(typed: Sequence[str]) -> list[ListEntry]:
     return list(dict.fromkeys(entry for entries in read for entry in entries))
 
 
-def _former_owners(connection: Connection, chosen: Chosen) -> list[str]:
-    """Names that have become the chosen user's aliases. Their entries apply to that user."""
-    former = Users(chosen.settings.aliases).former_names(users_among(lists.owners_in(connection)))
-    return [
-        of_user(name) for user, names in former.items() if of_user(user) == chosen.owner for name in names
-    ]
-
-
 def _holder(connection: Connection, chosen: Chosen, typed: tuple[str, ...]) -> str:
     """The chosen owner, unless the entries are still under a former name."""
-    for owner in _former_owners(connection, chosen):
+    for owner in former_owners(chosen.settings, chosen.owner, lists.owners_in(connection)):
         if lists.find(connection, owner, [entry.text for entry in _listed_or_read(connection, owner, typed)]):
             return owner
     return chosen.owner or SITE

@@ -80,6 +80,12 @@ def users_among(owners: Iterable[str]) -> set[str]:
     return {owner.removeprefix("user:") for owner in owners if owner.startswith("user:")}
 
 
+def former_owners(settings: Settings, owner: str | None, stored: Iterable[str]) -> list[str]:
+    """Those of the stored owners that have become aliases of this user, to whom their entries now apply."""
+    former = Users(settings.aliases).former_names(users_among(stored))
+    return [of_user(name) for user, names in former.items() if of_user(user) == owner for name in names]
+
+
 def rank_of(owner: str) -> int:
     """Zero for the most specific. A user's groups are equals."""
     return _RANKS[owner.partition(":")[0]]

@@ -292,3 +292,11 @@ def test_the_copy_of_a_source_that_has_left_the_settings_is_deleted(home, table)
     write_settings(home, "")
     AliasWatcher(home, load_settings(home, None)).look(load_settings(home, None))
     assert not [*home.alias_tables.iterdir()]
+
+
+def test_keywords_under_a_former_name_can_be_seen_and_removed(home, table):
+    run("keywords", "add", "pills", "--user", "old@example.com")
+    table.write_text(f"old@example.com {ANN}\n")
+    assert "user:old@example.com" in run("keywords", "list", "--user", ANN)
+    run("keywords", "remove", "pills", "--user", "old@example.com")
+    assert "pills" not in run("keywords", "list")

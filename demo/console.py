@@ -22,7 +22,7 @@ from spamguard.site import connect, load_settings
 ANN = USERS[0]
 CHORES = (
     ("block", "add", "huangguan.test", "link:pillhouse.test", "--note", "Nothing but spam"),
-    ("block", "add", "198.51.100.0/24", "--expires", "30d", "--note", "A hosting company's bad month"),
+    ("block", "add", "192.0.2.96/28", "--expires", "30d", "--note", "A hosting company's bad month"),
     ("block", "add", "--user", ANN, "replicaking.test"),
     ("allow", "add", "partner.example", "library.example"),
     ("keywords", "add", "正规发票", "刷单", "passive income", "--points", "1.5"),

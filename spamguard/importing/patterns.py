@@ -26,8 +26,8 @@ class Pattern(NamedTuple):
     flags: str
     is_anchored: bool  # To the start or end of all the text, and not of each line.
 
-    def without(self, *anchors: str) -> "Pattern":
-        return self._replace(source=_TOKEN.sub(lambda one: "" if one[0] in anchors else one[0], self.source))
+    def without(self, anchor: str) -> "Pattern":
+        return self._replace(source=_TOKEN.sub(lambda one: "" if one[0] == anchor else one[0], self.source))
 
     def loosened(self) -> "Pattern":
         """To be found anywhere in a text, however its lines are wrapped."""

@@ -70,9 +70,7 @@ class Plan:
     keys: list[SigningKey] = field(default_factory=list)
 
     files: set[Path] = field(default_factory=set)  # The origins that were read.
-    incomplete: set[Path] = field(
-        default_factory=set
-    )  # What seems to have gone from these may be there still.
+    incomplete: set[Path] = field(default_factory=set)  # What seems gone from these may be there still.
     left_out: list[Remark] = field(default_factory=list)
     notes: list[Remark] = field(default_factory=list)
     thresholds: list[Remark] = field(default_factory=list)

@@ -60,10 +60,8 @@ def edit(request: PageRequest) -> list[str]:
 
 
 def remove(request: PageRequest) -> Response:
-    owner, said = (
-        stored_owner(request, request.form.get("owner", "")),
-        request.say("That is no longer on the list."),
-    )
+    owner = stored_owner(request, request.form.get("owner", ""))
+    said = request.say("That is no longer on the list.")
     with writing(request.connection):
         if keyword := keywords.find(request.connection, owner, request.form.get("pattern", "")):
             keywords.remove(request.connection, owner, [keyword.pattern])

@@ -89,9 +89,8 @@ def show_link(request: PageRequest) -> Response:
 def use_link(request: PageRequest) -> Response:
     """At a second tap, a browser drops the answer to the first, and the session in it. So it gets another."""
     connection, token = request.connection, request.form.get("token", "")
-    if (
-        _link_holder(request, token) is None
-    ):  # Before the write lock, which strangers must not take from mail.
+    # Before the write lock, which strangers must not take from mail.
+    if _link_holder(request, token) is None:
         return _spent(request)
     with writing(connection):
         if (user := _link_holder(request, token)) is None:
@@ -146,11 +145,7 @@ def _begin_session(request: PageRequest, user: str) -> None:
     )
     if user != POSTMASTER:
         _settle_language(request, user)
-    log.info(
-        "console: %s logged in from %s",
-        user or POSTMASTER_NAME,
-        request.client,
-    )
+    log.info("console: %s logged in from %s", user or POSTMASTER_NAME, request.client)
 
 
 def _settle_language(request: PageRequest, user: str) -> None:

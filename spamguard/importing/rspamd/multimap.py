@@ -81,16 +81,14 @@ class _Multimap:
             self._headers = ["From"]
 
     def add(self, name: str, entries: list[MapEntry]) -> None:
-        patterns, has_entries = [], False
+        patterns, listed = [], len(self._plan.listings)
         for entry in entries:
             with self._plan.trying(entry.line, entry.key):
                 if entry.value and not re.fullmatch(r"1(\.0*)?", entry.value):
                     raise UserError(f"{entry.value} gives it a symbol or a weight of its own")
-                if self._add_to_list(entry):
-                    has_entries = True
-                else:
+                if not self._add_to_list(entry):
                     patterns.append(self._pattern(entry))
-        if has_entries and self._type in ("from", "header"):
+        if len(self._plan.listings) > listed and self._type in ("from", "header"):
             self._plan.note(self._section.line, name, "its entries cover both the envelope's sender and From")
         if patterns:
             condition = self._condition(_joined(patterns))

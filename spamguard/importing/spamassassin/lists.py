@@ -35,10 +35,7 @@ _LISTS = {
     "welcomelist_subject": _List("SUBJECT_IN_WELCOMELIST", -100),
     "blocklist_subject": _List("SUBJECT_IN_BLOCKLIST", 100),
 }
-_WITH_WITNESS = (
-    "welcomelist_from_rcvd",
-    "welcomelist_from_dkim",
-)  # An address, and then a relay or a signer.
+_WITH_WITNESS = ("welcomelist_from_rcvd", "welcomelist_from_dkim")  # An address, then a relay or a signer.
 KEYS = {*_LISTS, *(f"un{key}" for key in _LISTS), "delist_uri_host"}
 
 

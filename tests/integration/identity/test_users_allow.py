@@ -2,6 +2,9 @@
 
 import pytest
 
+from spamguard.console.language import Language
+from spamguard.console.outcomes import Wording
+from spamguard.history.entries import entry_of
 from spamguard.verdict import Action
 from tests.support.cli.commands import run
 from tests.support.identity.site import ANN, SHOP, STRANGER, message, status_of
@@ -20,6 +23,13 @@ def allowed(home):
 def test_it_outweighs_the_classifier_and_a_few_points_from_a_rule(judge, points):
     judged = judge(message(), SHOP, more=RULE + "points = 3", classifier=points)
     assert judged.action is Action.ACCEPT and status_of(judged.marked).startswith("No")
+
+
+def test_the_history_names_it_as_the_cause(judge):
+    entry = entry_of(judge(message(), SHOP, classifier=40).outcome)
+    assert "because the sender is on an allow list" in Wording(Language("en")).sentence(
+        entry, entry.recipients[0]
+    )
 
 
 @pytest.mark.parametrize("action", ["tag", "reject"])

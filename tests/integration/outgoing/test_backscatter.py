@@ -54,6 +54,11 @@ def test_a_bounce_of_mail_that_left_by_another_way_is_not_tagged(worker, returne
     assert not is_tagged(having_sent(worker(backscatter=AT_ONCE)), bounce(returned))
 
 
+def test_nor_is_one_from_a_network_that_the_user_allows(worker):
+    run("allow", "add", "--user", "ann@example.com", "0.0.0.0/1", "128.0.0.0/1")
+    assert not is_tagged(having_sent(worker(backscatter=AT_ONCE)), bounce(spam()))
+
+
 def test_nor_is_one_for_a_user_whose_mail_we_never_see_or_see_without_ids(worker):
     one = having_sent(worker(backscatter=AT_ONCE))
     assert not is_tagged(one, bounce(spam(BOB), BOB), BOB)

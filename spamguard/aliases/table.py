@@ -11,7 +11,7 @@ from spamguard.settings.users import canonical_domain, without_tag
 MAX_NESTING = 100  # As in local(8). What goes deeper is a loop.
 MAX_STEPS = 2000  # For one address. Postfix's virtual_alias_expansion_limit is 1,000 recipients.
 
-_PLAIN_NAME = re.compile(r"[\w.+'=-]+", re.ASCII)  # Needs neither quotes nor SMTPUTF8.
+_PLAIN_ADDRESS = re.compile(r"[\w.+'=-]+@[\w.-]+", re.ASCII)  # Needs neither quotes nor SMTPUTF8.
 
 _VIRTUAL, _LOCAL, _DELIVERED = range(3)
 
@@ -93,8 +93,7 @@ class AliasTable:
 
     def can_be_sent_to(self, destination: str) -> bool:
         """Whether the mail server would take mail for it from anybody, and deliver that to it alone."""
-        name, at, domain = _split(destination)
-        is_plain = at and domain in self._own and _PLAIN_NAME.fullmatch(name) and domain.isascii()
+        is_plain = _split(destination)[2] in self._own and _PLAIN_ADDRESS.fullmatch(destination)
         return self.is_authoritative and bool(is_plain) and self.destinations(destination) == [destination]
 
     def is_only_caught(self, address: str) -> bool:

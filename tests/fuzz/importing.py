@@ -151,7 +151,8 @@ def alias_table(data):
     """Every entry leads somewhere, the way there ends, and a copy is sent only to a plain address."""
     text = data.decode(errors="replace")
     entries = TableReader(lambda path: "bob\n:include:/list\n" + text[-40:], joins_repeats=False).read(text)
-    table = AliasTable([entries], AliasTableSettings(mydestination=("a.example",)), ["a.example"])
+    settings = AliasTableSettings(mydestination=("a.example",), authoritative=True)
+    table = AliasTable([entries], settings, ["a.example"])
     assert all(table.faults())
     for name, targets in [*entries.virtual.items(), *entries.local.items()][:20]:
         assert name and all(targets.split(SEPARATOR))

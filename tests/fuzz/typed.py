@@ -26,12 +26,12 @@ from tests.support.history.samples import finished, record
     ODD_TEXT + "|<|>|(|)|[|]|\"|'|,|;|@|*|?|.|!|/|%|link:|mailto:|xn--|，|＠|（".encode(),
 )
 def typed_entries(data):
-    """They are refused in one line, or read the same when they are shown in the form again."""
+    """They are refused in one line, or each reads the same when it is shown for editing."""
     try:
         entries = read_entries(data.decode(errors="replace"))
     except UserError:
         return
-    assert read_entries("\n".join(map(as_typed, entries))) == entries
+    assert all(read_entries(as_typed(entry)) == [entry] for entry in entries)
     assert all(readable(entry.text).isprintable() for entry in entries)
 
 

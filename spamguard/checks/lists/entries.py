@@ -75,6 +75,8 @@ def _link(text: str) -> ListEntry | None:
         raise UserError(f"{text!r} can never match: a link takes no wildcards, and covers its subdomains")
     if not (host.startswith("[") or _DOMAIN.fullmatch(host)):
         return None
+    if host[-1].isdigit() and locate(f"http://{host}")[0] != host:
+        return None  # Like `2..`, which without its dots would be read as an IP address.
     if not before[0] and ("." not in host or "@" in text.partition("/")[0]):
         return None  # More likely a mistyped address than a URL.
     if len(unquote(host + rest)) > MAX_LINK_CHARACTERS:

@@ -8,6 +8,8 @@ from tests.fuzz import TARGETS, authentication, containers, files, importing, me
 
 MUTANTS = 60
 FINDINGS = [
+    ("typed_entries", b"http://2../"),
+    ("alias_table", b"@a.example @b.example>"),
     ("marking", b"To: a\rAuthentication-Results: mx.example; spf=pass\n\n"),
     ("list_file", b"ann@example.com user=bob@example.com.."),
     ("keyword_file", '"\ufeffoffer"'.encode()),

@@ -83,9 +83,7 @@ class Verdict(Struct, frozen=True):
     unscanned: str = ""  # Why the classifier had no say, though it should have had.
     decided_by: Tier = Tier.CLASSIFIER
     summary: Summary = Summary()
-    withheld_from: float | None = (
-        None  # The recipient's quarantine_at or reject_at, if the points reached it.
-    )
+    withheld_from: float | None = None  # Their quarantine_at or reject_at, if the points reached it.
     # Of mail that is accepted for an alias: the members for whom it is spam, for their delivery rules.
     spam_for: tuple[str, ...] = ()
 

@@ -2,10 +2,10 @@
 
 import ipaddress
 import re
-from urllib.parse import unquote
 
 from spamguard.checks.phishing import known
 from spamguard.checks.phishing.mail import Family, ShownMail, are_related, host_of
+from spamguard.message.redirects import unwrapped
 from spamguard.message.sites import site_of
 
 MISLEADING, HIDEOUT, PICTURES = Family(), Family(), Family()
@@ -46,13 +46,17 @@ def link_text_lies(mail: ShownMail) -> str | None:
     for anchor in mail.markup.anchors:
         if _SHOWN_LINK.fullmatch(anchor.text) and (host := host_of(anchor.target)):
             shown, real = site_of(host_of(anchor.text)), site_of(host)
-            is_tracked = (
-                real in known.CLICK_COUNTERS or mail.is_authors(host) or shown in unquote(anchor.target)
-            )
             is_worth = shown in mail.own_sites or shown.partition(".")[0] in known.BRAND_LABELS
-            if shown and not is_tracked and not are_related(shown, real) and (is_worth or _is_hideout(host)):
+            if not shown or are_related(shown, real) or real in known.CLICK_COUNTERS or mail.is_authors(host):
+                continue
+            if _is_hideout(host) or (is_worth and not _carries_link_to(shown, anchor.target)):
                 return f"a link shows {shown} but leads to {real}"
     return None
+
+
+def _carries_link_to(site: str, link: str) -> bool:
+    """As a click counter's or a gateway's does. A lure mostly has only the name, in its host or its path."""
+    return site in map(site_of, map(host_of, unwrapped([link])[0]))
 
 
 def _is_hideout(host: str) -> bool:

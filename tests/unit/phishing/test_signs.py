@@ -51,6 +51,7 @@ DECEITFUL = {
 HONEST = {
     "an unknown click counter": mail(html=TEXT + link(AWAY, "www.shop.example")),
     "a counted link to a brand": mail(to=HOME, html=TEXT + link(COUNTED, "https://www.paypal.com/")),
+    "an unknown gateway": mail(html=TEXT + link(f"{AWAY}?u=https%3A%2F%2Fwww.paypal.com", "www.paypal.com")),
     "accents": mail("José Müller-Åström <jose@müller.example>", "Café à Zürich, 10 kΩ, 5 μm"),
     "Russian": mail("Иван <ivan@пример.рф>", "Пpивет", html="<p>Как у тебя дела сегодня?</p>"),
     "a comma in an encoded name": mail("=?utf-8?q?M=C3=BCller=2C?= <m@shop.example>"),
@@ -112,6 +113,19 @@ def test_only_a_proven_sender_with_a_record_is_believed_to_pass_mail_on(kind):
 )
 def test_no_field_that_a_sender_can_add_takes_a_sign_away(field):
     assert [name for name, raw in DECEITFUL.items() if name not in signs(field + b"\n" + raw)] == []
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "https://www.paypal.com.elsewhere.example/",
+        f"{AWAY}/www.paypal.com/",
+        f"{AWAY}#paypal.com",
+        "http://93.184.216.34/?u=https://www.paypal.com/",
+    ],
+)
+def test_a_link_is_not_excused_by_naming_the_site_that_it_shows(target):
+    assert "LINK_TEXT_LIES" in signs(mail(html=TEXT + link(target, "https://www.paypal.com/")))
 
 
 def test_links_are_still_read_in_a_long_page():

@@ -93,7 +93,7 @@ def history(
             connection.expect_scans()
             page = search(connection, Users(settings.aliases), query, limit, seconds=math.inf)
     # Workers' batches overlap in time.
-    matches = sorted(page.found, key=lambda found: found.entry.at)
+    matches = sorted(page.found, key=lambda found: (found.entry.at, found.id))
     for line in (_json(found.entry) for found in matches) if as_json else _table(matches):
         click.echo(line)
     if page.older:

@@ -36,7 +36,6 @@ _SENTENCES = {
     State.RELEASED: phrase("Released and delivered, after it was held because {cause}."),
     State.DELETED: phrase("Deleted, after it was held because {cause}."),
     State.EXPIRED: phrase("Expired unreleased, after it was held because {cause}."),
-    State.REFUSED: phrase("Not delivered, because the next hop refused it; the sender was told."),
     State.WAITING: phrase("Waiting in the spool, because the next hop has not taken it yet."),
     State.UNDELIVERABLE: phrase("Not delivered, because the next hop refused it; it is still in the spool."),
     State.GIVEN_UP: phrase("Not delivered: the next hop did not take it, and it was removed from the spool."),
@@ -79,7 +78,7 @@ class Wording:
 
     def tone(self, state: State) -> str:
         """The class that colours it."""
-        return {State.RELEASED: "info", State.WAITING: "info"}.get(state, COUNTED_AS[state])
+        return "info" if state in (State.RELEASED, State.WAITING) else COUNTED_AS[state]
 
     def is_shadowed(self, entry: HistoryEntry, to: Recipient) -> bool:
         """Whether only shadow mode let it pass."""
@@ -90,6 +89,8 @@ class Wording:
         say, done, counted_as = self._say, self.name(to.state), COUNTED_AS[to.state]
         if to.state is State.DEFERRED and to.action is not Action.DEFER:
             return say("Deferred because it could not be passed on just then; the sender is to try again.")
+        if to.state is State.REFUSED:
+            return say("Not delivered, because the next hop refused it; the sender was told.")
         if to.action is None:  # Later news of a copy that was kept without its verdict.
             return say("{done}.", done=done)
         cause = self._cause(to)

@@ -53,7 +53,8 @@ class Worker:
         pipeline = with_list_copy(home, pipeline).online().live(home)
         self._backlog = Backlog([HistoryWriter(), *(check.learn for check in CHECKS)])
         subscribers = (self._backlog.add, counters.count, self._count_failed_scan, log_outcome)
-        self._service, self._home, self._channel = Service(home, pipeline, subscribers), home, channel
+        self._service = Service(home, pipeline, subscribers, self._backlog.add)
+        self._home, self._channel = home, channel
         self._failed_scans: Counter[str] = Counter()  # By reason, until they are reported.
         self._has_started = False
         self._stopping = asyncio.Event()

@@ -7,7 +7,7 @@ message more than all the rest of recording does, so `index` sums the rows up la
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import lru_cache
 
@@ -40,18 +40,14 @@ class HistoryWriter:
         self._aliases: dict[str, str] | None = None
 
     def __call__(self, connection: Connection, settings: Settings, batch: Sequence[Outcome]) -> None:
+        if not settings.history.keep_days:
+            return
         if settings.aliases is not self._aliases:
             self._aliases = settings.aliases
             users = Users(settings.aliases)
             self._user_of, self._of_login = map(lru_cache(MAX_CACHED_RECIPIENTS), (users.of, users.of_login))
         with nullcontext() if connection.in_transaction else writing(connection):
-            if settings.history.keep_days:
-                self._insert(connection, batch)
-            else:
-                totals.add_unrecorded(connection, [(entry_of(one), self._users(one)) for one in batch])
-
-    def _users(self, outcome: Outcome) -> Iterator[str]:
-        return map(self._user_of, outcome.envelope.recipients or ("",))
+            self._insert(connection, batch)
 
     def _insert(self, connection: Connection, batch: Sequence[Outcome]) -> None:
         of_kept_copies: list[HistoryEntry] = []
@@ -61,7 +57,7 @@ class HistoryWriter:
             for outcome in part:
                 entry = entry_of(outcome)
                 login = f"{login_word(self._of_login(entry.login))} " if entry.login else ""
-                values += row_of(entry, self._users(outcome), login)
+                values += row_of(entry, map(self._user_of, outcome.envelope.recipients or ("",)), login)
                 if outcome.quarantine_id or outcome.spooled or outcome.kept_at:
                     of_kept_copies.append(entry)
             connection.execute(_INSERT + ",".join([_PLACES] * len(part)), values)
@@ -89,8 +85,10 @@ def expire_some(connection: Connection, settings: Settings) -> int:
         rows = connection.take(
             "history", "id, recipients, entry", f"id IN ({due})", (before, ROWS_PER_EXPIRY)
         )
-        entries = [(entry := unpack(packed), users_in(keys, entry)) for _, keys, packed in rows]
-        (totals.add if days else totals.add_unrecorded)(connection, entries)
+        if days:
+            totals.add(connection, [(one := unpack(packed), users_in(keys, one)) for _, keys, packed in rows])
+        else:
+            totals.clear(connection)
         spans.forget(connection, [row_id for row_id, _, _ in rows])
     return len(rows)
 
@@ -99,10 +97,10 @@ def _upkeep(connection: Connection, settings: Settings) -> str:
     from spamguard.history.index import catch_up
 
     expired = expire(connection, settings)
-    totals.expire(connection)
-    if not settings.history.keep_days:
-        with writing(connection):
-            totals.forget_names(connection)
+    if settings.history.keep_days:
+        totals.expire(connection)
+    else:
+        totals.clear(connection)
     catch_up(connection)
     return f"{expired:,} expired"
 

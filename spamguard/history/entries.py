@@ -106,6 +106,11 @@ class HistoryEntry(Struct, array_like=True, gc=False):
         """Rather than later news of a kept copy whose arrival is not on record."""
         return self.server not in LATER_NEWS
 
+    @property
+    def is_counted(self) -> bool:
+        """In charts and reports. Envelopes that the next hop turned down are not, as only some are kept."""
+        return self.is_arrival and bool(self.size or self.recipients[0].action)
+
     def timeline(self, to: Recipient) -> tuple[Event, ...]:
         # A refusal is for all recipients. Any other reply may be about another's copy.
         reply = self.outcome.partition(": ")[2] if to.state in _NOT_TAKEN.values() else ""

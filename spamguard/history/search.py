@@ -105,6 +105,16 @@ def recent_verdicts(connection: Connection, users: Users, user: str, limit: int)
     return [found for found in page.found if found.entry.is_arrival and found.entry.recipients[0].action]
 
 
+def last_arrival(connection: Connection) -> float | None:
+    """The time of the newest message. Later rows may tell of releases, or of refused recipients."""
+    query = "SELECT entry FROM history WHERE id >= ? AND id < ? ORDER BY id DESC"
+    for block in spans.covering(spans.ids_in_use(connection), spans.BLOCK_ROWS):
+        for (packed,) in connection.execute(query, (block.start, block.stop)).fetchall():
+            if (entry := unpack(packed)).is_counted:
+                return entry.at
+    return None
+
+
 class _RecipientFilter:
     """Picks those of an entry's recipients whom a query means."""
 
@@ -140,7 +150,9 @@ class _RecipientFilter:
 def _shown_to(user: str, users: Users, recipient_keys: bytes, entry: HistoryEntry) -> HistoryEntry | None:
     if user:
         everybody = zip(users_in(recipient_keys, entry), entry.recipients, strict=True)
-        entry.recipients = [to for name, to in everybody if _was_for(user, users, name, to)]
+        own = [to for name, to in everybody if _was_for(user, users, name, to)]
+        if len(own) < len(entry.recipients):
+            entry.recipients, entry.outcome = own, ""  # It may tell of the others, and quote their addresses.
     return entry if entry.recipients else None
 
 

@@ -113,7 +113,7 @@ def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[A
     quarters, scores, findings, senders, users = marks.values()
     for sender_keys, recipient_keys, packed in rows:
         entry = unpack(packed)
-        if not entry.is_arrival:
+        if not entry.is_counted:
             continue
         *_, envelope_sender, author, _ = sender_keys.decode().split("\n")
         for user, to in zip(users_in(recipient_keys, entry), entry.recipients, strict=True):

@@ -4,7 +4,7 @@ So each is counted exactly once, either here or in `tallies`. Days are local, an
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -48,20 +48,11 @@ def add(connection: Connection, entries: Iterable[tuple[HistoryEntry, Iterable[s
     ones = defaultdict(list)
     for entry, users in entries:
         day = date.fromtimestamp(entry.at).isoformat()
-        for user, to in zip(users, entry.recipients if entry.is_arrival else (), strict=False):
+        for user, to in zip(users, entry.recipients if entry.is_counted else (), strict=False):
             # Greylisting defers mail for any made-up name, and each would take a row.
             ones[day, "" if to.state is State.DEFERRED else user].append(ONE[to.state, to.is_spam])
     rows = [(day, _stored(user), *map(sum, zip(*own, strict=True))) for (day, user), own in ones.items()]
     connection.executemany(_ADD, rows)
-
-
-def add_unrecorded(connection: Connection, entries: Sequence[tuple[HistoryEntry, Iterable[str]]]) -> None:
-    """For a site that keeps no history, and so no names, and no news of a copy that waits in the spool."""
-    for entry, _ in entries:
-        for to in entry.recipients:
-            if to.state is State.WAITING:
-                to.state = State.TAGGED if to.is_spam else State.DELIVERED
-    add(connection, [(entry, map(_nameless, users)) for entry, users in entries])
 
 
 def by_user(connection: Connection, since: float, until: float) -> dict[str, list[int]]:
@@ -87,11 +78,8 @@ def expire(connection: Connection) -> None:
     connection.execute("DELETE FROM daily_totals WHERE day < ?", (first.isoformat(),))
 
 
-def forget_names(connection: Connection) -> None:
-    """In a transaction."""
-    named = "length(user_name) > 0 AND instr(user_name, ?) <> 1"
-    rows = connection.take("daily_totals", f"day, user_name, {', '.join(FIGURES)}", named, (key("@"),))
-    connection.executemany(_ADD, [(day, key(_nameless(user.decode())), *rest) for day, user, *rest in rows])
+def clear(connection: Connection) -> None:
+    connection.execute("DELETE FROM daily_totals")
 
 
 def export(connection: Connection, user: str) -> Iterator[Record]:
@@ -103,10 +91,6 @@ def export(connection: Connection, user: str) -> Iterator[Record]:
 def erase(connection: Connection, user: str) -> Mapping[str, int]:
     removed = connection.execute("DELETE FROM daily_totals WHERE user_name = ?", (_stored(user),))
     return {"daily totals": removed.rowcount}
-
-
-def _nameless(user: str) -> str:
-    return "@" + user.rpartition("@")[2] if "@" in user else ""
 
 
 def _stored(user: str) -> bytearray:

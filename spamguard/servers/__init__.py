@@ -29,6 +29,7 @@ class Service:
     home: Home
     pipeline: Pipeline  # A reload replaces it whole. Read it once per message, to see one version throughout.
     subscribers: Sequence[Subscriber] = ()
+    record: Subscriber = lambda _: None  # In the history alone, for what is no message.
     refused_reports: Counter[str] = field(default_factory=Counter)  # By reason, until the supervisor is told.
 
     def publish(self, outcome: Outcome, result: str = "") -> None:

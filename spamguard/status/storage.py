@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 
@@ -17,7 +16,7 @@ from spamguard.db import clock
 from spamguard.db.connection import Connection
 from spamguard.db.database import check_writable, has_database
 from spamguard.durations import DAY_SECONDS, HOUR_SECONDS, when
-from spamguard.history.entries import unpack
+from spamguard.history.search import last_arrival
 from spamguard.home import Home
 from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
@@ -27,7 +26,6 @@ from spamguard.status.lines import PROBE_SECONDS, Line, Topic, fact, problem, to
 
 MIN_FREE_BYTES = 2**28  # A new model, the database's log and a few of the largest messages.
 MAINTAIN_SECONDS = 36 * HOUR_SECONDS  # A daily run of `maintain`, with time to spare.
-ROWS_PER_LOOK = 100  # Of the history, whose newest rows may be word of releases and not of new mail.
 
 
 def folder(home: Home) -> Iterator[Line]:
@@ -150,7 +148,7 @@ class DatabaseStatus:
             yield fact("unknown, as no history is kept")
         elif not self._connection:
             yield self._without_connection(fact("none"))
-        elif at := _last_arrival(self._connection):
+        elif at := last_arrival(self._connection):
             yield fact(when(at))
         else:
             yield fact("none in the last {days:g} days", days=self._settings.history.keep_days)
@@ -211,13 +209,3 @@ class DatabaseStatus:
         if not self._has_settings:  # They may name PostgreSQL.
             return fact("unknown, without the settings")
         return fact("unknown, without the database") if has_database(self._home) else if_never_made
-
-
-def _last_arrival(connection: Connection) -> float | None:
-    before, query = sys.maxsize, "SELECT id, entry FROM history WHERE id < ? ORDER BY id DESC LIMIT ?"
-    while rows := connection.execute(query, (before, ROWS_PER_LOOK)).fetchall():
-        for _, packed in rows:
-            if (entry := unpack(packed)).is_arrival:
-                return entry.at
-        before = rows[-1][0]
-    return None

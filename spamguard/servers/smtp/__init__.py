@@ -11,6 +11,7 @@ import socket
 from spamguard.errors import UserError
 from spamguard.servers import Capacity, Service
 from spamguard.servers.smtp.commands import Setup
+from spamguard.servers.smtp.refusals import HopRefusals
 from spamguard.servers.smtp.session import Session
 from spamguard.settings import Settings
 from spamguard.spool.retry import Retrier
@@ -28,7 +29,7 @@ class RelayServer:
         self._settings = service.pipeline.settings.relay
         self._setup = Setup(self._settings)
         self._sessions: set[Session] = set()
-        self._capacity = Capacity()
+        self._capacity, self._refusals = Capacity(), HopRefusals(service.record)
         self._retrier = Retrier(
             Spool(service.home), lambda: self._current_setup().hop, service.publish, "smtp"
         )
@@ -40,7 +41,9 @@ class RelayServer:
 
     async def start(self, listener: socket.socket) -> None:
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: Session(self._service, self._current_setup, self._sessions, self._capacity),
+            lambda: Session(
+                self._service, self._current_setup, self._sessions, self._capacity, self._refusals
+            ),
             sock=listener,
             backlog=socket.SOMAXCONN,
         )

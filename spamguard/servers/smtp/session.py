@@ -14,6 +14,7 @@ from spamguard.servers import Capacity, Service, Share, makes_room
 from spamguard.servers.smtp.commands import FarewellError, Setup, log
 from spamguard.servers.smtp.delivery import deliver
 from spamguard.servers.smtp.greeting import GreetingServer
+from spamguard.servers.smtp.refusals import HopRefusals
 from spamguard.smtp.data import MAX_HOPS, DataDecoder, header_of, is_looping, protocol_name, received
 from spamguard.smtp.next_hop import Transaction
 from spamguard.smtp.paths import Path, parse_recipient, parse_sender, parse_xforward
@@ -32,13 +33,19 @@ SHUTTING_DOWN = "4.3.2 Shutting down"
 
 class Session(GreetingServer):
     def __init__(
-        self, service: Service, current_setup: Callable[[], Setup], peers: set["Session"], capacity: Capacity
+        self,
+        service: Service,
+        current_setup: Callable[[], Setup],
+        peers: set["Session"],
+        capacity: Capacity,
+        refusals: HopRefusals,
     ) -> None:
         super().__init__(current_setup())
         self._service = service
         self._current_setup = current_setup
         self._peers = peers
         self._capacity = capacity
+        self._refusals = refusals
         self._share = Share()
         self._transaction: Transaction | None = None
         self._stages: frozenset[Stage] = frozenset()  # Those at which this transaction asks the pipeline.
@@ -114,6 +121,7 @@ class Session(GreetingServer):
         self._transaction = Transaction(self.setup.hop, self.client.origin, sender)
         reply = await self._transaction.begin()
         if not reply.ok:
+            self._note_refusal(reply, sender)
             self._release()
         self.say(reply)
 
@@ -127,7 +135,10 @@ class Session(GreetingServer):
         elif len(self._transaction.recipients) >= self.setup.settings.max_recipients:
             self.say(Reply(452, "4.5.3 Too many recipients"))
         elif not self._stages or await self._may_go_on((Stage.RCPT,), self._transaction.sender, recipient):
-            self.say(await self._transaction.add(recipient))
+            reply = await self._transaction.add(recipient)
+            if not reply.ok:
+                self._note_refusal(reply, self._transaction.sender, recipient)
+            self.say(reply)
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str) -> None:
@@ -201,6 +212,10 @@ class Session(GreetingServer):
         return Envelope(
             sender.readable, addresses, origin.get("ADDR", ""), origin.get("HELO", ""), queue_id, "", via
         )
+
+    def _note_refusal(self, reply: Reply, sender: Path, *recipients: Path) -> None:
+        queue_id = self.client.origin.get("IDENT", "")
+        self._refusals.note(self._envelope(sender, recipients, queue_id if queue_id.isalnum() else ""), reply)
 
     def _log_and_refuse(self, reply: Reply, what: str) -> None:
         log.info("did not take %s, sent by %s: %s", what, self.client.origin.get("ADDR"), reply.text)

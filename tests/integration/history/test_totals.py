@@ -2,11 +2,15 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from spamguard.envelope import Envelope
 from spamguard.history.tallies import Counts, overview, report
+from spamguard.servers.smtp import refusals
 from spamguard.site import connect
+from spamguard.smtp.replies import Reply
 from spamguard.verdict import Action
 from tests.support.cli.commands import query, run
 from tests.support.console.mail import ANN, BOB, add_settings
@@ -52,10 +56,36 @@ def test_they_are_exported_erased_and_restored(any_home, tmp_path):
     assert users(any_home) == {ANN: Counts(tag=1, spam=1), BOB: Counts(accept=1)}
 
 
-def test_a_site_without_a_history_keeps_them_without_names(any_home):
-    record(any_home, finished(to=BOTH, days_ago=2))
+@pytest.mark.parametrize("days_ago", [[40], [40, 2]])
+def test_a_site_without_a_history_keeps_none(any_home, days_ago):
+    record(any_home, *(finished(to=BOTH, days_ago=days) for days in days_ago))
+    run("maintain")
     add_settings(any_home, "\n[history]\nkeep_days = 0\n")
     record(any_home, finished(to=BOTH))
     run("maintain")
-    assert users(any_home) == {"@example.com": Counts(accept=2, tag=2, spam=2)}
+    assert not query(any_home, "SELECT day FROM daily_totals")
     assert not query(any_home, "SELECT id FROM history")
+
+
+def test_an_export_tells_nothing_of_the_other_recipients(home):
+    record(home, finished(to=BOTH, outcome=f"refused: 552 {BOB} is over quota"))
+    exported = run("user", "export", ANN)
+    assert '"state": "refused"' in exported
+    assert BOB not in exported
+
+
+def test_the_next_hops_early_refusals_are_found_but_bounded_and_not_counted(home, monkeypatch):
+    monkeypatch.setattr(refusals, "MAX_RECORDED", 3)
+    monkeypatch.setattr(refusals, "MAX_RECORDED_OF_CLIENT", 2)
+    now = time.time() - 40 * 86_400
+    monkeypatch.setattr(refusals, "time", SimpleNamespace(time=lambda: now))
+    noted = refusals.HopRefusals(lambda outcome: record(home, outcome))
+    for number, client in enumerate("1112231"):
+        now += 3600 * (number == 6)
+        noted.note(Envelope(ANN, (f"{number}@example.com",), f"192.0.2.{client}"), Reply(550, "Unknown"))
+    assert [entry["recipients"][0]["address"][0] for entry in found("--state", "refused")] == list("0136")
+    assert "Not delivered, because the next hop refused it" in run("history", "--to", "3@example.com")
+    with connect(home) as connection:
+        assert overview(connection, now - 86_400, time.time(), "day").totals == Counts()
+    run("maintain")
+    assert not users(home)

@@ -127,6 +127,10 @@ def test_the_next_hop_refuses_or_defers(gateway, home):
         for name in Spool(home).list():
             wait_until(lambda name=name: not spamguard.run("held", "remove", name, check=False).returncode)
         told("refused", "deferred", "delivered", "undeliverable given-up", "delivered", "waiting given-up")
+        with pytest.raises(smtplib.SMTPRecipientsRefused):
+            site.send(SPAM, "nobody@example.com")
+        wait_until(lambda: found("--to", "nobody@example.com"))
+        assert "refused: 550 5.1.1" in run("history", "--to", "nobody@example.com")
 
 
 @set_ups(MILTER)

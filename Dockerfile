@@ -1,4 +1,4 @@
-# The daemon, with its settings and state in a volume. See docs/service.md.
+# The daemon, with its settings and state in a volume. See docs/operating.md.
 # The full image has a C compiler.
 FROM python:3.11-bookworm AS build
 WORKDIR /source

@@ -1,6 +1,6 @@
 """Train each filter on the earliest mail of each class, and let it judge the rest, without feedback.
 
-The figures are percentages, as in docs/evaluating.md. The first two are at the filter's default threshold.
+The figures are percentages, as in docs/measurements.md. The first two are at the filter's default threshold.
 """
 
 from pathlib import Path

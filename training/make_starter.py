@@ -1,7 +1,7 @@
 """Fit the starter model on labelled corpora and the model-written reference mail.
 
-Each INDEX lists one corpus, as lines of `ham|spam PATH`. docs/starter.md names those that the shipped model
-was fitted on. The same mail gives the same model.
+Each INDEX lists one corpus, as lines of `ham|spam PATH`. docs/measurements.md names those that the shipped
+model was fitted on. The same mail gives the same model.
 
 A linear model is fitted to each view. The views, the facts about the sender and the signs are then weighed
 against each other, and the line is placed, by the margins of mail that those models had not seen.

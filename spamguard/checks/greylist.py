@@ -42,7 +42,7 @@ log = logging.getLogger("spamguard")
 
 
 class GreylistSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """[Greylisting](greylisting.md)."""
+    """[Greylisting](senders.md#greylisting)."""
 
     enabled: Annotated[bool, Meta(description="Defer doubtful mail until its server tries again.")] = False
     delay_seconds: Annotated[

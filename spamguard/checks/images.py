@@ -38,7 +38,7 @@ Result = TypeVar("Result")
 
 
 class ImageSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """What is done about spam that comes as [images](images.md)."""
+    """What is done about spam that comes as [images](content.md#images)."""
 
     little_text: Annotated[
         int,

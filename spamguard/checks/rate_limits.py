@@ -36,7 +36,7 @@ log = logging.getLogger("spamguard")
 
 
 class RateLimitSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """[Limits on incoming mail](outgoing.md#rate-limits-for-incoming-mail), which then waits for a query."""
+    """[Limits on incoming mail](senders.md#rate-limits), which then waits for a query."""
 
     per_client: Annotated[
         Limit,

@@ -41,7 +41,7 @@ _scanning = ThreadPoolExecutor(MAX_SCANS, "clamd")
 
 
 class VirusSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """Scanning for [viruses](viruses.md)."""
+    """Scanning for [viruses](content.md#viruses)."""
 
     clamd: Annotated[
         str | None,

@@ -43,7 +43,7 @@ Content = TypeVar("Content")
 
 
 class DnsSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """How [DNS](dns.md) is asked. `SPAMGUARD_OFFLINE=1` turns every look-up off."""
+    """How [DNS](senders.md#dns) is asked. `SPAMGUARD_OFFLINE=1` turns every look-up off."""
 
     resolvers: Annotated[
         tuple[str, ...],
@@ -187,7 +187,7 @@ class ScanSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class UpkeepSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """When [`spamguard maintain`](upkeep.md) runs, and what the site's model is refitted on."""
+    """When [`spamguard maintain`](operating.md#nightly-upkeep) runs, and what the model is refitted on."""
 
     nightly: Annotated[
         bool, Meta(description="Whether `serve` runs it. Turn this off if a timer does so.")

@@ -8,7 +8,7 @@ from spamguard.settings.users import is_domain
 
 
 class AliasTableSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The [mail server's own aliases](postfix.md#aliases). Changes to them are followed."""
+    """The [mail server's own aliases](mail-servers.md#aliases). Changes to them are followed."""
 
     files: Annotated[
         tuple[str, ...],

@@ -11,13 +11,13 @@ class ClassifierSettings(Struct, frozen=True, forbid_unknown_fields=True):
     starter: Annotated[
         bool | str,
         Meta(
-            description="Whether to use the [starter model](starter.md), or the path of one of your own. "
+            description="Whether to use the [starter model](training.md), or the path of one of your own. "
             "This takes effect at once."
         ),
     ] = True
     segmenter: Annotated[
         Literal["auto", "characters", "rjieba", "jieba"],
-        Meta(description="What [splits Chinese](classifier.md#chinese) into words."),
+        Meta(description="What [splits Chinese](../training/README.md#the-sites-model) into words."),
     ] = "auto"
     dictionary: Annotated[
         str | None,

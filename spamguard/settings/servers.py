@@ -156,7 +156,7 @@ class MilterSettings(ListenerSettings, frozen=True, forbid_unknown_fields=True):
     next_hop: Annotated[
         str | None,
         Meta(
-            description="HOST:PORT of the server for [separate copies](milter.md#several-recipients). "
+            description="HOST:PORT of the server for [separate copies](protocols.md#separate-copies). "
             "Absent: a message's recipients share one copy."
         ),
     ] = None

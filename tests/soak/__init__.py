@@ -1,1 +1,1 @@
-"""Numbered mail through every server of a daemon to which everything goes wrong. See docs/faults.md."""
+"""Numbered mail through every server of a daemon to which everything goes wrong. See docs/measurements.md."""

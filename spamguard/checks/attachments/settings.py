@@ -102,6 +102,6 @@ def _validate(settings: Settings) -> None:
 ATTACHMENTS = named_tables(
     "attachment",
     AttachmentPolicy,
-    "An [attachment policy](attachments.md). It is the site's unless it names an owner.",
+    "An [attachment policy](rules.md#attachments). It is the site's unless it names an owner.",
     _validate,
 )

@@ -15,7 +15,7 @@ _OnFailure = Literal["points", "tag", "quarantine", "reject"]
 
 
 class AuthenticationSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """How senders are [authenticated](authentication.md)."""
+    """How senders are [authenticated](senders.md#spf-dkim-and-dmarc)."""
 
     enabled: Annotated[bool, Meta(description="Verify SPF, DKIM and DMARC.")] = True
     authserv_id: Annotated[
@@ -50,7 +50,7 @@ class AuthenticationSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(
             pattern=rf"^({_NAME})?\Z",
             max_length=253,
-            description="The domain whose key [seals](signing.md#arc) incoming mail.",
+            description="The domain whose key [seals](outgoing.md#signing-with-dkim) incoming mail.",
         ),
     ] = ""
 

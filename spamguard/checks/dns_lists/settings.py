@@ -129,7 +129,7 @@ def _complete_all(settings: Settings) -> None:
 DNS_LISTS = named_tables(
     "dns_list",
     DnsList,
-    "A [DNS list](dns.md#dns-lists). There are none by default. A well-known one needs only its name.",
+    "A [DNS list](senders.md#dns-lists). There are none by default. A well-known one needs only its name.",
     _complete_all,
 )
 # What this process last found wrong with each list that it has tested: "" for nothing.

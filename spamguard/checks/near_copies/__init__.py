@@ -37,7 +37,7 @@ _hashing = ImageQueue(MAX_WAITING, "compared with reported ones")
 
 
 class CampaignSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """When several users' reports of one [campaign](campaigns.md) count for everybody."""
+    """When several users' reports of one [campaign](learning.md#campaigns) count for everybody."""
 
     reporters: Annotated[
         int, Meta(ge=2, le=100, description="How many different users must report near copies as spam.")

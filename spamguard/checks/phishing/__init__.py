@@ -30,7 +30,7 @@ _ONLY_FALSE_BRAND = [Family(sign for sign in POSING if sign.name == "NAME_CLAIMS
 
 
 class SignSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """[Signs of phishing](phishing.md), which need no network."""
+    """[Signs of phishing](content.md#phishing), which need no network."""
 
     max_points: Annotated[
         float,

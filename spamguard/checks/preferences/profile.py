@@ -75,7 +75,7 @@ _NO_SKETCH = bytes(SKETCH_BYTES)  # No likelier to match than any unrelated one.
 
 
 class PreferenceSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """How each user's [profile](preferences.md) counts."""
+    """How each user's [profile](learning.md#what-a-report-does-for-its-user) counts."""
 
     half_life_days: Annotated[
         int,

@@ -55,7 +55,7 @@ class ListSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CorrespondentSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """A small bonus for [known correspondents](correspondents.md)."""
+    """A small bonus for [known correspondents](senders.md#known-correspondents)."""
 
     enabled: Annotated[
         bool,

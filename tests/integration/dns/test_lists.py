@@ -156,6 +156,6 @@ def test_mistakes_in_the_settings_are_explained(home, text, advice):
 
 
 def test_the_examples_in_the_manual_are_valid(home):
-    examples = re.findall(r"(?s)```toml\n(.*?)```", (CHECKOUT / "docs/dns.md").read_text())
+    examples = re.findall(r"(?s)```toml\n(\[dns.*?)```", (CHECKOUT / "docs/senders.md").read_text())
     home.settings.write_text("\n".join(examples))
     assert len(load_settings(home, None).dns_list) == 7

@@ -132,7 +132,7 @@ def test_statements_written_for_spamassassin_work_unchanged(daemon, shadow_daemo
 
 def test_the_documented_trial_beside_another_filter(daemon, shadow_daemon):
     example = re.search(
-        r"# Main section\n(.*?)# DATA ACL\n(.*?)```", (CHECKOUT / "docs/exim.md").read_text(), re.S
+        r"# Main section\n(.*?)# DATA ACL\n(.*?)```", (CHECKOUT / "docs/switching.md").read_text(), re.S
     )
     ports = {"7830": shadow_daemon.port, "783": daemon.port}
     acl = re.sub("7830?", lambda port: str(ports[port[0]]), example[2])

@@ -133,7 +133,7 @@ def test_links_are_still_read_in_a_long_page():
 
 
 def test_every_sign_is_tested_and_documented():
-    manual = (Path(__file__).parents[3] / "docs/phishing.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/content.md").read_text(encoding="utf-8")
     every = [sign for family in FAMILIES for sign in family]
     assert {sign.name for sign in every} == set(DECEITFUL)
     assert [sign.name for sign in every if f"| `{sign.name}` |" not in manual] == []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spamguard.errors import UserError
 from spamguard.home import Home
+from spamguard.message import html
 from spamguard.settings import Settings
 from spamguard.settings.load import settings_path
 from spamguard.site import load_settings
@@ -36,6 +37,7 @@ def probes(home: Home, named_settings: Path | None, in_force: Settings | None = 
     relays = dict.fromkeys(daemons.relays or [settings.relay])
     return dict(
         [
+            _probe("Program", _program()),
             _probe("State folder", storage.folder(home)),
             _probe("Settings", _settings(settings_path(home, named_settings), read_settings)),
             (serving.title, lambda: [serving]),
@@ -53,6 +55,13 @@ def probes(home: Home, named_settings: Path | None, in_force: Settings | None = 
 
 def _probe(title: str, *parts: Iterator[Line]) -> tuple[str, Probe]:
     return title, lambda: [topic(title, *parts)]
+
+
+def _program() -> Iterator[Line]:
+    if html.__file__.endswith(".py"):
+        yield fact("plain Python; installed with a C compiler at hand, it would use less processor time")
+    else:
+        yield fact("compiled")
 
 
 def _settings(path: Path, read: Callable[[], Settings]) -> Iterator[Line]:

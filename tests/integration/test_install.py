@@ -73,6 +73,10 @@ def test_the_scores_are_the_same_without_a_compiler(compiled, plain):
     )
     assert first.count("\n") > 100
     assert first == second
+    said = [
+        spamguard.run("status", command=[one / "spamguard"], check=False).stdout for one in (compiled, plain)
+    ]
+    assert ["plain Python" in text for text in said] == [False, True]
 
 
 def test_the_compiled_modules_pass_their_unit_tests(compiled):

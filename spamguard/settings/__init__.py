@@ -168,7 +168,7 @@ class HistorySettings(Struct, frozen=True, forbid_unknown_fields=True):
             ge=0,
             le=36_500,
             description="How long a message stays in the history. "
-            "With 0 only daily totals by domain are kept, and the rest is removed.",
+            "With 0 nothing is recorded, and the history and its daily totals are removed.",
         ),
     ] = 30
 

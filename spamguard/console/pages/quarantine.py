@@ -139,7 +139,14 @@ def _release(request: PageRequest, copy: Copy, progress: Progress) -> None:
     elif reply.ok:
         progress.done += 1
     else:
-        progress.failed.append((copy, request.say("The mail server did not take it: {reply}", reply=reply)))
+        progress.failed.append(
+            (
+                copy,
+                request.say(
+                    "The mail server did not take it: {reply}", reply=request.language.translate(str(reply))
+                ),
+            )
+        )
 
 
 def _filters(request: PageRequest, fields: Fields) -> Filters:

@@ -1,4 +1,4 @@
-"""A site's whole state, written to one file, restored from it, or moved to another database.
+"""A site's whole state, written to one file, and restored from it.
 
 A backup is a ZIP archive of a state folder, with a SQLite database whatever the site's engine. A restore may
 run under the daemon. It removes no mail that is here now, and touches no other database than the one in use.
@@ -10,10 +10,9 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -22,19 +21,15 @@ from msgspec.structs import replace
 from spamguard.classifier import live_models as models
 from spamguard.classifier import shared_models
 from spamguard.classifier.shared_models import Role
-from spamguard.db import revisions
-from spamguard.db.connection import Connection, Damaged, TooLong
+from spamguard.db.connection import Connection, Damaged
+from spamguard.db.copying import copy_tables
 from spamguard.db.database import reading, writing
-from spamguard.db.sqlite import Sqlite, set_aside
-from spamguard.db.store import migrate
+from spamguard.db.sqlite import set_aside
 from spamguard.errors import UserError
 from spamguard.files import make_file, make_folder, replace_whole, sync_folder
 from spamguard.home import Home
 from spamguard.site import connect, load_settings, stores
 from spamguard.spool.store import Spool
-
-_COUNTERS = "revisions"
-_SHOWN_CHARACTERS = 80
 
 FORMAT = 1
 MANIFEST = "spamguard-backup.json"
@@ -44,91 +39,6 @@ MAX_MANIFEST_BYTES = 2**26  # Room for two million spooled copies.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError)
 
 MAYBE_DELIVERED = "restored from a backup, and may have been delivered since"
-
-
-class TableLayout(NamedTuple):
-    name: str
-    columns: Sequence[str]
-    key: Sequence[str]
-    numbers_itself: bool
-
-
-def layouts() -> list[TableLayout]:
-    """Of the tables that the migrations make, read back from a database in memory."""
-    found = []
-    with closing(Sqlite.in_memory()) as model:
-        migrate(model, stores())
-        for (name,) in model.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-            columns = model.execute("SELECT name, type, pk FROM pragma_table_info(?)", (name,)).fetchall()
-            key = [(column, kind) for column, kind, place in columns if place]
-            names = [column for column, _, _ in columns]
-            found.append(TableLayout(name, names, [column for column, _ in key], key == [("id", "INTEGER")]))
-    return found
-
-
-def _named(way: str) -> set[str]:
-    return {name for store in stores() for name in getattr(store, way)}
-
-
-def copy_tables(source: Connection, target: Connection, *, whole: bool = False) -> dict[str, int]:
-    """Make the target hold the source's data. Returns how many rows each table has gained or been given.
-
-    Call it in `reading` or `writing` of the source, and `writing` of the target. `whole` is for a source that
-    goes out of use, whose sessions and passes are therefore still good.
-    """
-    counts, merged, transient = {}, _named("merged"), _named("transient")
-    for table in layouts():
-        try:
-            if table.name == _COUNTERS:
-                revisions.leap(target, revisions.every(source))
-            elif table.name in merged or (whole and table.name in transient):
-                counts[table.name] = _add(source, target, table)
-            elif table.name not in transient:
-                counts[table.name] = _replace(source, target, table)
-        except TooLong as error:
-            raise TooLong(
-                f"Nothing was copied, as {_longest_key(source, table)[:_SHOWN_CHARACTERS]!r}... in "
-                f"{table.name} is too long for PostgreSQL: remove it while the site is on SQLite"
-            ) from error
-    return counts
-
-
-def replaceable(connection: Connection) -> list[str]:
-    """The tables whose rows a copy into this database would destroy."""
-    spared = _named("merged") | _named("transient") | {_COUNTERS}
-    names = [table.name for table in layouts() if table.name not in spared]
-    return [name for name in names if connection.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchall()]
-
-
-def _replace(source: Connection, target: Connection, table: TableLayout) -> int:
-    target.execute(f"DELETE FROM {table.name}")
-    target.insert(table.name, list(table.columns), _rows(source, table))
-    if table.numbers_itself:
-        target.number_after(table.name)
-    return _count(target, table)
-
-
-def _add(source: Connection, target: Connection, table: TableLayout) -> int:
-    before, places = _count(target, table), ", ".join("?" * len(table.columns))
-    target.executemany(
-        f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({places}) ON CONFLICT DO NOTHING",
-        _rows(source, table),
-    )
-    return _count(target, table) - before
-
-
-def _rows(connection: Connection, table: TableLayout) -> Iterable[tuple[object, ...]]:
-    order = " ORDER BY id" if table.numbers_itself else ""  # The quickest to add, and to scan afterwards.
-    return connection.stream(f"SELECT {', '.join(table.columns)} FROM {table.name}{order}")
-
-
-def _longest_key(connection: Connection, table: TableLayout) -> str:
-    keys = connection.stream(f"SELECT {', '.join(table.key)} FROM {table.name}")
-    return max((" ".join(map(str, key)) for key in keys), key=len)
-
-
-def _count(connection: Connection, table: TableLayout) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {table.name}").fetchone()[0])
 
 
 class Manifest(Struct, frozen=True):
@@ -152,7 +62,7 @@ def write(home: Home, settings_file: Path, path: Path) -> None:
         with connect(home) as source, models.turn(home, source):
             shared_models.check_moved(home, source)
             with connect(staged, durable=False) as target, reading(source), writing(target):
-                copy_tables(source, target)
+                copy_tables(stores(), source, target)
             for role in Role:
                 with suppress(FileNotFoundError):
                     shutil.copyfile(role.path(home), role.path(staged))
@@ -228,7 +138,7 @@ def _restore_store(backup: Home, source: Connection, home: Home) -> Iterator[str
     has_model = shared_models.usable(backup.model) is not None
     with connect(home) as target, models.turn(home, target):
         with reading(source), writing(target):
-            counts = copy_tables(source, target)
+            counts = copy_tables(stores(), source, target)
             if has_model and home.database_url:
                 shared_models.share(backup, target)
         if has_model and not home.database_url:
@@ -262,9 +172,9 @@ def _restore_spool(backup: Home, home: Home) -> Iterator[str]:
         else:
             replace_whole(home.spool / name, [content])
     if missing:
-        fate = (
-            "They wait for `spamguard held retry` or `remove`" if has_survived else "The relay will send them"
-        )
+        fate = "The relay will send them"
+        if has_survived:
+            fate = "They wait for `spamguard held retry` or `remove`"
         yield f"Held copies put back: {len(missing):,}. {fate}, and may have been delivered since the backup."
 
 

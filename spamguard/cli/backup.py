@@ -11,13 +11,14 @@ from spamguard.classifier import shared_models
 from spamguard.cli.options import named_config
 from spamguard.cli.site import site
 from spamguard.daemon.health import daemons
+from spamguard.db.copying import copy_tables, replaceable
 from spamguard.db.database import has_database, writing
 from spamguard.db.sqlite import set_aside
 from spamguard.errors import UserError
 from spamguard.home import Home
 from spamguard.pipeline import local_copies
 from spamguard.settings.load import settings_path
-from spamguard.site import connect
+from spamguard.site import connect, stores
 
 
 @click.command()
@@ -27,7 +28,6 @@ def backup(path: Path) -> None:
 
     PATH is a file, or a folder in which to make one with the time in its name. The daemon may keep running.
     """
-
     home, _ = site()
     if not has_database(home) and not home.model.exists():
         raise UserError(
@@ -55,7 +55,6 @@ def restore(file: Path) -> None:
 
     Lists, reports, history, models and settings become what they were. The daemon may keep running.
     """
-
     home, _ = site()
     home.create()
     with archive.unpacked(file, home.folder) as (backup, made_at):
@@ -73,7 +72,6 @@ def move(replace: bool) -> None:
 
     First stop the daemon, and set `url` under [store]. If it fails, nothing has changed.
     """
-
     home, _ = site()
     _check_movable(home)
     old = Home(home.folder)
@@ -85,12 +83,12 @@ def move(replace: bool) -> None:
         writing(source),  # So that nothing is added behind the copy.
         writing(target),
     ):
-        if not replace and (tables := archive.replaceable(target)):
+        if not replace and (tables := replaceable(stores(), target)):
             raise UserError(
                 f"The database {target.name} is in use already ({', '.join(tables)}): "
                 "name an empty one, or give --replace"
             )
-        counts = archive.copy_tables(source, target, whole=True)
+        counts = copy_tables(stores(), source, target, whole=True)
         shared_models.share(home, target)
         local_copies.fetch(home, target)
     aside = set_aside(home.database, "moved")  # Or a second move would undo all that has happened since.
@@ -101,7 +99,6 @@ def move(replace: bool) -> None:
 
 
 def _check_movable(home: Home) -> None:
-
     if not home.database_url:
         raise UserError(
             f"There is nowhere to move to: under [store] in {settings_path(home, named_config())}, "

@@ -47,16 +47,16 @@ def create(domain: str, ed25519: bool, selector: str | None, file: BinaryIO | No
         raise UserError("With --key, give the --selector that it has in DNS, and no --ed25519")
     if selector is not None and not (selector.isascii() and domain_name(f"{selector}._domainkey.{domain}")):
         raise UserError(f"{selector!r} cannot be a selector: use letters, digits and hyphens")
-    algorithm = ED25519 if ed25519 else RSA
-    algorithm, private = (
-        fields.from_file(file.read(MAX_KEY_FILE_BYTES)) if file else (algorithm, fields.generate(algorithm))
-    )
+    if file:
+        algorithm, private = fields.from_file(file.read(MAX_KEY_FILE_BYTES))
+    else:
+        algorithm = ED25519 if ed25519 else RSA
+        private = fields.generate(algorithm)
     with opened() as (_, connection), writing(connection):
         made = [_add(connection, domain, selector and selector.lower(), algorithm, private)]
+        # Many receivers know only RSA.
         if not file and all(key.algorithm != RSA for key in keys.every(connection, domain)):
-            made.append(
-                _add(connection, domain, None, RSA, fields.generate(RSA))
-            )  # Many receivers know no other.
+            made.append(_add(connection, domain, None, RSA, fields.generate(RSA)))
     for key in made:
         click.echo(_zone_entry(key))
         then = "signs from now on" if key.used_since else f"will sign after `spamguard dkim rotate {domain}`"
@@ -156,9 +156,8 @@ def _add(connection: Connection, domain: str, selector: str | None, algorithm: s
     taken = {key.selector for key in others}
     if selector in taken:
         raise UserError(f"{domain} already has a key {selector!r}: choose another selector")
-    dated = (
-        f"{algorithm}{time.strftime('-%Y%m%d')}{f'-{number}' if number > 1 else ''}" for number in count(1)
-    )
+    today = f"{algorithm}-{time.strftime('%Y%m%d')}"
+    dated = (today if number == 1 else f"{today}-{number}" for number in count(1))
     selector = selector or next(name for name in dated if name not in taken)
     is_first = all(key.algorithm != algorithm for key in keys.in_use(others))
     keys.add(connection, key := Key(domain, selector, algorithm, private, now, now if is_first else 0.0))

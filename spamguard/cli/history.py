@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import asdict
 
 from spamguard.cli.site import site
-from spamguard.cli.terminal import aligned, period, printable
+from spamguard.cli.terminal import aligned, printable
+from spamguard.cli.times import period
 from spamguard.console.language import Language
 from spamguard.console.outcomes import Wording
 from spamguard.db.database import has_database

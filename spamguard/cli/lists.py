@@ -21,7 +21,8 @@ from spamguard.checks.lists.entries import LINK
 from spamguard.checks.lists.store import EntryKind, ListEntry, OwnedEntry
 from spamguard.checks.lists.typed import as_typed, read_entries
 from spamguard.cli.site import owner_named, owner_options, site
-from spamguard.cli.terminal import printable, read_list, seconds_in, write_list
+from spamguard.cli.terminal import printable, read_list, write_list
+from spamguard.cli.times import seconds_in
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.durations import DAY_SECONDS

@@ -44,7 +44,6 @@ def _forget_aliases(home: Home, settings: Settings, _: Connection) -> str:
 
 
 def jobs() -> dict[str, Job]:
-
     def of_store(work: Callable[[Connection, Settings], str]) -> Job:
         return lambda _, settings, connection: work(connection, settings)
 

@@ -42,8 +42,7 @@ def resume(login: str) -> None:
     login = login.encode(errors="replace").decode()
     with opened() as (settings, connection), writing(connection):
         # It may have been stopped before an alias was made.
-        if not any(
-            store.resume(connection, name) for name in (login, Users(settings.aliases).of_login(login))
-        ):
+        names = (login, Users(settings.aliases).of_login(login))
+        if not any(store.resume(connection, name) for name in names):
             raise UserError(f"{login!r} is not stopped: see `spamguard outgoing list`")
     click.echo(f"{printable(login)} may send again.")

@@ -19,6 +19,7 @@ from spamguard.settings import Settings
 from spamguard.settings.users import Users
 
 MAX_CELL_CHARACTERS = 60
+_HEADINGS = ("ID", "HELD", "SCORE", "TO", "SENDER", "SUBJECT")
 
 _user_option = click.option("--user", metavar="ADDRESS", help="Only what is held for this user.")
 _json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per line.")
@@ -38,14 +39,12 @@ def list_copies(user: str | None, as_json: bool) -> None:
     copies = []
     if has_database(site().home):  # Opening it would make it.
         with opened() as (settings, connection):
-            copies = Quarantine(connection).copies(user=_user_named(settings, user))
+            copies = _view(settings, connection, user).copies()
     if as_json:
         for copy in copies:
             click.echo(json.dumps(as_record(copy)))
     elif copies:
-        click.echo(
-            "\n".join(aligned([("ID", "HELD", "SCORE", "TO", "SENDER", "SUBJECT"), *map(_row, copies)]))
-        )
+        click.echo("\n".join(aligned([_HEADINGS, *map(_row, copies)])))
     else:
         click.echo("Nothing is in the quarantine" + (f" for {printable(user)}." if user else "."))
 
@@ -117,16 +116,16 @@ def delete(ids: tuple[str, ...], user: str | None) -> None:
     _fail_with(problems + _repeated(receipts, Disposal.DELETED))
 
 
-def _user_named(settings: Settings, user: str | None) -> str | None:
-    return None if user is None else Users(settings.aliases).of(printable(user))
+def _view(settings: Settings, connection: Connection, user: str | None) -> QuarantineView:
+    users = Users(settings.aliases)
+    return QuarantineView(connection, None if user is None else users.names(users.of(printable(user))))
 
 
 def _named(
     settings: Settings, connection: Connection, ids: tuple[str, ...], user: str | None
 ) -> tuple[list[Copy], list[Receipt]]:
     """What is held, and what has gone already. An unknown ID stops all, as it may be a slip of the finger."""
-    name = _user_named(settings, user)
-    view = QuarantineView(connection, None if name is None else [name])
+    view = _view(settings, connection, user)
     copies, receipts = [], []
     for message_id in dict.fromkeys(printable(typed.strip().lower()) for typed in ids):
         if held := view.copies(message_id):
@@ -134,7 +133,7 @@ def _named(
         elif gone := view.receipts(message_id):
             receipts += gone
         else:
-            whose = f" for {name}" if name else ""
+            whose = f" for {printable(user)}" if user else ""
             raise UserError(f"No message '{message_id}' is held{whose}: see `spamguard quarantine list`")
     return copies, receipts
 

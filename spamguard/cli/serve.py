@@ -29,7 +29,6 @@ _address, _address_or_path = partial(_read, Address.parse), partial(_read, liste
 
 
 def server_kinds() -> list[ServerKind]:
-
     return [*MAIL_SERVERS, ServerKind("console", "console", ConsoleServer, ConsoleServer.check, False)]
 
 
@@ -62,11 +61,9 @@ def serve(workers: int, next_hop: str | None, **addresses: str | None) -> None:
 
     A new model or settings file takes effect by itself. Flags overrule the settings file.
     """
-
     kinds = server_kinds()
-    flags = {(kind.table, "listen"): addresses[kind.name] for kind in kinds} | {
-        ("relay", "next_hop"): next_hop
-    }
+    flags = {(kind.table, "listen"): addresses[kind.name] for kind in kinds}
+    flags["relay", "next_hop"] = next_hop
     given = {key: value for key, value in flags.items() if value}
     fetch_for_daemon(home := site().home)
     Supervisor(home, named_config(), given, workers, kinds).run()

@@ -21,6 +21,10 @@ from spamguard.settings.users import Users
 from spamguard.site import connect, database, load_settings, with_fresh_alias_tables
 from spamguard.verdict import Verdict
 
+if TYPE_CHECKING:  # A command that judges no mail must not pay for the pipeline.
+    from spamguard.mailboxes.stored import StoredMail
+    from spamguard.pipeline import Pipeline
+
 F = TypeVar("F", bound=Callable[..., None])
 
 
@@ -63,11 +67,6 @@ def owner_named(settings: Settings, user: str | None, domain: str | None, group:
     return next((owner_of_kind(settings, kind, name, f"--{kind}") for kind, name in given), None)
 
 
-if TYPE_CHECKING:  # A command that judges no mail must not pay for the pipeline.
-    from spamguard.mailboxes.stored import StoredMail
-    from spamguard.pipeline import Pipeline
-
-
 def open_pipeline(
     home: Home, settings: Settings, online: bool = False, only_for: str | None = None
 ) -> "Pipeline":
@@ -100,9 +99,8 @@ def chosen_by(home: Home, settings: Settings, user: str | None) -> dict[str, flo
         if user and has_database(home):
             with database(home).look() as connection:
                 name = Users(settings.aliases).of(printable(user))
-                if connection.version >= thresholds.SINCE_VERSION and (
-                    tag_at := thresholds.find(connection, name)
-                ):
+                has_thresholds = connection.version >= thresholds.SINCE_VERSION
+                if has_thresholds and (tag_at := thresholds.find(connection, name)):
                     return {name: tag_at}
     except (UserError, OSError) as error:
         click.echo(f"Leaving out any threshold that the user has chosen. {error}", err=True)

@@ -81,7 +81,6 @@ def remove(names: tuple[str, ...]) -> None:
 
 
 def _record_removal(name: str, copy: SpooledCopy, size: int) -> None:
-
     envelope = Envelope(
         parse_sender(f"FROM:{copy.sender}").readable,
         tuple(parse_recipient(f"TO:{recipient.path}").readable for recipient in copy.recipients),

@@ -19,9 +19,9 @@ from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.db.store import Record
 from spamguard.errors import UserError
-from spamguard.history import search
+from spamguard.history import personal
 from spamguard.pipeline import feedback
-from spamguard.quarantine.store import DELETING_SECONDS, Copy, Quarantine
+from spamguard.quarantine.store import DELETING_SECONDS, Quarantine
 from spamguard.settings import Settings
 from spamguard.settings.users import Users
 from spamguard.site import connect, stores
@@ -57,7 +57,7 @@ def erase(address: str, delete_mail: bool) -> None:
         users, name = _person(settings, address)
         erased = Counter({"quarantined messages": _delete_held(connection, users, name, delete_mail)})
         # Before the stores, or entries that expire meanwhile would leave new daily totals.
-        erased["history entries"] = search.erase(connection, users, name)
+        erased["history entries"] = personal.erase(connection, users, name)
         for known_as in users.names(name):
             erased["reports"] += feedback.erase(connection, settings, known_as)
             with writing(connection):
@@ -136,20 +136,17 @@ def _records(connection: Connection, users: Users, name: str) -> Iterator[Record
     for known_as in users.names(name):
         for store in stores():
             yield from store.export(connection, known_as)
-    for entry in search.of_user(connection, users, name):
+    for entry in personal.export(connection, users, name):
         yield "history", history_record(entry)
-    for copy in _held(connection, users, name):
+    for copy in Quarantine(connection).copies(users=users.names(name)):
         text = Quarantine(connection).text(copy.id) or b""
         yield "quarantine", copy_record(copy) | {"base64": b64encode(text).decode()}
 
 
-def _held(connection: Connection, users: Users, name: str) -> list[Copy]:
-    return [copy for known_as in users.names(name) for copy in Quarantine(connection).copies(user=known_as)]
-
-
 def _delete_held(connection: Connection, users: Users, name: str, is_asked_for: bool) -> int:
     """It comes first, so that a refusal leaves all as it was."""
-    quarantine, copies = Quarantine(connection), _held(connection, users, name)
+    quarantine = Quarantine(connection)
+    copies = quarantine.copies(users=users.names(name))
     if copies and not is_asked_for:
         raise UserError(
             f"Nothing was erased, as the quarantine holds undelivered mail for {name} ({len(copies):,}): "

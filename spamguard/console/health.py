@@ -54,11 +54,9 @@ class Monitor:
         if run.done():
             return run.result().topics
         earlier = self._earlier.get(title)
-        return (
-            earlier.topics
-            if earlier and time.monotonic() < earlier.stands_until
-            else [Topic(title, [_NO_ANSWER])]
-        )
+        if earlier and time.monotonic() < earlier.stands_until:
+            return earlier.topics
+        return [Topic(title, [_NO_ANSWER])]
 
 
 def _ask(probe: Probe) -> _Answer:

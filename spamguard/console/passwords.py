@@ -22,14 +22,14 @@ MIN_CHARACTERS, MAX_CHARACTERS = 12, 1024
 IMAP_SECONDS = 20  # Dovecot makes an address wait for up to 15 after its wrong guesses.
 MAX_IMAP_CHECKS = 4  # At one time. Fewer than the threads, so the postmaster's login never waits for them.
 
-_hasher = PasswordHasher()  # Argon2id, as RFC 9106 section 4 recommends where memory is limited.
-_hashing = threading.Lock()  # Each takes 64 MiB.
-_imap_checks = threading.Semaphore(MAX_IMAP_CHECKS)
-
 WINDOW_SECONDS = 15 * 60
 MAX_FOR_ACCOUNT = 10
 MAX_FROM_CLIENT = 20  # More, since an office shares an address.
 IPV6_PREFIX = 64  # A subscriber has all of one, and can use any address in it (RFC 8981).
+
+_hasher = PasswordHasher()  # Argon2id, as RFC 9106 section 4 recommends where memory is limited.
+_hashing = threading.Lock()  # Each takes 64 MiB.
+_imap_checks = threading.Semaphore(MAX_IMAP_CHECKS)
 
 
 class NoAnswerError(Exception):

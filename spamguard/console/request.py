@@ -26,6 +26,16 @@ from spamguard.home import Home
 from spamguard.languages import CHINESE, ENGLISH
 from spamguard.pipeline import Pipeline
 
+MAX_FORM_BYTES = 64 * 2**10  # Unless an action asks for more.
+MAX_FIELDS = 1000  # A page of ticked boxes is far fewer.
+MAX_NUMBER_DIGITS = 18  # Fits a database's integer.
+MAX_NOTICE_CHARACTERS = 300  # A cookie holds 4,096 bytes, and a character takes up to 12.
+NOTICE_SECONDS = 60
+REMEMBERED_SECONDS = 180 * DAY_SECONDS  # A browser, and its language.
+
+Fields = ImmutableMultiDict[str, str]
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _FOLDER = Path(__file__).parent
 
 # The frame's rules come first, so that a page's can overrule them.
@@ -47,19 +57,6 @@ templates.filters |= {
     "number": "{:,}".format,
     "points": "{:z.1f}".format,
 }
-
-
-MAX_FORM_BYTES = 64 * 2**10  # Unless an action asks for more.
-MAX_FIELDS = 1000  # A page of ticked boxes is far fewer.
-
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
-Fields = ImmutableMultiDict[str, str]
-
-MAX_NOTICE_CHARACTERS = 300  # A cookie holds 4,096 bytes, and a character takes up to 12.
-NOTICE_SECONDS = 60
-REMEMBERED_SECONDS = 180 * DAY_SECONDS  # A browser, and its language.
-MAX_NUMBER_DIGITS = 18  # Fits a database's integer.
 
 
 class Form(NamedTuple):

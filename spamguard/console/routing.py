@@ -37,6 +37,7 @@ from spamguard.errors import UserError
 from spamguard.site import connect
 
 LOCK_SECONDS = 10  # Somebody is waiting for the page.
+MAX_PAUSE_SECONDS = 0.1  # A writer that waits for SQLite tries again at least this often.
 
 log = logging.getLogger("spamguard")
 
@@ -46,8 +47,6 @@ Handler = Callable[[PageRequest], Response]
 _PAGE_THREADS, _PUBLIC_THREADS = ThreadPoolExecutor(8), ThreadPoolExecutor(6)
 
 _READ_ON = Response(status_code=100)  # Never sent: it says that the sender of an upload is admitted.
-
-MAX_PAUSE_SECONDS = 0.1  # A writer that waits for SQLite tries again at least this often.
 
 _account_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)  # Only of those who have logged in.
 

@@ -55,7 +55,7 @@ def _sum_up(connection: Connection, span: range) -> None:
 
 
 def _state(connection: Connection, span: range, is_block: bool) -> object:
-    """Differs once a row has come, gone or lost a recipient. A volume's goes by its blocks' tallies."""
+    """Differs once a row has come, gone or been rewritten. A volume's goes by its blocks' tallies."""
     query = (
         "SELECT count(*), sum(length(entry)), max(at) FROM history WHERE id >= ? AND id < ?"
         if is_block

@@ -1,4 +1,4 @@
-"""Searching the history, and erasing one user's part of it.
+"""Searching the history.
 
 A search goes from the newest block back. One whose keys rule a match out is passed over. In the others the
 keys pick the rows, and the entries then tell which of the recipients are meant.
@@ -13,15 +13,14 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from spamguard.db.connection import Connection
-from spamguard.db.database import writing
-from spamguard.history import PAUSE_SECONDS, spans
+from spamguard.history import spans
 from spamguard.history.entries import USUAL_STATES, HistoryEntry, Recipient, State, unpack
-from spamguard.history.rows import key, login_word, rewrite, senders_key, users_in
+from spamguard.history.personal import shown_to, was_for
+from spamguard.history.rows import key, login_word, senders_key, users_in
 from spamguard.settings.users import Users, domain_spellings, is_domain
 from spamguard.verdict import Action
 
 PAGE_SECONDS = 0.25  # Then a page shows what there is so far, and offers to go on.
-ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
 
 Condition = tuple[str, list[object]]  # SQL, and the values for its places.
 Texts = dict[str, list[str]]  # By column. A row must hold one of them.
@@ -95,7 +94,7 @@ def by_id(connection: Connection, users: Users, row_id: int, user: str = "") -> 
     if row_id in spans.ids_in_use(connection):  # A number out of a URL may be too large to bind.
         rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
         for keys, packed in rows.fetchall():
-            return _shown_to(user, users, keys, unpack(packed))
+            return shown_to(user, users, keys, unpack(packed))
     return None
 
 
@@ -139,29 +138,12 @@ class _RecipientFilter:
             for user, line, to in zip(users, lines, entry.recipients, strict=True)
             if query.action in (None, to.action)
             and query.state in (None, to.state)
-            and (not query.user or _was_for(query.user, self._users, user, to))
+            and (not query.user or was_for(query.user, self._users, user, to))
             and (not self._named or any(one in line for one in self._named))
             and (is_of_message or any(one in line for one in self._perhaps_named))
         ]
-        is_shown = meant and _shown_to(query.user, self._users, recipient_keys, entry)
+        is_shown = meant and shown_to(query.user, self._users, recipient_keys, entry)
         return Match(row_id, entry, meant) if is_shown else None
-
-
-def _shown_to(user: str, users: Users, recipient_keys: bytes, entry: HistoryEntry) -> HistoryEntry | None:
-    if user:
-        everybody = zip(users_in(recipient_keys, entry), entry.recipients, strict=True)
-        own = [to for name, to in everybody if _was_for(user, users, name, to)]
-        if len(own) < len(entry.recipients):
-            entry.recipients, entry.outcome = own, ""  # It may tell of the others, and quote their addresses.
-    return entry if entry.recipients else None
-
-
-def _was_for(user: str, users: Users, filed_under: str, to: Recipient) -> bool:
-    """Mail stays whose it was when it came, though its address may lead to somebody else today."""
-    today = users.of(to.address)
-    if key(today).decode() == filed_under:
-        return today == user  # The keys fold straße and strasse, who are two users.
-    return any(key(name).decode() == filed_under for name in users.names(user))
 
 
 def _blocks(connection: Connection, ids: range, condition: Condition) -> Iterator[tuple[range, bool]]:
@@ -272,35 +254,3 @@ def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[s
             lines = recipients.decode().split("\n")[1:-1]
             found.setdefault(author, set()).update(line.partition("\t")[0] for line in lines)
     return found
-
-
-def of_user(connection: Connection, users: Users, user: str) -> Iterator[HistoryEntry]:
-    """The mail that came for this user, without its other recipients."""
-    return filter(None, (by_id(connection, users, row_id, user) for row_id in _ids(connection, users, user)))
-
-
-def erase(connection: Connection, users: Users, user: str) -> int:
-    """In small transactions, so that mail can still be recorded. Returns the number of messages."""
-    ids = _ids(connection, users, user)
-    for start in range(0, len(ids), ROWS_PER_ERASURE):
-        with writing(connection):
-            for row_id in ids[start : start + ROWS_PER_ERASURE]:
-                _take_out(connection, users, user, row_id)
-        time.sleep(PAUSE_SECONDS)
-    return len(ids)
-
-
-def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> None:
-    rows = connection.execute("SELECT recipients, entry FROM history WHERE id = ?", (row_id,))
-    for keys, packed in rows.fetchall():  # None if it has expired meanwhile.
-        entry = unpack(packed)
-        everybody = zip(users_in(keys, entry), entry.recipients, strict=True)
-        others = [(name, to) for name, to in everybody if not _was_for(user, users, name, to)]
-        entry.recipients = [to for _, to in others]
-        rewrite(connection, [(row_id, entry, [name for name, _ in others])])
-
-
-def _ids(connection: Connection, users: Users, user: str) -> list[int]:
-    query = "SELECT id FROM history WHERE instr(recipients, ?) > 0"
-    sought = [key(f"\n{name}\t") for name in users.names(user)]
-    return sorted({row_id for text in sought for (row_id,) in connection.execute(query, (text,))})

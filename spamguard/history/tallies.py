@@ -29,14 +29,13 @@ KINDS = ("quarters", "scores", "findings", "senders", "users")
 QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
 MAX_POINTS = 30  # Scores further from zero count as this far.
 MAX_SENDERS = 1024  # For each span. Spam can have as many senders as messages.
+MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 
 _Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each of the figures.
 
 _STORED = np.dtype("<u4")
 _ONES = np.array(list(ONE.values()), _STORED)
 _PLACES = {counted: place for place, counted in enumerate(ONE)}  # In `_ONES`.
-
-MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 
 Step = Literal["hour", "day"]
 

@@ -104,10 +104,8 @@ def _by_address(
     access, unaliased = Access(replace(settings.relay, accept_domains=domains)), Users({})
     own, outside, users = defaultdict(list), defaultdict(list), Users(settings.aliases)
     for copy in copies:
-        for address in (
-            _reader_of(copy, users, postmaster),
-            unaliased.of(copy.to.recipient),
-        ):  # The user may be a login.
+        # The reader may be a login, to which no mail can be sent.
+        for address in (_reader_of(copy, users, postmaster), unaliased.of(copy.to.recipient)):
             if _PLAIN_ADDRESS.fullmatch(address) and access.takes_mail_for(address, from_loopback=False):
                 own[address].append(copy)
                 break

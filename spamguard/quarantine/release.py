@@ -24,8 +24,8 @@ from spamguard.smtp.replies import Reply
 from spamguard.verdict import CLEARLY_UNDER, Action, Verdict
 
 SENDING_SECONDS = 600.0  # RFC 5321 section 4.5.3.2.6.
-
 CLAIM_SECONDS = SENDING_SECONDS + 300  # Outlasts the sending, and the waits for the database around it.
+
 log = logging.getLogger("spamguard")
 
 

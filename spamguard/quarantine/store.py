@@ -125,12 +125,12 @@ class Quarantine:
             )
         return message_id
 
-    def copies(self, message_id: str | None = None, user: str | None = None) -> list[Copy]:
+    def copies(self, message_id: str | None = None, users: Sequence[str] | None = None) -> list[Copy]:
         """Oldest first."""
-        given = {
-            name: value for name, value in (("id", message_id), ("user_name", user)) if value is not None
-        }
-        return self._select(" AND ".join(f"{name} = ?" for name in given) or "TRUE", *given.values())
+        whose, names = _whose(users)
+        if message_id is None:
+            return self._select(whose, *names)
+        return self._select(f"id = ? AND {whose}", message_id, *names)
 
     def fetch(self, keys: Iterable[CopyKey]) -> list[Copy]:
         """Those that are still held."""
@@ -246,6 +246,13 @@ class Quarantine:
         ]
 
 
+def _whose(users: Sequence[str] | None) -> tuple[str, list[str]]:
+    """A condition on copies, and its values. None is everybody."""
+    if users is None:
+        return "TRUE", []
+    return f"user_name IN ({', '.join('?' * len(users))})", [*users]
+
+
 def _key(copy: Copy) -> tuple[str, str]:
     return copy.id, copy.to.recipient
 
@@ -336,7 +343,7 @@ class QuarantineView:
     names: Sequence[str] | None
 
     def count(self) -> int:
-        whose, values = self._whose()
+        whose, values = _whose(self.names)
         query = f"SELECT count(*) FROM quarantined_copies WHERE {whose}"
         return int(self.connection.execute(query, values).fetchone()[0])
 
@@ -345,13 +352,10 @@ class QuarantineView:
         return [one for one in receipts if self.names is None or one.user in self.names]
 
     def copies(self, message_id: str | None = None) -> list[Copy]:
-        copies = Quarantine(self.connection).copies
-        if self.names is None:
-            return copies(message_id)
-        return [copy for name in self.names for copy in copies(message_id, name)]
+        return Quarantine(self.connection).copies(message_id, self.names)
 
     def newest(self, limit: int, skipped: int) -> list[Copy]:
-        whose, names = self._whose()
+        whose, names = _whose(self.names)
         # CROSS JOIN makes SQLite begin with the newest messages, instead of sorting everybody's copies.
         join = "CROSS JOIN" if self.names is None else ","
         rows = self.connection.execute(
@@ -364,12 +368,7 @@ class QuarantineView:
 
     def stored(self) -> Iterator[tuple[CopyKey, str, bytes]]:
         """Each copy with the JSON of its arrival and of its verdict, in no order."""
-        whose, names = self._whose()
+        whose, names = _whose(self.names)
         query = f"SELECT held_at, id, recipient, arrival, verdict FROM {_JOINED} WHERE {whose}"
         for held_at, message_id, recipient, arrival, verdict in self.connection.stream(query, names):
             yield CopyKey(held_at, message_id, recipient), arrival, verdict
-
-    def _whose(self) -> tuple[str, list[str]]:
-        if self.names is None:
-            return "TRUE", []
-        return f"user_name IN ({', '.join('?' * len(self.names))})", [*self.names]

@@ -1,4 +1,4 @@
-"""The chain from the mail server to Junk, tested link by link with the messages of `probes`."""
+"""The chain from the mail server to Junk, tested link by link with `probe_messages`."""
 
 import smtplib
 import time
@@ -19,7 +19,7 @@ from spamguard.settings import Settings
 from spamguard.settings.address import Address
 from spamguard.site import load_settings
 from spamguard.status import peers
-from spamguard.status.probes import Probe, Probes, reply_of
+from spamguard.status.probe_messages import ProbeMessage, ProbeMessages, reply_of
 
 POLL_SECONDS = 0.5
 FILTER_DOWN = 451  # What Postfix answers then, at whichever command first needs the filter.
@@ -65,15 +65,13 @@ class MailChain:
             for kind in MAIL_SERVERS
             if kind.name in health.servers and kind.name != "reports"
         )
-        self._probes = Probes(recipient)
+        self._probes = ProbeMessages(recipient)
         self._good, self._spam = self._probes.both
 
     def follow(self) -> Iterator[tuple[ChainLink, Diagnosis]]:
         """Up to the first link that is missing, since the later ones would only seem so."""
-        if self._mailbox:
-            self._probes.look_in_mailbox(
-                self._mailbox
-            )  # So that a wrong password is known before any mail goes.
+        if self._mailbox:  # So that a wrong password is known before any mail goes.
+            self._probes.look_in_mailbox(self._mailbox)
         tests = (self._daemon, self._next_hop, self._mail_server, self._hand_over, self._verdicts)
         results = (test() for test in (*tests, self._arrival, self._marks, self._junk))
         is_broken = False
@@ -214,7 +212,7 @@ class MailChain:
         return "quarantined" if entry and entry.recipients[0].state is State.HELD else ""
 
     @property
-    def _expected(self) -> tuple[Probe, ...]:
+    def _expected(self) -> tuple[ProbeMessage, ...]:
         return (self._good,) if self._fate else self._probes.both
 
     @property
@@ -234,16 +232,15 @@ class MailChain:
             look()
 
 
-def _fault_of(probe: Probe, is_spam: bool) -> str:
+def _fault_of(probe: ProbeMessage, is_spam: bool) -> str:
     """What went wrong with its verdict, or in carrying that out."""
     assert probe.entry
     to, why = probe.entry.recipients[0], f"`spamguard history --message-id {probe.message_id}` says why"
     if to.unscanned:
         return f"{probe.name} was not scanned ({to.unscanned}); `spamguard status` says what to do"
     if to.state in (State.DEFERRED, State.REFUSED):
-        return (
-            f"{probe.name} was not passed on ({probe.entry.outcome}); see spamguard's log, and the next hop's"
-        )
+        advice = "see spamguard's log, and the next hop's"
+        return f"{probe.name} was not passed on ({probe.entry.outcome}); {advice}"
     if to.is_spam != is_spam:
         return f"the verdict on {probe.name} is {to.action}; {why}"
     if probe.refusal and not (is_spam and probe.refusal.permanent):

@@ -30,7 +30,7 @@ SOURCES = """
     status daemon/aliases.py daemon/health.py daemon/pool.py daemon/reload.py home.py logins.py reports.py
     message/phrases.py message/record.py training/upkeep.py
 """.split()
-ONLY_FOR_COMMANDS = {ROOT / "status/chain.py", ROOT / "status/probes.py"}
+ONLY_FOR_COMMANDS = {ROOT / "status/chain.py", ROOT / "status/probe_messages.py", ROOT / "db/copying.py"}
 # Calls whose texts are for the log, the manual, a command, the database or a peer.
 NOT_FOR_PAGES = re.compile(
     r"log\.\w+|re\.\w+|Meta|Store|Title|table|tables|named_tables|Reply|_DigestTexts|.*\.(split|execute\w*|stream|take)"

@@ -65,20 +65,20 @@ class PreferenceCheck(Check):
         self, scan: Scan, judgements: Sequence[Judgement], encoded: Mapping[str, bytes | None]
     ) -> Pending:
         profiles = {user: decode(profile) for user, profile in encoded.items() if profile}
-        tastes = _Tastes(scan, self.settings, profiles)
-        held = [tastes.preference(one) for one in judgements]
+        preferences = _Preferences(scan, self.settings, profiles)
+        held = [preferences.preference(one) for one in judgements]
         found = [
             _findings(preference, one.findings) for preference, one in zip(held, judgements, strict=True)
         ]
         is_open = [
-            not preference and tastes.minds_images(one)
+            not preference and preferences.minds_images(one)
             for preference, one in zip(held, judgements, strict=True)
         ]
         if not any(is_open):
             return found if any(found) else ()
 
         def judge(hashes: Sequence[int]) -> Found:
-            return [_findings(tastes.by_images(one, hashes), one.findings) for one in judgements]
+            return [_findings(preferences.by_images(one, hashes), one.findings) for one in judgements]
 
         async def with_images() -> Found:
             late = await by_images(scan, judge, len(judgements))
@@ -87,7 +87,7 @@ class PreferenceCheck(Check):
         return with_images()
 
 
-class _Tastes:
+class _Preferences:
     """What the profiles say of one message: each recipient's own, and then the site's."""
 
     def __init__(self, scan: Scan, settings: Settings, profiles: Mapping[str, Profile]) -> None:
@@ -97,7 +97,7 @@ class _Tastes:
 
     def preference(self, judgement: Judgement) -> Preference | None:
         is_in_doubt = judgement.score > max(0.0, judgement.policy.tag_at - self._doubt_points)
-        for user in self._speakers(judgement):
+        for user in self._profile_owners(judgement):
             found = self._ask(user, is_in_doubt, is_spared=False)
             if found and found.side < 0 and found.is_by_likeness and self._spares(user, judgement):
                 found = self._ask(user, is_in_doubt, is_spared=True)
@@ -109,19 +109,19 @@ class _Tastes:
         message = self._scan.message
         return (
             has_images(message)
-            and any(self._profiles[user].spam_images for user in self._speakers(judgement))
+            and any(self._profiles[user].spam_images for user in self._profile_owners(judgement))
             and terms.has_little_text(message)
             and not terms.is_reply(message)
         )
 
     def by_images(self, judgement: Judgement, hashes: Sequence[int]) -> Preference | None:
-        for user in self._speakers(judgement):
+        for user in self._profile_owners(judgement):
             found = self._matcher.by_images(self._profiles[user], hashes, _whose(user))
             if found and not self._spares(user, judgement):
                 return found
         return None
 
-    def _speakers(self, judgement: Judgement) -> list[str]:
+    def _profile_owners(self, judgement: Judgement) -> list[str]:
         policy = judgement.policy
         return [user for user in (policy.user, *policy.former_names, SITE) if user in self._profiles]
 
@@ -138,7 +138,7 @@ class _Tastes:
         return not sender.is_blamed(self._profiles[user]) and (
             any(finding.name in _KNOWN for finding in judgement.findings)
             or is_reputable(self._scan)
-            or any(sender.is_rated_good(self._profiles[one]) for one in self._speakers(judgement))
+            or any(sender.is_rated_good(self._profiles[one]) for one in self._profile_owners(judgement))
         )
 
 

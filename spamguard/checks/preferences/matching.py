@@ -78,9 +78,8 @@ def _by_majority(votes: Iterable[TopicVote], is_reply: bool) -> Preference | Non
     valid = [vote for vote in votes if _is_valid(vote, is_reply)]
     totals = {-1: 0.0, 0: 0.0, 1: 0.0}
     for vote in valid:
-        totals[vote.side] += (
-            min(vote.worth, 1) * STRANGER_VOTE if vote.source is TopicSource.STRANGER else vote.worth
-        )
+        is_strangers = vote.source is TopicSource.STRANGER
+        totals[vote.side] += min(vote.worth, 1) * STRANGER_VOTE if is_strangers else vote.worth
     side = max(totals, key=totals.__getitem__)
     total = totals.pop(side)
     if not side or total < max(MIN_VOTES, MAJORITY * sum(totals.values())):
@@ -189,10 +188,8 @@ class ProfileMatcher:
     def _by_word(self, profile: Profile, whose: str) -> Preference | None:
         if not (profile.wanted_words or profile.unwanted_words):
             return None
-        present, text = (
-            words_of(self._message, terms.SEGMENTER),
-            self._message.plain[:WORDS_CHARACTERS].lower(),
-        )
+        present = words_of(self._message, terms.SEGMENTER)
+        text = self._message.plain[:WORDS_CHARACTERS].lower()
         for side, added in ((1, profile.wanted_words), (-1, profile.unwanted_words)):
             for word in added:
                 if _has_phrase(text, word) if " " in word else _has_word(text, present, word):
@@ -215,13 +212,8 @@ class ProfileMatcher:
             if (is_own := sources[place] in own) or cosine >= least:
                 _, _, _, at, strength, side, is_list, has_replies = topics[place].item()
                 if at > self._expired_at and (is_own or not is_list) and not (is_spared and side < 0):
-                    source = (
-                        TopicSource.STRANGER
-                        if not is_own
-                        else TopicSource.LIST
-                        if is_list
-                        else TopicSource.SENDER
-                    )
+                    own_source = TopicSource.LIST if is_list else TopicSource.SENDER
+                    source = own_source if is_own else TopicSource.STRANGER
                     worth = strength * faded(self._now - at, self._half_life_days)
                     votes.append(TopicVote(worth, cosine, side, source, has_replies))
         found = self._as_next_issue(profile, votes) or _by_majority(votes, terms.is_reply(message))

@@ -139,7 +139,7 @@ class Profile(Struct, frozen=True, array_like=True):
     spam_images: memoryview = memoryview(b"")
 
 
-class _Subject(NamedTuple):
+class _TopicKey(NamedTuple):
     source: int
     side: int
     is_list: bool
@@ -200,7 +200,7 @@ def _packed(array: NDArray[Any]) -> memoryview:
 
 
 def overruled(rated: Sequence[Rated]) -> Iterator[bytes]:
-    """The digests of reports that a later one gainsays, where one of the two is of the other's heading."""
+    """The digests of reports that a later one contradicts, where one of the two is of the other's heading."""
     later: set[tuple[int, int, bool]] = set()
     for one in rated:
         heading, side, is_whole = one.features.heading, side_of(one.rating), not is_heading(one.digest)
@@ -240,27 +240,27 @@ def topics_of(rated: Sequence[Rated], struck: Terms, half_life_days: int) -> NDA
     is_heeded[struck] = False
 
     topics = np.zeros(len(chosen), TOPIC)
-    for place, (subject, each, (terms, frequencies)) in enumerate(zip(chosen, worths, counts, strict=True)):
+    for place, (topic, each, (terms, frequencies)) in enumerate(zip(chosen, worths, counts, strict=True)):
         # Out of a fixed number, so that a new report moves no topic that shares no word with it.
         weights = frequencies * (1 + np.log(MAX_TOPICS / topics_with[terms])) * is_heeded[terms]
         vector = _unit_vector(terms, weights)
-        at, has_replies = int(groups[subject][0].at), any(one.features.is_reply for one in groups[subject])
-        topics[place] = (*vector, subject.source, at, sum(each), subject.side, subject.is_list, has_replies)
+        at, has_replies = int(groups[topic][0].at), any(one.features.is_reply for one in groups[topic])
+        topics[place] = (*vector, topic.source, at, sum(each), topic.side, topic.is_list, has_replies)
     return topics
 
 
-def _grouped(rated: Sequence[Rated]) -> dict[_Subject, list[Rated]]:
+def _grouped(rated: Sequence[Rated]) -> dict[_TopicKey, list[Rated]]:
     """Spam comes through lists too, but joins no conversation: only a reply can speak against its list."""
-    groups: dict[_Subject, list[Rated]] = defaultdict(list)
+    groups: dict[_TopicKey, list[Rated]] = defaultdict(list)
     for report in rated:
         features, side = report.features, side_of(report.rating)
-        groups[_Subject(features.sender, side, False)].append(report)
+        groups[_TopicKey(features.sender, side, False)].append(report)
         if features.mailing_list and (features.is_reply or side >= 0):
-            groups[_Subject(features.mailing_list, side, True)].append(report)
+            groups[_TopicKey(features.mailing_list, side, True)].append(report)
     return {
-        subject: group
-        for subject, group in groups.items()
-        if not (subject.is_list and subject.side < 0)
+        topic: group
+        for topic, group in groups.items()
+        if not (topic.is_list and topic.side < 0)
         or len({report.features.sender for report in group}) >= MIN_AUTHORS
     }
 

@@ -117,8 +117,8 @@ def rebuild(connection: Connection, settings: Settings, user: str) -> None:
     if not (rated or named):
         put(connection, user, None)
         return
-    gainsaid = set(overruled(rated))
-    rated = [one for one in rated if one.digest not in gainsaid]
+    contradicted = set(overruled(rated))
+    rated = [one for one in rated if one.digest not in contradicted]
     # What the postmaster's reports say of similar mail is the model's to learn, within its budget.
     # Nor could a single report win a vote, unless it is of good mail.
     has_topics = user != SITE and (len(rated) > 1 or any(one.rating > reports.NEUTRAL for one in rated))

@@ -46,9 +46,9 @@ def account_named(typed: str, settings: Settings) -> Account | None:
 
 
 def show_form(request: PageRequest) -> Response:
-    return (
-        _form(request) if request.login is None else request.redirect(own_path(request.query.get("next", "")))
-    )
+    if request.login is None:
+        return _form(request)
+    return request.redirect(own_path(request.query.get("next", "")))
 
 
 def log_in(request: PageRequest) -> Response:
@@ -99,8 +99,7 @@ def use_link(request: PageRequest) -> Response:
         if is_first:
             logins.issue(connection, TokenKind.USED_LINK, user, REPEAT_SECONDS, _in_browser(request, token))
         _begin_session(request, user)
-    landing = "/" if user == POSTMASTER else "/quarantine"
-    return request.redirect(landing) if is_first else _already_in(request, landing)
+    return request.redirect(_landing(user)) if is_first else _already_in(request, _landing(user))
 
 
 def log_out(request: PageRequest) -> Response:
@@ -179,13 +178,18 @@ def _too_many(request: PageRequest, seconds: float) -> Response:
     return response
 
 
+def _landing(user: str) -> str:
+    """Where a link leads."""
+    return "/" if user == POSTMASTER else "/quarantine"
+
+
 def _already_in(request: PageRequest, url: str) -> Response:
     return request.redirect(url, request.say("You are already logged in."))
 
 
 def _spent(request: PageRequest) -> Response:
     if request.login is not None:  # As when they open the same digest again.
-        return _already_in(request, "/" if request.is_postmaster else "/quarantine")
+        return _already_in(request, _landing(request.login))
     return _form(request, 410, request.say("That link has expired or has been used."))
 
 

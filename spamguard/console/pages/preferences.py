@@ -2,12 +2,10 @@
 
 import re
 from itertools import islice
-from typing import NamedTuple
 
 from starlette.responses import Response
 
 from spamguard import reports
-from spamguard.checks.check import Judgement
 from spamguard.checks.preferences import store as profiles
 from spamguard.checks.preferences import thresholds
 from spamguard.checks.preferences.store import Stance
@@ -15,20 +13,17 @@ from spamguard.checks.preferences.terms import is_heading
 from spamguard.console import mail
 from spamguard.console.browsing import paged
 from spamguard.console.language import phrase
+from spamguard.console.preview import Preview
 from spamguard.console.request import PageRequest
 from spamguard.console.routing import NotFound, Who, action, page
 from spamguard.db.database import writing
 from spamguard.db.paging import Search, Slice
 from spamguard.errors import UserError
-from spamguard.history.entries import Recipient
-from spamguard.history.search import Match, recent_verdicts
+from spamguard.history.search import recent_verdicts
 from spamguard.pipeline import feedback
-from spamguard.pipeline.decision import decide
-from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
 from spamguard.reports import SITE, Report
 from spamguard.settings.owners import user_typed
 from spamguard.training.selection import WordCounts
-from spamguard.verdict import Action, Policy, Summary, Tier
 
 MAX_MESSAGES = 500
 STEPS = (1, 2, 3, 4, 5, 6, 8, 10, 15)
@@ -38,44 +33,6 @@ LISTED_WORDS = 15
 
 # A word or a phrase: all that is in quotation marks, or else up to a comma that is not within a number.
 _TYPED_ITEM = re.compile(r'\s*(?:["“]([^"”]+)["”]|((?:[^,;，；、\n]|(?<=\d),(?=\d))+))')
-
-
-def action_under(policy: Policy, judged: Recipient) -> Action:
-    """From the recorded findings, so a block, a rule or a rating demands what it did then."""
-    judgement = Judgement(policy)
-    for finding in judged.findings:
-        if not judgement.is_settled:
-            judgement.add([finding], Tier.CLASSIFIER)
-    return decide(judgement, Summary(), judged.unscanned).action
-
-
-def _was_overruled(judged: Recipient) -> bool:
-    """By the limits of the milter, which no threshold changes."""
-    return any(finding.name in (SHARED_COPY, TAGGED_INSTEAD) for finding in judged.findings)
-
-
-class Change(NamedTuple):
-    found: Match
-    action: Action
-
-
-class Preview(NamedTuple):
-    """A user's recent mail, judged again under thresholds that they might choose."""
-
-    usual: Policy  # From the settings alone.
-    recent: list[Match]
-
-    def flagged(self, tag_at: float) -> int:
-        """How many would not have been accepted."""
-        return sum(action is not Action.ACCEPT for _, action in self._judged(tag_at))
-
-    def changes(self, tag_at: float) -> list[Change]:
-        judged = ((one, one.found.entry.recipients[0]) for one in self._judged(tag_at))
-        return [one for one, to in judged if one.action is not to.action and not _was_overruled(to)]
-
-    def _judged(self, tag_at: float) -> list[Change]:
-        policy = self.usual.choosing(tag_at)
-        return [Change(found, action_under(policy, found.entry.recipients[0])) for found in self.recent]
 
 
 def show(request: PageRequest) -> Response:

@@ -93,12 +93,6 @@ def _matches(name: str, text: str) -> bool:
     return text in name
 
 
-ROUTES = [
-    page("/reports", show, Who.POSTMASTER, menu=phrase("Reports")),
-    page("/reports.csv", download, Who.POSTMASTER),
-]
-
-
 def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
     """RFC 4180. With a byte-order mark, without which Excel reads Chinese in the system's old code page."""
     text = io.StringIO()
@@ -113,3 +107,9 @@ def _inert(text: str) -> str:
         text = "".join(one if one.isprintable() else "\N{REPLACEMENT CHARACTER}" for one in text)
     text = text.translate(_SEPARATORS)
     return f"'{text}" if text.lstrip().startswith(_BEGIN_A_FORMULA) else text
+
+
+ROUTES = [
+    page("/reports", show, Who.POSTMASTER, menu=phrase("Reports")),
+    page("/reports.csv", download, Who.POSTMASTER),
+]

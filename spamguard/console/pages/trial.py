@@ -47,11 +47,10 @@ def ask(request: PageRequest, problem: str = "") -> Response:
 
 def judge(request: PageRequest) -> Response:
     try:
-        raw = (
-            _uploaded(request)
-            if "file" in request.uploads
-            else _pasted(request, request.form.get("text", ""))
-        )
+        if "file" in request.uploads:
+            raw = _uploaded(request)
+        else:
+            raw = _pasted(request, request.form.get("text", ""))
     except UserError as error:
         return ask(request, str(error))
     return _result(request, raw, _verdict(request, raw))

@@ -59,6 +59,7 @@ def test_nobody_releases_a_virus_here(console, home):
         held = Quarantine(connection).add(arrival, [to], ATTACHED)
     for client in map(console.client, (ANN, POSTMASTER)):
         assert "Release" not in text(client.get(f"/quarantine/{held}"), "button")
+        assert text(client.get("/quarantine"), ".actions") == "Has a virus"
         answer = client.submit("/quarantine/release", copy=held, back="/quarantine")
         assert "Mail with a virus cannot be released" in text(answer, ".problem")
     assert held_for(console) == [ANN]

@@ -55,6 +55,20 @@ def test_a_user_releases_their_own_copy_and_the_filter_learns(console, hop):
     assert not html(client.get(entry)).css(f'a[href="{path}"]')
 
 
+def test_a_held_copy_never_reads_rejected(home, console):
+    add_settings(home, f"[policy]\nquarantine_at = 5\nreject_at = 5.5\n{scoring(Sale=6)}")
+    path = arrive(console, SALE, ANN, held=True)
+    assert text(console.client(ANN).get(path), ".verdict .badge") == "Quarantined"
+
+
+@pytest.mark.both_engines
+def test_the_command_finds_mail_that_was_held_before_an_alias_was_made(console):
+    held = id_in(arrive(console, SALE, BOB, held=True))
+    add_settings(console.home, f'[aliases]\n"{BOB}" = "{ANN}"\n')
+    for name in (ANN, BOB):
+        assert held in run("quarantine", "list", "--user", name)
+
+
 def test_a_rows_button_releases_that_row_whatever_is_ticked(console, hop):
     held = id_in(arrive(console, SALE, ANN, BOB, held=True))
     console.client(POSTMASTER).submit("/quarantine/release", copy=f"{held} {ANN}", only=f"{held} {BOB}")

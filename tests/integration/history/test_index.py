@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from spamguard import history
 from spamguard.history import index
 from spamguard.history.index import catch_up
-from spamguard.history.search import HistoryQuery, Matches, by_id, erase, recent_verdicts, search
+from spamguard.history.personal import erase
+from spamguard.history.search import HistoryQuery, Matches, by_id, recent_verdicts, search
 from spamguard.history.tallies import Counts, overview, report
 from spamguard.settings import HistorySettings, Settings
 from spamguard.settings.users import Users

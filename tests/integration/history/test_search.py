@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spamguard.cli.terminal import period
+from spamguard.cli.times import period
 from spamguard.history.index import catch_up
 from spamguard.history.rows import MAX_FIELD_CHARACTERS
 from spamguard.site import connect

@@ -152,7 +152,7 @@ def test_behind_a_queue_what_would_bounce_to_a_stranger_is_held_for_the_postmast
     held = one.send(forbidden, PAT, BOB, sender=sender, server=QUEUED)
     assert not (held.refusal or held.deliveries)
     with site.connect(home) as connection:
-        copies = Quarantine(connection).copies(held.quarantine_id, "postmaster@example.com")
+        copies = Quarantine(connection).copies(held.quarantine_id, ["postmaster@example.com"])
     assert {copy.to.recipient for copy in copies} == {PAT, BOB}
     assert one.send(forbidden, PAT, sender=sender, server=QUEUED, can_hold=False).refusal.code == 451
     assert one.send(forbidden, PAT, sender=sender).refusal.permanent

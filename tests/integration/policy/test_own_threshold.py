@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from spamguard.checks.check import Judgement
 from spamguard.checks.preferences import thresholds
-from spamguard.console.pages.preferences import action_under
+from spamguard.console.preview import action_under
 from spamguard.db.database import writing
 from spamguard.history.entries import Recipient
 from spamguard.pipeline import Pipeline

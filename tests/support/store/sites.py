@@ -1,8 +1,8 @@
 """A site with something in every table that its users fill, and ways to compare two sites."""
 
-from spamguard.backup import layouts
+from spamguard.db.copying import layouts
 from spamguard.quarantine.store import Addressee, Arrival, Quarantine
-from spamguard.site import connect
+from spamguard.site import connect, stores
 from spamguard.spool.store import Spool, SpooledCopy, SpooledRecipient
 from spamguard.verdict import Action, Verdict
 from tests.support.cli.commands import run
@@ -40,6 +40,6 @@ def contents(home):
     with connect(home) as connection:
         return {
             table.name: set(connection.execute(f"SELECT * FROM {table.name}"))
-            for table in layouts()
+            for table in layouts(stores())
             if table.name not in ("revisions", "shared_models", "clock", "list_changes")
         }

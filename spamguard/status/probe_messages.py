@@ -34,7 +34,7 @@ You can delete it.
 
 
 @dataclass
-class Probe:
+class ProbeMessage:
     """One of the two messages, and what is known of its way."""
 
     name: str
@@ -49,12 +49,12 @@ class Probe:
         return str(self.message["Message-ID"]).strip("<>")
 
 
-class Probes:
+class ProbeMessages:
     def __init__(self, recipient: str) -> None:
         self._recipient, self._token = recipient, f"{secrets.token_hex(8)}@{DOMAIN}"
         spam_text = f"{_TEXT.format(folder='Junk')}\n{GTUBE_STRING}"
-        self.good = Probe("the good message", self._message("good", _TEXT.format(folder="your inbox")))
-        self.spam = Probe("the spam", self._message("spam", spam_text))
+        self.good = ProbeMessage("the good message", self._message("good", _TEXT.format(folder="your inbox")))
+        self.spam = ProbeMessage("the spam", self._message("spam", spam_text))
         self.both = (self.good, self.spam)
 
     def send(self, server: Address) -> None:

@@ -28,8 +28,8 @@ LONE_MESSAGES = 200  # They also warm the worker up.
 
 _OUTGOING = f"""[outgoing]
 networks = ["{CLIENT_ADDRESS}"]
-max_recipients = "never"
-max_spam_recipients = "never"
+max_recipients = 1000000
+max_spam_recipients = 1000000
 """
 OPTIONS = {
     "none": "",
@@ -48,7 +48,9 @@ def from_our_users(stored: list[bytes]) -> Iterator[Mail]:
     """Only their mail is signed."""
     for number, raw in enumerate(stored):
         author = f"user{number}@{DOMAIN}"
-        yield Mail(f"From: {author}\r\n".encode() + _AUTHOR.sub(b"", Mail.of(raw).text), author)
+        yield Mail(
+            f"From: {author}\r\n".encode() + _AUTHOR.sub(b"", Mail.of(raw).text), author, "bob@client.example"
+        )
 
 
 def measure(option: str, database: str, mail: list[Mail]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from enum import Enum, StrEnum, auto
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -93,10 +94,11 @@ class Context(Struct, kw_only=True):
 
     async def query(self, work: background.Work[Result], seconds: float) -> Result:
         """Raises `Unavailable`. `seconds` is for a locked SQLite, and the wait for a thread counts too."""
-        database, deadline = self.database, time.monotonic() + seconds
-        assert database
+        assert self.database
+        if not self.has_loop:
+            return background.run(self.database, work, None, seconds)
         return await self.wait_for(
-            lambda: background.run(database, work, None, max(deadline - time.monotonic(), 0))
+            partial(background.run_briefly, self.database, work, time.monotonic() + seconds)
         )
 
 

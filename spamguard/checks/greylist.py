@@ -37,6 +37,7 @@ LOCKED_SECONDS = 1.0
 
 GREYLISTED, RETRIED = "GREYLISTED", "GREYLIST_PASSED"
 _TRY_LATER = "4.7.1 Greylisted, please try again later"
+_ENDS = "SELECT (SELECT min(id) FROM greylist), (SELECT max(id) FROM greylist)"  # Each by the index.
 
 log = logging.getLogger("spamguard")
 
@@ -183,17 +184,18 @@ def _note(
     if not digests:
         return True
     with writing(connection):
-        (newest,) = connection.execute("SELECT coalesce(max(id), 0) FROM greylist").fetchone()
-        excess, limit = "FROM greylist WHERE id <= ?", newest + len(digests) - MAX_ENTRIES
-        connection.execute(f"DELETE {excess} AND noted_at < ?", (limit, now - RETRY_SECONDS))
-        if connection.execute(f"SELECT 1 {excess} LIMIT 1", (limit,)).fetchall():
-            return False
-        connection.executemany(
-            "DELETE FROM greylist WHERE digest = ?", [(one,) for one in (*digests, *replacing)]
-        )
-        connection.executemany(
-            "INSERT INTO greylist (digest, noted_at, expires_at) VALUES (?, ?, ?)",
-            [(digest, now, now + seconds) for digest in digests],
+        oldest, newest = connection.execute(_ENDS).fetchone()
+        if oldest and oldest <= (limit := newest + len(digests) - MAX_ENTRIES):
+            excess = "FROM greylist WHERE id <= ?"
+            connection.execute(f"DELETE {excess} AND noted_at < ?", (limit, now - RETRY_SECONDS))
+            if connection.execute(f"SELECT 1 {excess} LIMIT 1", (limit,)).fetchall():
+                return False
+        old = [*digests, *replacing]
+        connection.execute(f"DELETE FROM greylist WHERE digest IN ({', '.join('?' * len(old))})", old)
+        rows = ", ".join(["(?, ?, ?)"] * len(digests))
+        connection.execute(
+            f"INSERT INTO greylist (digest, noted_at, expires_at) VALUES {rows}",
+            [value for digest in digests for value in (digest, now, now + seconds)],
         )
     return True
 

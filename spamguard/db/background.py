@@ -1,16 +1,18 @@
 """Using the database from threads of their own, so that a slow or silent one cannot hold up mail.
 
-A `Poller` does a process's routine work. `run` is for the few queries that a message has to wait for. A
-server may stop answering at any moment, so with PostgreSQL one thread runs all of those, and a message waits
-for that thread only so long. From then on they fail at once, until the server answers again.
+A `Poller` does a process's routine work. `run` and `run_briefly` are for the queries that a message has to
+wait for. A server may stop answering at any moment, so with PostgreSQL one thread runs all of those, and a
+message waits for that thread only so long. From then on they fail at once, until the server answers again.
 """
 
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from spamguard.db.connection import Connection, Unavailable
@@ -32,20 +34,21 @@ Work = Callable[[Connection], T]
 
 _runners_lock = threading.Lock()
 _runners: dict[Database, "_Runner"] = {}
+_turn = threading.Lock()  # Left to SQLite, threads that meet would sleep, and could starve.
 
 
 class KeptConnection:
     """Made again once it is lost."""
 
-    def __init__(self, database: Database) -> None:
-        self._database, self._opened = database, ExitStack()
+    def __init__(self, database: Database, durable: bool = True) -> None:
+        self._database, self._durable, self._opened = database, durable, ExitStack()
         self._connection: Connection | None = None
 
-    def connected(self) -> Connection:
+    def connected(self, sqlite_wait_seconds: float = BUSY_SECONDS) -> Connection:
         if self._connection is None or self._connection.is_lost:
             self.close()
-            wait = SHARED_WAIT_SECONDS if self._database.home.database_url else BUSY_SECONDS
-            opening = self._database.connect(wait_seconds=wait, small_cache=True)
+            wait = SHARED_WAIT_SECONDS if self._database.home.database_url else sqlite_wait_seconds
+            opening = self._database.connect(wait_seconds=wait, durable=self._durable, small_cache=True)
             self._connection = self._opened.enter_context(opening)
         return self._connection
 
@@ -121,6 +124,25 @@ def run(
     with _runners_lock:
         runner = _runners.get(database) or _runners.setdefault(database, _Runner(database))
     return runner.run(work, undo)
+
+
+def run_briefly(database: Database, work: Work[T], deadline: float) -> T:
+    """For a daemon's small queries, which may come with every message. The deadline is by `time.monotonic`.
+
+    With SQLite they share a connection and do not wait for the disk, so a power cut may undo the latest.
+    """
+    if database.home.database_url:
+        return run(database, work)
+    with _turn:
+        seconds = max(deadline - time.monotonic(), 0)
+        connection = _kept_for(database).connected(seconds)
+        connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        return work(connection)
+
+
+@lru_cache(maxsize=1)
+def _kept_for(database: Database) -> KeptConnection:
+    return KeptConnection(database, durable=False)
 
 
 class _Runner:

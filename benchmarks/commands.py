@@ -102,15 +102,18 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=7, help="of each quick job (%(default)s)")
     parser.add_argument("--attachment", type=int, default=25, metavar="MB", help="before encoding (25)")
     parser.add_argument("--entries", type=int, default=ENTRIES, help="of a block list (%(default)s)")
+    parser.add_argument("--quick", action="store_true", help="only training and the quick jobs")
     options = parser.parse_args()
     earlier, later = split(options.index, options.train, options.most)
     show("job", "seconds", "CPU seconds", "peak MB")
     with scratch() as work:
         site, (ham, spam) = Spamguard(work / "home"), TrainingFolders.of(labelled(earlier), work)
-        for name in COMMANDS:
+        for name in () if options.quick else COMMANDS:
             measure(f"{name} --help", site.command(name, "--help"), [b""] * options.repeats)
         measure(f"train: {len(earlier)} messages", site.command("train", "--ham", ham, "--spam", spam))
         quick_jobs(site, options.repeats, options.attachment)
+        if options.quick:
+            return
         mbox = write_mbox(work / "mbox", later)
         size = f"{len(later)} messages, {mbox.stat().st_size / 1e6:.0f} MB"
         measure(f"score: an mbox of {size}", site.command("score", mbox))

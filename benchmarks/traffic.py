@@ -55,7 +55,8 @@ class Server(NamedTuple):
         (self.send if may_defer else self.deliver)(mail)
         seconds = time.perf_counter() - began
         wait_until_idle(*self.pids)
-        return Speed(len(mail) / (cpu_seconds(*self.pids) - used), len(mail) / seconds)
+        used = max(cpu_seconds(*self.pids) - used, 0.01)  # The kernel counts in hundredths.
+        return Speed(len(mail) / used, len(mail) / seconds)
 
     async def _send(self, mail: Sequence[Mail], connections: int, rate: float) -> list[Answer]:
         waiting, answers = enumerate(mail), dict[int, Answer]()

@@ -60,6 +60,13 @@ def test_a_corpus_passes_the_relay_whole(index, trained_home):
     assert total["sent"] == total["whole"] == "20"
 
 
+def test_options_and_attachments_each_get_their_rows(index):
+    [row] = table("options.py", index, "--options", "signing", "--databases", "sqlite")
+    assert row["option"] == "signing"
+    rows = table("attachments.py", index, "--sizes", 2000, "--kinds", "Word", "PNG")
+    assert [row["attachment"] for row in rows] == ["Word", "PNG"]
+
+
 def test_copies_for_training_count_as_other_messages(index):
     script = """
 from pathlib import Path

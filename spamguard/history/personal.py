@@ -56,8 +56,12 @@ def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> N
     rows = connection.execute(_ROW, (row_id,))
     for keys, packed in rows.fetchall():  # None if it has expired meanwhile.
         entry = unpack(packed)
-        everybody = zip(users_in(keys, entry), entry.recipients, strict=True)
-        others = [(name, to) for name, to in everybody if not was_for(user, users, name, to)]
+        others = []
+        for name, to in zip(users_in(keys, entry), entry.recipients, strict=True):
+            if was_for(user, users, name, to):
+                entry.outcome = entry.outcome.replace(to.address, "...")  # A refusal may quote it.
+            else:
+                others.append((name, to))
         entry.recipients = [to for _, to in others]
         rewrite(connection, [(row_id, entry, [name for name, _ in others])])
 

@@ -67,11 +67,13 @@ def test_a_site_without_a_history_keeps_none(any_home, days_ago):
     assert not query(any_home, "SELECT id FROM history")
 
 
-def test_an_export_tells_nothing_of_the_other_recipients(home):
+def test_a_reply_that_quotes_a_user_is_in_no_others_export_and_is_erased(home):
     record(home, finished(to=BOTH, outcome=f"refused: 552 {BOB} is over quota"))
     exported = run("user", "export", ANN)
     assert '"state": "refused"' in exported
     assert BOB not in exported
+    run("user", "erase", BOB)
+    assert found()[0]["outcome"] == "refused: 552 ... is over quota"
 
 
 def test_the_next_hops_early_refusals_are_found_but_bounded_and_not_counted(home, monkeypatch):

@@ -76,7 +76,9 @@ def test_erasing_spares_held_mail_unless_told_and_spares_other_users(site, held,
     assert exported(ANN) == anns
 
     assert "quarantined messages: 1," in run("user", "erase", "--delete-mail", ANN)
-    assert (exported(ANN), exported(BOB), held_for()) == ([], bobs, ["bob"])
+    assert (exported(ANN), held_for()) == ([], ["bob"])
+    # A message's outcome is exported only once it has no other recipient.
+    assert [one | {"outcome": ""} for one in exported(BOB)] == [one | {"outcome": ""} for one in bobs]
     assert verdicts("--user", ANN, PATH) == before
     for table in ("profiles", "report_extracts", "fingerprints"):
         assert query(home, f"SELECT DISTINCT user_name FROM {table}") == [(BOB,)]

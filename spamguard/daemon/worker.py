@@ -6,6 +6,7 @@ The supervisor sends new settings and models down the channel. The worker sends 
 import asyncio
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -147,6 +148,8 @@ class Worker:
         finally:
             os.close(descriptor)
         self._loop.call_soon_threadsafe(self._adopt)
+        # A failed query's traceback forms a cycle that holds the old model, and collections are rare.
+        self._loop.call_soon_threadsafe(gc.collect)
 
     def _report_incidents(self) -> None:
         """Each kind by its name in `Health`, with only its last reason."""

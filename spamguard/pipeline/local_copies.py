@@ -86,7 +86,10 @@ class SharedModel:
             path.stat().st_ctime_ns if path.exists() else None,
         )
         if seen != self._settled:
-            _fetch(self._home, connection)
+            if shared_models.is_behind(self._home, connection):
+                # Until a connection is closed, libpq keeps a buffer as large as its largest row.
+                with connect(self._home) as own:
+                    _fetch(self._home, own)
             self._settled = seen
 
 

@@ -81,6 +81,21 @@ def test_replaced_models_leave_memory(tmp_path, sample_home):
     assert not site.ledger.problems
 
 
+def test_an_outage_of_postgresql_keeps_no_replaced_model_in_memory(tmp_path, postgresql_server):
+    with running(tmp_path, tmp_path, postgresql=postgresql_server) as site:
+        faults.train(site.home)
+        for service in site.services:
+            service.start()
+        faults.retrain(site)
+        site.suffer(faults.upset_hop, 100)
+        site.measure()
+        site.suffer(faults.crash_postgresql, 100)
+        faults.retrain(site)
+        site.measure()
+        site.check_flat()
+    assert not site.ledger.problems
+
+
 def test_each_recipient_is_owed_a_copy_and_second_ones_are_counted():
     ledger = Ledger()
     ledger.acknowledged.append(FOR_ANN_AND_TOM)

@@ -248,9 +248,8 @@ def _listed_or_read(connection: Connection, owner: str, typed: Sequence[str]) ->
     """What is listed just as it was typed is not read again: a link may end in a comma."""
     listed = lists.find(connection, owner, typed)
     rest = _entries([text for text in typed if text not in listed])
-    return list(
-        {entry.text: entry for entry in (*(item.entry for item, _ in listed.values()), *rest)}.values()
-    )
+    entries = [item.entry for item, _ in listed.values()] + rest
+    return list({entry.text: entry for entry in entries}.values())
 
 
 def _add(
@@ -311,6 +310,4 @@ def _list_command(name: str, summary: str) -> click.Group:
 
 
 allow = _list_command("allow", "Trust networks, favour senders and exempt links.")
-
-
 block = _list_command("block", "Treat mail as spam by its sender, network or links.")

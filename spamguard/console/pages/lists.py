@@ -48,11 +48,8 @@ LIFETIMES = {
 
 
 def show(request: PageRequest) -> Response:
-    names = (
-        list(LISTS)
-        if request.is_postmaster and LISTS_TABLE.of(request.settings).automatic
-        else ["block", "allow"]
-    )
+    has_automatic = request.is_postmaster and LISTS_TABLE.of(request.settings).automatic
+    names = list(LISTS) if has_automatic else ["block", "allow"]
     chosen = asked if (asked := request.query.get("list", "")) in names else "block"
     chosen = request.path.get("list", chosen)  # Of a form that was refused.
 
@@ -118,10 +115,9 @@ def remove(request: PageRequest) -> Response:
         listed = [_listed(request, owner, text, blocks), *automatic]
         entries = {item.entry for item in listed if item and item.entry.text == text}
         editing.remove(request.connection, request.settings, owner, entries, blocks)
-    said = (
-        removed(request, readable(text), owner) if entries else request.say("That is no longer on the list.")
-    )
-    return request.redirect(request.back, said)
+    if not entries:
+        return request.redirect(request.back, request.say("That is no longer on the list."))
+    return request.redirect(request.back, removed(request, readable(text), owner))
 
 
 def _blocks(request: PageRequest) -> bool:
@@ -161,12 +157,11 @@ def _listings(request: PageRequest) -> list[OwnedEntry]:
 
 
 def _entries(request: PageRequest) -> list[ListEntry]:
-    advice = request.say(
-        "Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com."
-    )
     entries = read_entries(request.form.get("entry", ""))
     if not entries:
-        raise UserError(advice)
+        raise UserError(
+            request.say("Write an entry like ann@example.com, example.com, 192.0.2.0/24 or link:example.com.")
+        )
     if len(entries) > MAX_ENTRIES_AT_ONCE:
         raise UserError(request.say("Give up to {most} entries at a time.", most=MAX_ENTRIES_AT_ONCE))
     return entries

@@ -153,6 +153,12 @@ class RspamdLean(RspamdBayes):
             if path.name != "redis.conf":
                 self._set(path.name, "enabled = false;")
 
+    def verify_senders(self, name_server: str) -> None:
+        for module in ("spf", "dkim", "dmarc"):
+            self._set(f"{module}.conf", "enabled = true;")
+        self._set("milter_headers.conf", 'use = ["authentication-results"];')
+        self._set("options.inc", f'dns {{ nameserver = ["{name_server}"]; }}\ndisable_monitoring = true;')
+
 
 FILTERS: dict[str, type[Filter]] = {
     "spamguard": Spamguard,

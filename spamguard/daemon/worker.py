@@ -40,6 +40,7 @@ from spamguard.pipeline.stages import FAILED
 from spamguard.servers import Service
 
 REPORT_SECONDS = 0.5
+TRIM_SECONDS = 10  # Between returns of free memory to the system, while the worker is busy.
 
 log = logging.getLogger("spamguard")
 
@@ -80,12 +81,20 @@ class Worker:
         servers = [kind.make(self._service) for kind in listeners]
         for server, listener in zip(servers, listeners.values(), strict=True):
             await server.start(listener)
+        trimmed_at = time.monotonic()
         while not self._stopping.is_set():
             counters.beat()
+            used = time.thread_time()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), REPORT_SECONDS)
             self._report_incidents()
-            _give_heap_back()
+            # A busy worker would need those pages again at once, and each costs a fault.
+            if (
+                time.thread_time() - used < REPORT_SECONDS / 10
+                or time.monotonic() > trimmed_at + TRIM_SECONDS
+            ):
+                trimmed_at = time.monotonic()
+                _give_heap_back()
         await asyncio.gather(*(server.stop() for server in servers))
         await asyncio.to_thread(poller.stop)
         self._backlog.close()

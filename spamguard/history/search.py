@@ -219,6 +219,7 @@ def _naming(typed: str, users: Users | None = None) -> list[str]:
     An address must be whole, as must anything in angle brackets. A domain stands for its subdomains too,
     and never for a longer name. Other text may be any part of a name or an address.
     """
+    typed = typed.encode(errors="replace").decode()  # A command line can hold bytes that are no text.
     end = "\t" if users else "\n"
     text = unicodedata.normalize("NFKC", typed).strip(" ,;")
     pasted = None if text == "<>" else _PASTED.fullmatch(text)

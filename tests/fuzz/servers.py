@@ -164,6 +164,12 @@ def _heard(chunks):
     [
         b"".join(packet(*one) for one in [(b"O", struct.pack("!III", 6, 0x1FF, flags)), *_PACKETS])
         for flags in (0, 0x1FFFFF)
+    ]
+    # Two faulty headers, which joined would make two sound ones.
+    + [
+        packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
+        + packet(b"L", b"a\0")
+        + packet(b"L", b"a\0b\0c\0")
     ],
     b"|".join([packet(b"A"), packet(b"K"), packet(b"L", b"a\0"), packet(b"L", b"a\0b\0c\0")]),
 )

@@ -104,7 +104,14 @@ def _history():
 
 
 @target(
-    [b"Ann <ann@example.com>", b"*.shop.example", "刘洋＜liu@bücher.example＞，".encode(), b"<>", b"a@b (c)"],
+    [
+        b"Ann <ann@example.com>",
+        b"*.shop.example",
+        "刘洋＜liu@bücher.example＞，".encode(),
+        b"<>",
+        b"a@b (c)",
+        b"A <a@\xff.example>",
+    ],
     ODD_TEXT + b"|<|>|@|.|*|%|_|'|\"|(|)|mailto:|xn--|bob|\xff",
 )
 def history_search(data):

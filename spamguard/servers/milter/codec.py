@@ -105,10 +105,14 @@ class NextClient(Command):
 
 
 def read_headers(packets: list[bytes]) -> Headers:
-    strings = b"".join(packets).split(b"\0")
-    if strings.pop() or len(strings) != 2 * len(packets):
-        raise ValueError("a header is not a name and a value")
-    return Headers(strings[::2], strings[1::2])
+    names, values = [], []
+    for packet in packets:
+        strings = packet.split(b"\0")
+        if len(strings) != 3 or strings[2]:
+            raise ValueError("a header is not a name and a value")
+        names.append(strings[0])
+        values.append(strings[1])
+    return Headers(names, values)
 
 
 def _offer(data: bytes) -> Offer:

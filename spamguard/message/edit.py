@@ -116,7 +116,8 @@ def tag_subject(raw: bytes, tag: str) -> bytes:
 def tag_insertion(subject: bytes, tag: str, line_end: bytes) -> bytes:
     """What to put between the colon and the subject: nothing, if it has the tag."""
     text = subject[:MAX_FIELD_BYTES].translate(None, b"\r\n").decode("latin_1").lstrip(" \t")
-    if readable(text, "").startswith(tag):
+    # Also as we write it, since a damaged word after ours would spoil the reading of both.
+    if readable(text, "").startswith(tag) or text.startswith(_encoded(tag + " ").decode()):
         return b""
     # RFC 2047 section 6.2: white space between two encoded words is not shown.
     insertion = b" " + _encoded(tag + " " if text.startswith("=?") and not tag.isascii() else tag)

@@ -172,7 +172,7 @@ def marking(data):
     assert _others(fields) == _others(old_fields)
 
 
-@target(HEADS, FIELDS)
+@target([*HEADS, b"Subject: =?utf-8?q?\xff\xff\xff\xff\xff\xff?=\n\nText\n"], FIELDS)
 def tagging(data):
     """A tag leaves the body alone, and is not added twice."""
     marks = MarkSettings(subject_tag="[垃圾]")

@@ -1,8 +1,10 @@
 """Starting the child process, asking it, and replacing it. Nothing that it answers is unpickled."""
 
 import atexit
+import logging
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -16,7 +18,21 @@ from spamguard.child import DONE, OUT_OF_TIME, REFUSED, ChildError, CostlyFileEr
 
 COMMAND = (sys.executable, "-P", "-m", "spamguard.child")  # -P: no code from the current folder.
 MAX_ANSWER_BYTES = 2**26
+MAX_SEND_SECONDS = 5  # A child that has frozen takes no more of a file.
 FAILED = "the reader failed"
+
+# The timer's, and those of a crash. Any other end is no fault of the file.
+_SIGNALS_OF_A_FILE = (
+    signal.SIGPROF,
+    signal.SIGSEGV,
+    signal.SIGBUS,
+    signal.SIGABRT,
+    signal.SIGILL,
+    signal.SIGFPE,
+    signal.SIGTRAP,
+)
+
+log = logging.getLogger("spamguard")
 
 Result = TypeVar("Result")
 
@@ -35,6 +51,7 @@ class Child:
         """What the function `job` makes of the file, and the processor time that it took.
 
         It may take `seconds` of that, which no other load changes. The deadline is by `time.monotonic`.
+        If the child is killed or does not start, a new one gets the job, once.
         """
         if (wait := deadline - time.monotonic()) <= 0 or not self._lock.acquire(timeout=wait):
             raise ChildError(OUT_OF_TIME)
@@ -60,7 +77,8 @@ class Child:
         channel.close()
         return process.wait()
 
-    def _ask(self, request: bytes, file: bytes, deadline: float) -> bytes:
+    def _ask(self, request: bytes, file: bytes, deadline: float, may_retry: bool = True) -> bytes:
+        channel = None
         try:
             channel = self._channel()
             channel.send_bytes(request)
@@ -68,9 +86,13 @@ class Child:
             if channel.poll(deadline - time.monotonic()):
                 return channel.recv_bytes(MAX_ANSWER_BYTES)
         except (OSError, EOFError) as error:
-            # The timer and a crash end it with a signal. Anything else is no fault of the file.
-            is_costly = self.stop() not in (0, 1, -signal.SIGKILL, -signal.SIGTERM)
-            raise CostlyFileError(FAILED) if is_costly else ChildError(FAILED) from error
+            is_too_long = channel and not channel.readable  # As `recv_bytes` leaves it then.
+            if -(status := self.stop()) in _SIGNALS_OF_A_FILE or is_too_long:
+                raise CostlyFileError(FAILED) from error
+            log.warning("the child process that reads files failed, with status %d: %r", status, error)
+            if may_retry and time.monotonic() < deadline:
+                return self._ask(request, file, deadline, may_retry=False)
+            raise ChildError(FAILED) from error
         self.stop()
         raise ChildError(OUT_OF_TIME)
 
@@ -81,6 +103,7 @@ class Child:
         self.stop()
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", MAX_SEND_SECONDS, 0))
             process = subprocess.Popen(
                 COMMAND, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )

@@ -178,8 +178,13 @@ class Opener:
             found, spent = CHILD.run(
                 job, file, closed.name, gives=_ANSWER, seconds=seconds, deadline=self._deadline
             )
-        except ChildError as error:
+        except (CostlyFileError, DamagedFileError) as error:
             spent = seconds if error.seconds is None else error.seconds
+            raise
+        except ChildError:
+            spent = self._deadline = (
+                0.0  # Our failure is not charged to the message, nor tried for each file.
+            )
             raise
         finally:
             self._seconds_left -= spent

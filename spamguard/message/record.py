@@ -52,7 +52,7 @@ class Unread(StrEnum):
     ENCRYPTED = "a file is encrypted"
     DAMAGED = "a file is damaged"
     CODES = "not every picture was searched for QR codes"
-    BUSY = "the worker was busy with other files"
+    BUSY = "the reader of files was busy or failed"
 
 
 class Message(Struct, dict=True):

@@ -4,6 +4,7 @@ import fnmatch
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from spamguard.checks.attachments import signs
@@ -15,14 +16,22 @@ from spamguard.checks.attachments.settings import (
     AttachmentPolicy,
 )
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
+from spamguard.durations import HOUR_SECONDS
+from spamguard.envelope import Via
+from spamguard.message.record import Unread
 from spamguard.settings import Settings
 from spamguard.settings.owners import by_owner, demands_of
 from spamguard.verdict import Action, Finding
 
-ATTACHMENT_POINTS = "ATTACHMENT_POINTS"
+ATTACHMENT_POINTS, UNOPENED = "ATTACHMENT_POINTS", "ATTACHMENT_UNOPENED"
 
 MAX_NAMED_POLICIES = 3  # In a finding's reason, which the history keeps.
 MAX_COMPILED_PATTERNS = 1024
+MAX_DEFERRED_SECONDS = 12 * HOUR_SECONDS  # Senders give up after some days, and a few after one.
+
+_WITHHOLDING = (Action.QUARANTINE, Action.REJECT)
+_TRY_LATER = "4.7.1 The attachments could not be checked, please retry"
+_REFUSED = "5.7.1 The attachments could not be checked"  # Outgoing mail goes back to its sender.
 
 
 class AttachmentCheck(Check):
@@ -32,6 +41,7 @@ class AttachmentCheck(Check):
         Title("ATTACHMENT_TAG", "Tagged for an attachment", "因附件而标记"),
         Title("ATTACHMENT_QUARANTINE", "Quarantined for an attachment", "因附件而隔离"),
         Title("ATTACHMENT_REJECT", "Rejected for an attachment", "因附件而拒收"),
+        Title(UNOPENED, "Its attachments could not be checked", "未能检查其附件"),
         *signs.TITLES,
     )
 
@@ -57,9 +67,13 @@ class AttachmentCheck(Check):
             }
             for owner in {owner for policy in policies for owner in policy.owners}
         }
-        doubts = signs.signs_in(scan, files)
+        doubts, unopened = signs.signs_in(scan, files), _unopened(scan, now)
         found = [
-            _findings({name: hit for owner in policy.owners for name, hit in in_force[owner].items()}, files)
+            _findings(
+                {name: hit for owner in policy.owners for name, hit in in_force[owner].items()},
+                files,
+                unopened,
+            )
             + doubts
             for policy in policies
         ]
@@ -90,7 +104,9 @@ def _wildcards(patterns: tuple[str, ...]) -> re.Pattern[str] | None:
 
 
 def _findings(
-    matches: Mapping[str, tuple[AttachmentPolicy, set[int]]], files: Sequence[SavedFile]
+    matches: Mapping[str, tuple[AttachmentPolicy, set[int]]],
+    files: Sequence[SavedFile],
+    unopened: Finding | None,
 ) -> list[Finding]:
     """File names and the names of policies stand in the reason, and never in a header."""
     scoring: dict[str, float] = {}
@@ -107,10 +123,34 @@ def _findings(
     if scoring:
         points = float(min(sum(scoring.values()), MAX_ATTACHMENT_POINTS))
         findings.append(Finding(ATTACHMENT_POINTS, points, "; ".join(list(scoring)[:MAX_NAMED_POLICIES])))
-    if demands:
+    if unopened and set(demands.values()).isdisjoint(_WITHHOLDING) and _could_withhold(matches):
+        findings.append(unopened)
+    elif demands:
         reason, action = max(demands.items(), key=lambda demand: demand[1].strictness)
         findings.append(Finding(f"ATTACHMENT_{action.name}", 0.0, reason, action))
     return findings
+
+
+def _unopened(scan: Scan, now: float) -> Finding | None:
+    """What stands in for a policy that rejects or holds, if by our own fault it has not seen every file.
+
+    The date tells how long the sender has been trying. A false one gains nothing, since neither way delivers.
+    """
+    if Unread.BUSY not in scan.message.unread or scan.envelope.via is Via.DELIVERY:  # There it only tags.
+        return None
+    from email.utils import mktime_tz, parsedate_tz
+
+    reason = "the attachment policies could not see inside a file"
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(scan.message.headers.get("date", ""))
+        if date and abs(now - mktime_tz(date)) < MAX_DEFERRED_SECONDS:
+            return Finding(UNOPENED, 0.0, reason, Action.DEFER, reply=_TRY_LATER)
+    return Finding(UNOPENED, 0.0, reason, Action.QUARANTINE, reply=_REFUSED)
+
+
+def _could_withhold(matches: Mapping[str, tuple[AttachmentPolicy, set[int]]]) -> bool:
+    void = {name for table, _ in matches.values() if not table.patterns for name in table.lifts}
+    return any(table.action in _WITHHOLDING for name, (table, _) in matches.items() if name not in void)
 
 
 def _lifted(matches: Iterable[tuple[AttachmentPolicy, set[int]]]) -> dict[str, set[int]]:

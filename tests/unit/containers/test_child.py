@@ -46,3 +46,17 @@ def test_a_child_that_does_not_work_is_no_fault_of_the_file(child, monkeypatch, 
         patch.setattr(process, "COMMAND", (sys.executable, "-c", code))
         run(child, "builtins:len", b"abc", wait=wait)
     assert failure.type is ChildError and run(child, "builtins:len", b"abc") == 3
+
+
+def test_a_frozen_child_is_given_up_though_it_takes_no_file(child, monkeypatch):
+    monkeypatch.setattr(process, "COMMAND", (sys.executable, "-c", "import signal; signal.pause()"))
+    monkeypatch.setattr(process, "MAX_SEND_SECONDS", 1)
+    with pytest.raises(ChildError) as failure:
+        run(child, "builtins:len", bytes(2**23), wait=0.1)
+    assert failure.type is ChildError
+
+
+def test_too_long_an_answer_is_the_fault_of_the_file(child, monkeypatch):
+    monkeypatch.setattr(process, "MAX_ANSWER_BYTES", 100)
+    with pytest.raises(CostlyFileError):
+        run(child, "builtins:bytes", bytes(200))

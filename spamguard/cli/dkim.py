@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import BinaryIO
 
@@ -11,7 +12,7 @@ import click
 from spamguard.checks.authentication.keys import read_key
 from spamguard.checks.authentication.results import domain_name
 from spamguard.checks.authentication.settings import AUTHENTICATION
-from spamguard.cli.site import opened
+from spamguard.cli.site import opened, site
 from spamguard.cli.terminal import aligned
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
@@ -22,6 +23,7 @@ from spamguard.errors import UserError
 from spamguard.settings import Settings
 from spamguard.signing import fields, keys
 from spamguard.signing.keys import ED25519, RSA, Key
+from spamguard.site import connect
 
 MAX_KEY_FILE_BYTES = 2**16
 MAX_STRING_BYTES = 255  # Of one string in a TXT record (RFC 1035 section 3.3).
@@ -52,7 +54,7 @@ def create(domain: str, ed25519: bool, selector: str | None, file: BinaryIO | No
     else:
         algorithm = ED25519 if ed25519 else RSA
         private = fields.generate(algorithm)
-    with opened() as (_, connection), writing(connection):
+    with _changing() as (_, connection), writing(connection):
         made = [_add(connection, domain, selector and selector.lower(), algorithm, private)]
         # Many receivers know only RSA.
         if not file and all(key.algorithm != RSA for key in keys.every(connection, domain)):
@@ -103,7 +105,7 @@ def check(domain: str | None) -> None:
 @click.option("--force", is_flag=True, help="Do not ask DNS first.")
 def rotate(domain: str, force: bool) -> None:
     """Sign with the keys that are waiting, once DNS has them."""
-    with opened() as (settings, connection):
+    with _changing() as (settings, connection):
         found = _keys_of(connection, domain)
         newest = {key.algorithm: key for key in found}.values()
         if not (waiting := [key for key in newest if not key.used_since]):
@@ -124,7 +126,7 @@ def rotate(domain: str, force: bool) -> None:
 def remove(domain: str, selectors: tuple[str, ...]) -> None:
     """Delete keys. A domain with none left is no longer signed for."""
     unwanted = set(map(str.lower, selectors))
-    with opened() as (_, connection), writing(connection):
+    with _changing() as (_, connection), writing(connection):
         found = _keys_of(connection, domain)
         for unknown in unwanted.difference(key.selector for key in found):
             raise UserError(f"{found[0].domain} has no key {unknown!r}: see `spamguard dkim list`")
@@ -136,6 +138,18 @@ def remove(domain: str, selectors: tuple[str, ...]) -> None:
         for key in set(found).difference(left):
             keys.remove(connection, key)
     click.echo(f"Keys removed: {len(unwanted)}. Take their records out of DNS.")
+
+
+@contextmanager
+def _changing() -> Iterator[tuple[Settings, Connection]]:
+    """Renews this machine's copy of the keys afterwards, since no daemon may be running to do so."""
+    from spamguard.pipeline import local_copies
+
+    home, settings = site()
+    with connect(home) as connection:
+        yield settings, connection
+        with suppress(OSError, UserError):  # The change is made, and the daemon will try again.
+            local_copies.fetch(home, connection)
 
 
 def _domain(typed: str) -> str:

@@ -35,7 +35,7 @@ from spamguard.history.backlog import Backlog
 from spamguard.home import Home
 from spamguard.outcome import Outcome
 from spamguard.pipeline import Pipeline, local_copies
-from spamguard.pipeline.local_copies import SharedModel, with_list_copy
+from spamguard.pipeline.local_copies import SharedModel
 from spamguard.pipeline.stages import FAILED
 from spamguard.servers import Service
 
@@ -52,7 +52,7 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 class Worker:
     def __init__(self, pipeline: Pipeline, home: Home, channel: socket.socket) -> None:
-        pipeline = with_list_copy(home, pipeline).online().live(home)
+        pipeline = local_copies.for_worker(home, pipeline).online().live(home)
         self._backlog = Backlog([HistoryWriter(), *(check.learn for check in CHECKS)])
         subscribers = (self._backlog.add, counters.count, self._count_failed_scan, log_outcome)
         self._service = Service(home, pipeline, subscribers, self._backlog.add)

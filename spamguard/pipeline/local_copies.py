@@ -1,7 +1,8 @@
 """This machine's copies of the site's model, lists, thresholds and DKIM keys, for when PostgreSQL is away.
 
 Lists and thresholds are what people have decided outright. Without them, allowed mail could be rejected.
-Without the keys, receivers that enforce DMARC could reject our users' mail.
+Without the keys, receivers that enforce DMARC could reject our users' mail. So those are copied from
+SQLite too, which may be locked or unreadable when the daemon starts.
 """
 
 import logging
@@ -32,9 +33,9 @@ log = logging.getLogger("spamguard")
 
 
 def is_behind(home: Home, connection: Connection) -> bool:
-    if not home.database_url:
-        return False
     latest = revisions.every(connection)
+    if not home.database_url:
+        latest["lists"] = latest["thresholds"] = 0
     return _head_of(home) != _HEAD.pack(*(latest.get(name, 0) for name in _REVISIONS))
 
 
@@ -44,7 +45,10 @@ def fetch(home: Home, connection: Connection, held: Lists | None = None) -> None
         return
     with home.lock("copying"):
         if is_behind(home, connection):  # Another worker may have been first.
-            copied = [one.refreshed(connection) for one in (held or Lists(), OwnThresholds(), Keyring())]
+            entries, chosen = Lists(), OwnThresholds()
+            if home.database_url:
+                entries, chosen = (held or entries).refreshed(connection), chosen.refreshed(connection)
+            copied = entries, chosen, Keyring().refreshed(connection)
             head = _HEAD.pack(*(one.revision for one in copied))
             replace_whole(home.list_copy, [head, msgspec.msgpack.encode(copied)])
 
@@ -54,7 +58,7 @@ def load(home: Home) -> tuple[Lists, OwnThresholds, Keyring]:
     try:
         content = home.list_copy.read_bytes()[_HEAD.size :]
         entries, chosen, keyring = msgspec.msgpack.decode(content, type=tuple[Lists, OwnThresholds, Keyring])
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError):
         return Lists(), OwnThresholds(), Keyring()
     return (
         replace(entries, revision=_NO_REVISION),
@@ -120,6 +124,14 @@ def with_list_copy(home: Home, pipeline: Pipeline) -> Pipeline:
     if not home.database_url or pipeline.stored[Lists].revision:
         return pipeline
     return pipeline.with_stored(pipeline.stored.with_these(*load(home)))
+
+
+def for_worker(home: Home, pipeline: Pipeline) -> Pipeline:
+    """With what is to serve until the database has been read."""
+    if home.database_url:
+        return with_list_copy(home, pipeline)
+    _, _, keyring = load(home)
+    return pipeline.with_stored(pipeline.stored.with_these(keyring))
 
 
 def _is_behind(home: Home, connection: Connection) -> bool:

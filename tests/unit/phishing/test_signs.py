@@ -52,6 +52,12 @@ HONEST = {
     "an unknown click counter": mail(html=TEXT + link(AWAY, "www.shop.example")),
     "a counted link to a brand": mail(to=HOME, html=TEXT + link(COUNTED, "https://www.paypal.com/")),
     "an unknown gateway": mail(html=TEXT + link(f"{AWAY}?u=https%3A%2F%2Fwww.paypal.com", "www.paypal.com")),
+    "the sender's own click counter": mail(
+        html=TEXT + link("https://click.shop.example/?u=https://www.paypal.com/", "www.paypal.com")
+    ),
+    "one that gives the target a number": mail(
+        html=TEXT + link("https://click.shop.example/r?id=7", "www.paypal.com")
+    ),
     "accents": mail("José Müller-Åström <jose@müller.example>", "Café à Zürich, 10 kΩ, 5 μm"),
     "Russian": mail("Иван <ivan@пример.рф>", "Пpивет", html="<p>Как у тебя дела сегодня?</p>"),
     "a comma in an encoded name": mail("=?utf-8?q?M=C3=BCller=2C?= <m@shop.example>"),

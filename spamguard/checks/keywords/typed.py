@@ -23,6 +23,7 @@ _COMMA = r"[，、]|(?<!\d),|,(?!\d{3}(?!\d))"  # But "$1,000" is a word.
 _DELIMITERS = [re.compile(rf"{_QUOTED}|({sign})") for sign in (r"\t", "[;；]", _COMMA)]
 _SEPARATOR = re.compile(rf"{_QUOTED}|([\t;；]|{_COMMA})")
 _ANY_SEPARATOR = re.compile("[\t;；,，、]")
+_BAR = re.compile(r"(?<!\S)\|(?!\S)|｜")  # It may mean "or", or be part of a title: "Acme | News".
 _EQUALS = re.compile("[=＝]")
 _NUMBER = re.compile(r'"?[-+−－＋]?(?:\d+(?:[.,．]\d+)?|\.\d+)(?:[Ee][-+]\d+)?"?')
 _NUMBER_SET_APART = re.compile(r"(?:\s\s|[:：]\s|：)\s?[-+]?\d+(?:[.,]\d+)?$|\s\([-+]?[\d.]{1,4}\)$")
@@ -85,7 +86,7 @@ def line_of(keyword: Keyword) -> str:
 def as_typed(spelling: str) -> str:
     """Quotation marks keep it from being a comment, a heading or several keywords."""
     is_unclear = spelling[0] == "#" or len(_cells(spelling, _SEPARATOR)) > 1 or '"' in spelling
-    is_unclear |= bool(_NUMBER_SET_APART.search(spelling) or _BULLET.match(spelling))
+    is_unclear |= bool(_NUMBER_SET_APART.search(spelling) or _BULLET.match(spelling) or _BAR.search(spelling))
     return '"' + spelling.replace('"', '""') + '"' if is_unclear else spelling
 
 
@@ -168,7 +169,7 @@ def _read_line(line: str, columns: _Columns | None, typed: TypedKeywords) -> Ite
     if phrase or number:
         # A spreadsheet writes 2,5 in much of the world, but 1,000 could be either.
         number = re.sub(r",(?=\d\d?\b)", ".", number)
-        yield from ((_unquoted(one), number) for one in _cells(phrase, _SEPARATOR) if one or not phrase)
+        yield from ((_phrase_in(one), number) for one in _cells(phrase, _SEPARATOR) if one or not phrase)
 
 
 def _without_label(line: str, typed: TypedKeywords) -> str:
@@ -191,7 +192,7 @@ def _listed(line: str) -> Iterator[tuple[str, str]]:
         ):
             raise UserError(f"{line[:80]!r} is unclear: put = before the points, like cheap pills = 2.5")
         if phrase or not waiting:
-            waiting.append(_unquoted(phrase))
+            waiting.append(_phrase_in(phrase))
         if points:
             yield from ((one, points[0] or "=") for one in waiting)
             waiting = []
@@ -214,5 +215,11 @@ def _cells(line: str, separator: re.Pattern[str]) -> list[str]:
     return [line[start + 1 : end].strip() for start, end in zip([-1, *cuts], [*cuts, len(line)], strict=True)]
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if cell[:1] == cell[-1:] == '"' else cell
+def _phrase_in(cell: str) -> str:
+    if cell[:1] == cell[-1:] == '"':
+        return cell[1:-1].replace('""', '"')
+    if _BAR.search(cell):
+        raise UserError(
+            f"{cell[:80]!r} is unclear: put commas between keywords, or one phrase in quotation marks"
+        )
+    return cell

@@ -48,7 +48,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LIKE_AN_ENTRY = re.compile(r"[@/*]|\w\.\w\w")
-_COMPANY = re.compile(r"(?i)(?:inc|ltd|llc|co|corp|plc|gmbh)\b")
+_DOMAIN = re.compile(r"[^*:]+\.[^\W\d][\w-]+")
 _END_OF_SENTENCE = ".。!"
 _MAY_BE_A_NAME = "may be part of a name: delete it if so, or put a semicolon after it if not"
 _NEEDS_BRACKETS = "looks like a name: put its address in <brackets>"
@@ -125,11 +125,16 @@ def _check_name(mailbox: _Item) -> None:
         is_part_of_name = _is_like_a_name(like[0]) or (like[0] != words[0] and "@" not in like[0])
         if len(like) > 1 or not is_part_of_name:
             typed = _spelled(mailbox)
-            raise EntryError(typed, "is unclear: put a comma between entries, or the name in quotation marks")
+            raise EntryError(
+                typed, "is unclear: put a semicolon between entries, or the name in quotation marks"
+            )
 
 
 def _check_bare(item: _Item, before: _Item | None) -> None:
     """A table of names and addresses has no brackets."""
+    for kind, text in item.words:
+        if kind != "quoted" and ("<" in text or ">" in text):
+            raise EntryError(text, "lacks a bracket: write it like Ann <ann@example.com>")
     words = [word.text.strip('"') or word.text for word in item.words]
     for word, following in pairwise(words):
         if re.fullmatch(_ADDRESS, following):
@@ -152,7 +157,8 @@ def _continues_name(before: _Item, item: _Item) -> bool:
         return False
     if not _LIKE_AN_ENTRY.search(name := _spelled(before)):
         return True
-    is_like_a_name = _is_like_a_name(name) or name[0] == '"' or _COMPANY.match(_spelled(item))
+    # Any sender can call itself `bank.example, Alerts`, and a wrong guess would list a whole domain.
+    is_like_a_name = _is_like_a_name(name) or name[0] == '"' or (item.words and _DOMAIN.fullmatch(name))
     if is_like_a_name and "@" not in name and "/" not in name:
         raise EntryError(name, _MAY_BE_A_NAME)
     return False
@@ -161,8 +167,6 @@ def _continues_name(before: _Item, item: _Item) -> bool:
 def _unbracketed(word: _Token) -> ListEntry:
     if word.kind == "quoted":
         raise EntryError(word.text, _NEEDS_BRACKETS)
-    if "<" in word.text or ">" in word.text:
-        raise EntryError(word.text, "lacks a bracket: write it like Ann <ann@example.com>")
     is_in_quotes = word.text[0] == word.text[-1] == "'"  # As Outlook writes addresses.
     text = word.text[1:-1] if is_in_quotes else word.text
     return _entry(text.rstrip(_END_OF_SENTENCE if "(" in text else f"{_END_OF_SENTENCE})") or word.text)

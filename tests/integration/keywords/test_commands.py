@@ -147,6 +147,16 @@ def test_where_groups_disagree_the_lenient_one_wins(home):
     assert scores(home, mail("offer"), "ann") == [1]
 
 
+@pytest.mark.parametrize("typed", ["viagra | cialis", "viagra | cialis,2", "代开｜发票"])
+def test_a_bar_between_words_is_a_phrase_only_in_quotation_marks(typed, tmp_path):
+    assert "put commas between keywords" in refusal("keywords", "add", typed)
+    run("keywords", "add", '"Acme | News"')
+    (tmp_path / "saved").write_text(run("keywords", "export"))
+    run("keywords", "remove", "Acme | News")
+    run("keywords", "import", tmp_path / "saved")
+    assert "Acme | News" in run("keywords", "list")
+
+
 @pytest.mark.parametrize("phrase", ["pill*", "pills|tablets"])
 def test_a_pattern_is_refused_as_it_is_in_a_rule(phrase):
     assert "looks like a pattern" in refusal("keywords", "add", phrase)

@@ -47,8 +47,8 @@ def test_a_name_is_never_an_entry(form):
 @pytest.mark.parametrize("between", [",", ", ", ";", "，", "；", "、", "\n", ",\r\n"])
 def test_any_separator_after_any_entry(between):
     typed = [
-        "a.example",
         "Bob <b@b.example>",
+        "a.example",
         "https://c.example/x",
         "d.example",
         "192.0.2.0/24",
@@ -56,7 +56,7 @@ def test_any_separator_after_any_entry(between):
     ]
     typed += ["f.example/1,2;v=a,b.html", "https://g.example/", "h@h.example", "a.example", ""]
     assert read(between.join(typed)) == [
-        *("a.example", "b@b.example", "link:c.example/x", "d.example", "192.0.2.0/24", "link:e.example"),
+        *("b@b.example", "a.example", "link:c.example/x", "d.example", "192.0.2.0/24", "link:e.example"),
         *(parse_entry(typed[6]).text, "link:g.example", "h@h.example"),
     ]
 
@@ -78,6 +78,8 @@ def test_any_separator_after_any_entry(between):
         (f'"Amazon.com" {DEALS}', "Amazon.com"),
         ("Amazon.com <>", "<>"),
         (f"a@a.example Bob <{DEALS}>", f"a@a.example Bob <{DEALS}>"),
+        ("shop.example, Deals <deals@shop.example>", "shop.example"),
+        (f"bank.example, Lee, Ann <{DEALS}>", "bank.example"),
         (f"ann@, Bob <{DEALS}>", "ann@"),
     ],
 )
@@ -92,6 +94,17 @@ def test_what_is_wrong_or_unclear_is_named(text, named):
 )
 def test_a_link_out_of_a_sentence(text):
     assert read(text) == ["link:a.example/x"]
+
+
+@pytest.mark.parametrize("first", ["a.example;", "a@a.example,", "192.0.2.10,", "*.zip,", "link:a.example,"])
+def test_what_cannot_be_part_of_a_name_may_stand_before_one(first):
+    assert read(f"{first} Deals <{DEALS}>") == [*read(first), DEALS]
+
+
+@pytest.mark.parametrize("form", ["Ann <{}", "Lee, Ann <{}", '"Ann" <{}', "Ann {}>", "Ann <{}, b.example"])
+def test_a_missing_bracket_is_named_as_the_cause(form):
+    with pytest.raises(EntryError, match="lacks a bracket"):
+        read(form.format(DEALS))
 
 
 def test_a_star_and_a_dot_before_a_name_are_a_wildcard():

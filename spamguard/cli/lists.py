@@ -255,19 +255,17 @@ def _listed_or_read(connection: Connection, owner: str, typed: Sequence[str]) ->
 def _add(
     chosen: Chosen, listings: list[OwnedEntry], note: str | None, expires: str | None
 ) -> tuple[list[ListChange], list[str]]:
-    """With a warning for each sender that the named user cannot allow."""
+    """With a warning for each sender that its user cannot allow."""
     with connect(chosen.home) as connection:
         with writing(connection):
             changes = editing.add(
                 connection, listings, chosen.blocks, keeps_expiry=expires is None, keeps_note=note is None
             )
-        kind, _, user = (chosen.owner or SITE).partition(":")
-        if chosen.blocks or kind != "user" or chosen.settings.console.users_overrule:
+        if chosen.blocks:
             return changes, []
         from spamguard.pipeline.policy import Policies
 
-        policy = Policies(chosen.settings).of(user)
-        overruled = editing.overruled(connection, policy, (item.entry for item in listings))
+        overruled = editing.overruled(connection, Policies(chosen.settings).of, chosen.settings, listings)
     return changes, [
         f"{text} stays blocked: {block.entry} is on the block list of {block.owner}, which comes first. "
         "For an exception, allow it for a group that has only this user."

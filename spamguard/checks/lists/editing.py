@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -79,14 +79,22 @@ def _leaves_expiry(before: OwnedEntry, wanted: OwnedEntry, keeps_expiry: bool) -
     return abs(wanted.expires_at - before.expires_at) < SAME_EXPIRY_SECONDS
 
 
-def overruled(connection: Connection, policy: Policy, entries: Iterable[ListEntry]) -> dict[str, Hit]:
-    """Of senders that this user allows, those that a block of the postmaster's covers, with that block."""
+def overruled(
+    connection: Connection,
+    policy_of: Callable[[str], Policy],
+    settings: Settings,
+    allowed: Iterable[OwnedEntry],
+) -> dict[str, Hit]:
+    """Of senders that users allow, those that a block of the postmaster's comes before, with that block."""
+    own = [item for item in allowed if item.owner.startswith("user:") and item.entry.kind is EntryKind.SENDER]
+    if not own or settings.console.users_overrule:
+        return {}
     lists, found = Lists().refreshed(connection), {}
-    for entry in entries:
-        address = entry.text if "@" in entry.text else f"@{entry.text}"
-        ranking = hits(lists, covering_sender(address, lists.wildcards), of_postmaster(policy))
-        if entry.kind is EntryKind.SENDER and ranking and ranking[0].blocks:
-            found[entry.text] = ranking[0]
+    for item in own:
+        text, policy = item.entry.text, policy_of(item.owner.removeprefix("user:"))
+        covering = covering_sender(text if "@" in text else f"@{text}", lists.wildcards)
+        if (ranking := hits(lists, covering, of_postmaster(policy))) and ranking[0].blocks:
+            found[text] = ranking[0]
     return found
 
 

@@ -230,13 +230,11 @@ def _differences(request: PageRequest, change: ListChange, blocks: bool) -> Iter
 
 
 def _overruled(request: PageRequest, allowed: list[OwnedEntry]) -> list[str]:
-    kind, _, user = allowed[0].owner.partition(":")
-    if kind != "user" or request.settings.console.users_overrule:
-        return []
-    policy, entries = request.pipeline.policies.of(user), (item.entry for item in allowed)
     return [
         request.say("The postmaster blocks mail from {entry}, and that comes first.", entry=readable(text))
-        for text in editing.overruled(request.connection, policy, entries)
+        for text in editing.overruled(
+            request.connection, request.pipeline.policies.of, request.settings, allowed
+        )
     ]
 
 

@@ -120,7 +120,11 @@ def test_adding_again_keeps_what_is_not_given_and_says_what_changed():
     assert "Nothing changed" in run("block", "add", "a.example", "--expires", "1w")
 
 
-def test_a_users_allow_that_cannot_count_is_pointed_out():
+def test_a_users_allow_that_cannot_count_is_pointed_out(home):
     run("block", "add", "a.example")
     said = run("allow", "add", "--user", ANN, "pat@a.example", "b.example")
     assert said.count("stays blocked") == 1 and "pat@a.example stays blocked" in said
+    assert "stays blocked" not in run("allow", "add", "--domain", "example.com", "pat@a.example")
+    with home.settings.open("a") as settings:
+        settings.write("\n[console]\nusers_overrule = true")
+    assert "stays blocked" not in run("allow", "add", "--user", ANN, "kim@a.example")

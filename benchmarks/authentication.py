@@ -3,7 +3,7 @@
     python benchmarks/authentication.py HOME
 
 HOME is a trained state folder, which is copied. Every message is signed, and comes from a domain of its
-own, so the cache saves no query. It needs unbound, openssl and the `dev` extra.
+own, so the cache saves no query. It needs unbound and the `dev` extra.
 """
 
 import os
@@ -13,17 +13,18 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import AbstractContextManager
+from itertools import cycle
 from pathlib import Path
 
 from clients import CLIENT_ADDRESS, Mail
 from filters import Spamguard
-from harness import show, with_crlf
+from harness import SAMPLE, show
 from processes import cpu_seconds, wait_until_idle
+from signed import keys_for, records_of, signed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.programs import spamguard, unbound
-from tests.support.authentication import signing
+from tests.programs import unbound
 
 MESSAGES, CONNECTIONS = 2400, 150
 DELAY_SECONDS = 0.1
@@ -31,20 +32,9 @@ DELAY_SECONDS = 0.1
 
 def signed_mail() -> tuple[list[Mail], dict[str, dict[str, str]]]:
     """The messages and their domains' records. The texts are those of corpus/."""
-    key = signing.key_pair("rsa", 2048)[1]
-    texts = [with_crlf(path.read_bytes()) for path in sorted(spamguard.HAM.iterdir())]
-    mail, records = [], {}
-    for number in range(MESSAGES):
-        domain = f"sender{number}.example"
-        header, _, body = texts[number % len(texts)].partition(b"\r\n\r\n")
-        others = [line for line in header.split(b"\r\n") if not line.startswith(b"From:")]
-        text = b"\r\n".join([f"From: ann@{domain}".encode(), *others, b"", body])
-        text = signing.signed(text, domain)  # type: ignore[no-untyped-call]
-        mail.append(Mail(text, f"ann@{domain}", forwarded_for=CLIENT_ADDRESS))
-        records[domain] = {"TXT": f"v=spf1 ip4:{CLIENT_ADDRESS} -all"}
-        records[f"_dmarc.{domain}"] = {"TXT": "v=DMARC1; p=reject"}
-        records[f"rsa._domainkey.{domain}"] = {"TXT": key}
-    return mail, records
+    keys = keys_for(f"sender{number}.example" for number in range(MESSAGES))
+    texts = cycle([path.read_bytes() for path in sorted((SAMPLE / "ham").iterdir())])
+    return [signed(next(texts), key)._replace(forwarded_for=CLIENT_ADDRESS) for key in keys], records_of(keys)
 
 
 def measure(
@@ -58,7 +48,7 @@ def measure(
             wait_until_idle(*server.pids)
             began, used = time.monotonic(), cpu_seconds(*server.pids)
             answers = server.deliver(mail, CONNECTIONS)
-            seconds, used = time.monotonic() - began, cpu_seconds(*server.pids) - used
+            seconds, used = time.monotonic() - began, max(cpu_seconds(*server.pids) - used, 0.01)
     arrived = (text for answer in answers for text in answer.copies)
     outcomes = Counter(text.partition(b" dmarc=")[2].split()[0].decode() for text in arrived)
     show(title, len(mail) / seconds, len(mail) / used, dict(outcomes))

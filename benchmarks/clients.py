@@ -50,6 +50,10 @@ class Reply(NamedTuple):
 Send = Callable[[Mail], Awaitable[Reply]]
 
 
+def fields_in(header: bytes) -> list[bytes]:
+    return re.split(rb"\r\n(?![ \t])", header)
+
+
 @asynccontextmanager
 async def smtp(port: int) -> AsyncIterator[Send]:
     """One connection, without pipelining."""
@@ -107,7 +111,7 @@ async def milter(port: int) -> AsyncIterator[Send]:
         await event(b"M", f"<{mail.sender}>\0".encode())
         await event(b"R", f"<{mail.recipient}>\0".encode())
         await event(b"T")
-        for field in re.split(rb"\r\n(?![ \t])", header.replace(b"\0", b"")):
+        for field in fields_in(header.replace(b"\0", b"")):
             name, colon, value = field.replace(b"\r\n", b"\n").partition(b":")
             if colon:
                 value = value if flags & _KEEPS_LEADING_SPACE else value.lstrip()

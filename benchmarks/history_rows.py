@@ -12,7 +12,7 @@ from spamguard.outcome import Outcome
 from spamguard.settings import Settings
 from spamguard.verdict import Action, Finding, Summary, Verdict
 
-BATCH = 1000  # What a busy worker finishes in one round of its keeper.
+BATCH = 1000  # What a busy worker finishes in one round of its poller.
 SECONDS = 29.5 * DAY_SECONDS
 WORDS = ("Invoice", "meeting", "your", "order", "Re:", "weekly", "report", "delivery", "offer", "project")
 

@@ -28,7 +28,7 @@ from traffic import Server, sink
 
 MAX_SECONDS = 2.0
 MEMORY_CAP = 2**30  # Of each process's address space.
-IN_CONVOY, SCANNED = 2**15, 2**20 - 100
+BATCHED, SCANNED = 2**15, 2**20 - 100  # The most bytes that join a batch, and that the scan reads.
 LARGEST = {"smtp": 2**26, "spamd": 2**26, "milter": 10_240_000}  # The last is Postfix's limit.
 AT_ONCE, COSTLIEST = 8, 5
 CROWD, CROWD_SECONDS = 5000, 5
@@ -172,7 +172,7 @@ def rows(trial: Trial, shapes: dict[str, Shape]) -> Iterator[tuple[str, str, Out
         yield name, "1 MiB", costs[name], True
         yield name, "largest", trial.send(shape, LARGEST[trial.server.protocol]), True
     for name in sorted(costs, key=costs.__getitem__)[-COSTLIEST:]:
-        yield name, f"{AT_ONCE} of 32 KiB", trial.send(shapes[name], IN_CONVOY, AT_ONCE), False
+        yield name, f"{AT_ONCE} of 32 KiB", trial.send(shapes[name], BATCHED, AT_ONCE), False
         yield name, f"{AT_ONCE} of 1 MiB", trial.send(shapes[name], SCANNED, AT_ONCE), False
     yield "slow and idle clients", str(CROWD), Outcome(0.0, trial.crowd()), False
 

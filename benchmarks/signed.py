@@ -7,9 +7,10 @@ classifier. Each message gets an author in one of 300 domains, and an RSA signat
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from clients import CLIENT_ADDRESS, Mail
+from clients import CLIENT_ADDRESS, Mail, fields_in
 from filters import Spamguard
 from harness import TrainingFolders, add_split, arguments, labelled, read, scratch, show, split
 from peers import RspamdLean
@@ -25,25 +26,32 @@ from tests.programs import unbound
 
 DOMAINS = [f"sender{number}.net" for number in range(300)]  # Only ever looked up on loopback.
 
-_BETWEEN_FIELDS = re.compile(rb"\r\n(?![ \t])")
 _KEPT_FIELD = re.compile(rb"(?!(?:from|dkim-signature|arc-[\w-]+|authentication-results):)[\w-]+:", re.I)
 
 
 def signed(stored: bytes, key: Key) -> Mail:
     header, _, body = Mail.of(stored).text.replace(b"\0", b"").partition(b"\r\n\r\n")
     author = f"From: Ann <ann@{key.domain}>".encode()
-    text = b"\r\n".join([author, *filter(_KEPT_FIELD.match, _BETWEEN_FIELDS.split(header)), b"", body])
+    text = b"\r\n".join([author, *filter(_KEPT_FIELD.match, fields_in(header)), b"", body])
     parsed = Header(text)
     [(name, value)] = fields.signatures([key], parsed, CanonicalBody(text, parsed.body_start))
     return Mail(f"{name}: {value}\n".replace("\n", "\r\n").encode() + text, f"ann@{key.domain}")
 
 
-def records_of(key: Key) -> dict[str, dict[str, str]]:
-    return {
-        key.domain: {"TXT": f"v=spf1 ip4:{CLIENT_ADDRESS} -all"},
-        f"_dmarc.{key.domain}": {"TXT": "v=DMARC1; p=reject"},
-        f"{key.selector}._domainkey.{key.domain}": {"TXT": fields.record(key)},
-    }
+def keys_for(domains: Iterable[str]) -> list[Key]:
+    """They share one private key, which is slow to make."""
+    private = fields.generate(RSA)
+    return [Key(domain, "k", RSA, private, created_at=0.0) for domain in domains]
+
+
+def records_of(keys: Iterable[Key]) -> dict[str, dict[str, str]]:
+    """With these, what `signed` makes passes SPF, DKIM and DMARC."""
+    records = {}
+    for key in keys:
+        records[key.domain] = {"TXT": f"v=spf1 ip4:{CLIENT_ADDRESS} -all"}
+        records[f"_dmarc.{key.domain}"] = {"TXT": "v=DMARC1; p=reject"}
+        records[key.name] = {"TXT": fields.record(key)}
+    return records
 
 
 def main() -> None:
@@ -53,12 +61,10 @@ def main() -> None:
     isolate()
     os.environ["SPAMGUARD_OFFLINE"] = "0"
     earlier, later = split(options.index, options.train, options.most)
-    private = fields.generate(RSA)
-    keys = [Key(domain, "k", RSA, private, created_at=0.0) for domain in DOMAINS]
+    keys = keys_for(DOMAINS)
     mail = [signed(read(entry), keys[number % len(keys)]) for number, entry in enumerate(later)]
-    records = {name: record for key in keys for name, record in records_of(key).items()}
     show("filter", "messages", "per CPU second", "% that pass DKIM", "SPF", "DMARC")
-    with scratch() as work, unbound.serve(records) as dns:
+    with scratch() as work, unbound.serve(records_of(keys)) as dns:
         folders = TrainingFolders.of(labelled(earlier), work)
         ours, theirs = Spamguard(work / "spamguard"), RspamdLean(work / "rspamd")
         (ours.home / "spamguard.toml").write_text(dns.settings)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.programs import CHECKOUT, PATIENCE
+from tests.programs import CHECKOUT, PATIENCE, require
 from tests.programs.spamguard import HAM, SPAM
 
 BENCHMARKS = CHECKOUT / "benchmarks"
@@ -65,6 +65,13 @@ def test_options_and_attachments_each_get_their_rows(index):
     assert row["option"] == "signing"
     rows = table("attachments.py", index, "--sizes", 2000, "--kinds", "Word", "PNG")
     assert [row["attachment"] for row in rows] == ["Word", "PNG"]
+
+
+def test_signed_mail_passes_dmarc_with_slow_dns_and_is_relayed_with_none(trained_home):
+    require("unbound")
+    script = "import sys, authentication as it; it.MESSAGES = 5; it.main(it.Path(sys.argv[1]))"
+    rows = table("-c", script, trained_home.folder)
+    assert {row["DNS"]: row["DMARC"] for row in rows} == {"slow": "{'pass': 5}", "dead": "{'temperror': 5}"}
 
 
 def test_copies_for_training_count_as_other_messages(index):

@@ -29,6 +29,7 @@ KINDS = ("quarters", "scores", "findings", "senders", "users")
 QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
 MAX_POINTS = 30  # Scores further from zero count as this far.
 MAX_SENDERS = 1024  # For each span. Spam can have as many senders as messages.
+MAX_LISTED_NAMES = 10  # Of senders and of findings, in an overview.
 MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the ends are.
 
 _Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each of the figures.
@@ -163,7 +164,7 @@ class Breakdown(Struct, frozen=True):
     is_complete: bool
 
 
-def overview(connection: Connection, since: float, until: float, step: Step, top: int = 10) -> Overview:
+def overview(connection: Connection, since: float, until: float, step: Step) -> Overview:
     tally = Ledgers(connection, ("quarters", "scores", "findings", "senders"))
     with reading(connection):  # Or what expires meanwhile would count twice.
         is_complete = _fill(connection, tally, since, until)
@@ -181,8 +182,8 @@ def overview(connection: Connection, since: float, until: float, step: Step, top
         Counts(*counts.sum(axis=0).tolist()),
         dict.fromkeys(starts, Counts()) | _by_name(*Ledger(periods, counts).summed()),
         dict(sorted(_by_name(*tally.ledgers["scores"].summed()).items())),
-        _by_name(*tally.ledgers["senders"].commonest(top)),
-        _by_name(*tally.ledgers["findings"].commonest(top)),
+        _by_name(*tally.ledgers["senders"].commonest(MAX_LISTED_NAMES)),
+        _by_name(*tally.ledgers["findings"].commonest(MAX_LISTED_NAMES)),
         is_complete,
     )
 

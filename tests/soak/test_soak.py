@@ -48,26 +48,28 @@ def test_two_daemons_lose_no_mail_and_sign_while_postgresql_is_away(tmp_path, po
     assert not any(site.ledger.account(server).lost for server in site.service.ports)
 
 
-def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
-    forgetful = patched("spamguard.quarantine.store", "Quarantine.add = lambda *_: 'lost'")
-    with running(tmp_path, tmp_path, command=forgetful) as site:
-        shutil.copy(sample_home.model, site.home.model)
+def ledger_of(command, folder, trained):
+    """After a few messages through a daemon that this command starts."""
+    with running(folder, folder, command=command) as site:
+        shutil.copy(trained.model, site.home.model)
         site.service.start()
         site.senders.offer(13)
         site.senders.wait_for_answers()
+    return site.ledger
+
+
+def test_a_daemon_that_drops_quarantined_mail_is_caught(tmp_path, sample_home):
+    forgetful = patched("spamguard.quarantine.store", "Quarantine.add = lambda *_: 'lost'")
+    ledger = ledger_of(forgetful, tmp_path, sample_home)
     for server in ("smtp", "milter"):
-        assert {"quinn@example.com"} <= {to for _, to in site.ledger.account(server).lost}
-    assert not site.ledger.account("spamd").lost
+        assert {"quinn@example.com"} <= {to for _, to in ledger.account(server).lost}
+    assert not ledger.account("spamd").lost
 
 
 def test_a_milter_that_drops_its_separate_copies_is_caught(tmp_path, sample_home):
     forgetful = patched("spamguard.spool.store", "Spool.add = lambda *_: 'lost'")
-    with running(tmp_path, tmp_path, command=forgetful) as site:
-        shutil.copy(sample_home.model, site.home.model)
-        site.service.start()
-        site.senders.offer(13)
-        site.senders.wait_for_answers()
-    assert TOM in {to for _, to in site.ledger.account("milter").lost}
+    ledger = ledger_of(forgetful, tmp_path, sample_home)
+    assert TOM in {to for _, to in ledger.account("milter").lost}
 
 
 def test_replaced_models_leave_memory(tmp_path, sample_home):

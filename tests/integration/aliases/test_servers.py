@@ -126,9 +126,9 @@ def test_a_table_that_is_out_of_date_costs_nobody_a_message(trained_home, tmp_pa
         assert marks(EVE, GOOD + GTUBE_STRING.encode() + b"\n") == {EVE: tagged}
 
 
-def person(name, *aliases, mail=None):
+def person(name, *aliases):
     lines = [f"dn: cn={name},{BASE}", "objectClass: inetOrgPerson", "objectClass: inetLocalMailRecipient"]
-    lines += [f"sn: {name}", *(f"mail: {one}" for one in mail or [f"{name}@example.com"])]
+    lines += [f"sn: {name}", f"mail: {name}@example.com"]
     return "\n".join([*lines, *(f"mailLocalAddress: {alias}" for alias in aliases), "", ""])
 
 

@@ -16,7 +16,7 @@ from tests.programs import spamguard
 from tests.support.cli.commands import run
 
 SETTINGS = ClassifierSettings()
-SPAM, HAM = (sorted(folder.iterdir()) for folder in (spamguard.SPAM, spamguard.HAM))
+HAM = sorted(spamguard.HAM.iterdir())
 
 
 def tagged(path):

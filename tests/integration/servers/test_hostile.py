@@ -70,7 +70,7 @@ def test_results_beyond_the_limit_are_removed_unread():
 def test_an_idle_client_gives_way_at_a_full_server(home, server):
     home.settings.write_text(f"{server.replace('smtp', 'relay')}.max_connections = 1")
     with ExitStack() as stack:
-        site = Site(stack, home, workers=1)
+        site = Site(stack, home)
 
         def is_served_in_anothers_place():
             try:

@@ -28,10 +28,10 @@ def server(daemon):
         yield server
 
 
-def deliver(server, message, *recipients, sender=SENDER):
+def deliver(server, message, *recipients):
     """What the first recipient gets, less Exim's Received line."""
     with server.connect() as client:
-        client.sendmail(sender, recipients, message.replace(b"\n", b"\r\n"))
+        client.sendmail(SENDER, recipients, message.replace(b"\n", b"\r\n"))
     mail = server.collect()
     assert set(mail) == set(recipients)
     [delivered] = mail[recipients[0]]

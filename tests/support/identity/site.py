@@ -43,9 +43,9 @@ def received(address, protocol="ESMTP"):
     return f"Received: from out.example (unknown [{address}])\n\tby {US} (Postfix) with {protocol} id 1A\n"
 
 
-def delivered(raw, address, sender="sales@shop.example"):
+def delivered(raw, address):
     """As a delivery program gets it."""
-    return f"Return-Path: <{sender}>\n{received(address)}".replace("\n", "\r\n").encode() + raw
+    return f"Return-Path: <sales@shop.example>\n{received(address)}".replace("\n", "\r\n").encode() + raw
 
 
 def results_in(raw):

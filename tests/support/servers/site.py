@@ -26,13 +26,13 @@ class RelayClient(Client):
 
 
 class Site:
-    def __init__(self, stack, home, workers):
+    def __init__(self, stack, home):
         self._stack, self.home = stack, home
         self.hop = stack.enter_context(closing(Hop()))
         self.ports = {server: free_port() for server in LISTENING_SERVERS}
         flags = [f"--{server}={LOOPBACK}:{self.ports[server]}" for server in ("milter", "spamd")]
         self.daemon = stack.enter_context(
-            spamguard.relay(self.hop.port, *flags, port=self.ports["smtp"], workers=workers, home=home)
+            spamguard.relay(self.hop.port, *flags, port=self.ports["smtp"], workers=1, home=home)
         )
         self.wait_for_log("serving spamd")
 
@@ -62,6 +62,6 @@ class Site:
 
 
 @contextmanager
-def all_servers(home, workers=1):
+def all_servers(home):
     with ExitStack() as stack:
-        yield Site(stack, home, workers)
+        yield Site(stack, home)

@@ -35,8 +35,8 @@ def front_server(home):
     write_settings(home, '[authentication]\ntrusted_authserv_ids = ["mx.example.com"]')
 
 
-def has_finding(name, raw, user=ANN):
-    return name in [finding.name for finding in verdict(raw, user).findings]
+def has_finding(name, raw):
+    return name in [finding.name for finding in verdict(raw, ANN).findings]
 
 
 @pytest.mark.parametrize("text", TEXTS)

@@ -96,8 +96,8 @@ def test_a_single_selected_feature_leaves_most_views_empty():
     assert flagged(model, LATER_HAM) == 0
 
 
-def numbered(text, first, count=4):
-    return [f"Message-ID: <{number}@example.com>\n{text}".encode() for number in range(first, first + count)]
+def numbered(text, first):
+    return [f"Message-ID: <{number}@example.com>\n{text}".encode() for number in range(first, first + 4)]
 
 
 DEGENERATE = {

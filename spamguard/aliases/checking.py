@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from spamguard.aliases.sources import Reading, sources_of
+from spamguard.aliases.sources import ReadAttempt, sources_of
 from spamguard.aliases.syntax import can_match
 from spamguard.aliases.table import AliasTable
 from spamguard.errors import UserError
@@ -21,7 +21,7 @@ def faults_of(home: Home, settings: Settings, own_domains: Sequence[str]) -> Ite
     yield from _of_own_aliases(settings, own_domains)
     entries = []
     for source in sources_of(settings.alias_tables):
-        reading = Reading(source, home.folder)
+        reading = ReadAttempt(source, home.folder)
         try:
             entries.append(reading.entries())
         except UserError as error:

@@ -51,8 +51,8 @@ def signature(path: str | Path) -> Signature:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-class Reading:
-    """One attempt. Each step raises `UserError` if it fails."""
+class ReadAttempt:
+    """One try at reading a source. `entries` raises `UserError` if it fails."""
 
     def __init__(self, source: Source, state_folder: Path) -> None:
         self._source, self._state_folder, self._room = source, state_folder, MAX_BYTES

@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from spamguard.aliases.sources import Reading, Signature, Source, signature, sources_of
+from spamguard.aliases.sources import ReadAttempt, Signature, Source, signature, sources_of
 from spamguard.aliases.syntax import Entries
 from spamguard.errors import UserError
 from spamguard.files import make_file, make_folder, replace_whole
@@ -114,7 +114,7 @@ class KeptTable:
         return True
 
     def _read(self, last: TableState) -> TableState:
-        reading = Reading(self.source, self._home.folder)
+        reading = ReadAttempt(self.source, self._home.folder)
         try:
             entries = reading.entries()
             count = len(entries.virtual) + len(entries.local)

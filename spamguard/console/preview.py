@@ -10,7 +10,7 @@ from spamguard.pipeline.delivery import SHARED_COPY, TAGGED_INSTEAD
 from spamguard.verdict import Action, Policy, Summary, Tier
 
 
-class Change(NamedTuple):
+class Rejudged(NamedTuple):
     found: Match
     action: Action
 
@@ -23,13 +23,13 @@ class Preview(NamedTuple):
         """How many would not have been accepted."""
         return sum(action is not Action.ACCEPT for _, action in self._judged(tag_at))
 
-    def changes(self, tag_at: float) -> list[Change]:
+    def changes(self, tag_at: float) -> list[Rejudged]:
         judged = ((one, one.found.entry.recipients[0]) for one in self._judged(tag_at))
         return [one for one, to in judged if one.action is not to.action and not _was_overruled(to)]
 
-    def _judged(self, tag_at: float) -> list[Change]:
+    def _judged(self, tag_at: float) -> list[Rejudged]:
         policy = self.usual.choosing(tag_at)
-        return [Change(found, action_under(policy, found.entry.recipients[0])) for found in self.recent]
+        return [Rejudged(found, action_under(policy, found.entry.recipients[0])) for found in self.recent]
 
 
 def action_under(policy: Policy, judged: Recipient) -> Action:

@@ -80,7 +80,7 @@ class Who(Enum):
         return self in (Who.LOGGED_IN, Who.POSTMASTER if login == logins.POSTMASTER else Who.USERS)
 
 
-class Guarded(NamedTuple):
+class GuardedRoute(NamedTuple):
     method: str
     path: str
     handler: Handler
@@ -135,14 +135,14 @@ class Guarded(NamedTuple):
             return problem_page(request, 400, request.explain(error))
 
 
-def page(path: str, handler: Handler, who: Who, menu: str = "") -> Guarded:
+def page(path: str, handler: Handler, who: Who, menu: str = "") -> GuardedRoute:
     """Answers GET, and so must change nothing. With `menu`, it is in the navigation of those it admits."""
-    return Guarded("GET", path, handler, who, menu)
+    return GuardedRoute("GET", path, handler, who, menu)
 
 
-def action(path: str, handler: Handler, who: Who, max_bytes: int = MAX_FORM_BYTES) -> Guarded:
+def action(path: str, handler: Handler, who: Who, max_bytes: int = MAX_FORM_BYTES) -> GuardedRoute:
     """Answers a form that the macro `ui.form` made."""
-    return Guarded("POST", path, handler, who, max_bytes=max_bytes)
+    return GuardedRoute("POST", path, handler, who, max_bytes=max_bytes)
 
 
 def _refuse(request: PageRequest) -> Response:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("spamguard")
 
 
-class Reported(NamedTuple):
+class ReportsTaken(NamedTuple):
     news: int  # Messages of which it had not been said before.
     tests: int  # GTUBE messages, which were passed over.
 
@@ -47,7 +47,7 @@ def report(connection: Connection, settings: Settings, user: str, raw: bytes, ra
 
 def report_all(
     connection: Connection, settings: Settings, user: str, raws: Sequence[bytes], rating: int | None
-) -> Reported:
+) -> ReportsTaken:
     """`report` for a few messages in one transaction."""
     # Before the transaction: an image can take seconds, and mail for the quarantine would wait.
     read = [(raw, read_example(raw, settings)) for raw in raws]
@@ -60,7 +60,7 @@ def report_all(
         news = sum(_rate(connection, user, *one, rating) for one in zip(keys, messages, takers, strict=True))
         if news:
             _settle(connection, settings, user)
-    return Reported(news, len(raws) - len(read))
+    return ReportsTaken(news, len(raws) - len(read))
 
 
 def report_heading(

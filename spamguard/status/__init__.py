@@ -16,7 +16,7 @@ from spamguard.settings.load import settings_path
 from spamguard.site import load_settings
 from spamguard.status import aliases, peers, storage
 from spamguard.status.daemons import Daemons
-from spamguard.status.lines import Line, Topic, fact, problem, topic
+from spamguard.status.lines import StatusLine, Topic, fact, problem, topic
 
 Probe = Callable[[], list[Topic]]
 
@@ -53,18 +53,18 @@ def probes(home: Home, named_settings: Path | None, in_force: Settings | None = 
     )
 
 
-def _probe(title: str, *parts: Iterator[Line]) -> tuple[str, Probe]:
+def _probe(title: str, *parts: Iterator[StatusLine]) -> tuple[str, Probe]:
     return title, lambda: [topic(title, *parts)]
 
 
-def _program() -> Iterator[Line]:
+def _program() -> Iterator[StatusLine]:
     if html.__file__.endswith(".py"):
         yield fact("plain Python; installed with a C compiler at hand, it would use less processor time")
     else:
         yield fact("compiled")
 
 
-def _settings(path: Path, read: Callable[[], Settings]) -> Iterator[Line]:
+def _settings(path: Path, read: Callable[[], Settings]) -> Iterator[StatusLine]:
     try:
         settings = read()
     except UserError as error:

@@ -6,10 +6,10 @@ from spamguard.aliases.store import kept_tables
 from spamguard.durations import when
 from spamguard.home import Home
 from spamguard.settings import Settings
-from spamguard.status.lines import Line, fact, problem
+from spamguard.status.lines import StatusLine, fact, problem
 
 
-def tables(home: Home, settings: Settings, is_served: bool) -> Iterator[Line]:
+def tables(home: Home, settings: Settings, is_served: bool) -> Iterator[StatusLine]:
     """A running daemon keeps them up to date, and its own problems include theirs."""
     for table in kept_tables(home, settings):
         if not is_served:

@@ -9,7 +9,7 @@ from spamguard.durations import DAY_SECONDS, when
 from spamguard.home import Home
 from spamguard.settings import Settings
 from spamguard.settings.servers import RelaySettings
-from spamguard.status.lines import Line, doubt, fact, problem
+from spamguard.status.lines import StatusLine, doubt, fact, problem
 
 RECENT_SECONDS = DAY_SECONDS  # An older incident is shown, but is no longer a problem.
 
@@ -20,7 +20,7 @@ class Daemons:
         self.relays: list[RelaySettings] = []  # As in force, since they may come from flags.
         self.set_aside: dict[str, str] = {}  # DNS lists.
 
-    def find(self, settings: Settings) -> Iterator[Line]:
+    def find(self, settings: Settings) -> Iterator[StatusLine]:
         found = list(daemons(self._home))
         for health, is_running in found:
             if is_running:
@@ -42,7 +42,7 @@ class Daemons:
             )
 
 
-def _running(health: Health) -> Iterator[Line]:
+def _running(health: Health) -> Iterator[StatusLine]:
     yield fact("running as process {pid} since {time}", pid=health.pid, time=when(health.started_at))
     yield fact(
         "{servers}; workers: {workers}; settings: {path}",
@@ -64,7 +64,7 @@ def _running(health: Health) -> Iterator[Line]:
     yield from _incidents(fact("workers lost"), health.lost_workers)
 
 
-def _incidents(what: Line, incidents: Incidents) -> Iterator[Line]:
+def _incidents(what: StatusLine, incidents: Incidents) -> Iterator[StatusLine]:
     if incidents.count:
         line = problem(
             "{what}: {count:,} (last at {time}: {reason}); the daemon's log has the details",

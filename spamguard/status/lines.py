@@ -11,7 +11,7 @@ PROBE_SECONDS = 5  # Someone is waiting, so less patience than the daemon has.
 _FINISHED = ("cause", "error", "failure", "fault", "reason", "servers")
 
 
-class Line(NamedTuple):
+class StatusLine(NamedTuple):
     level: Literal["info", "warning", "problem"]
     text: str  # In English, with places like `{name}`. It is the key into the console's catalogues.
     values: Mapping[str, object]  # One may be a line itself.
@@ -21,35 +21,35 @@ class Line(NamedTuple):
         if not self.values:
             return translate(say(self.text))
         values = {
-            name: value.worded(say, translate) if isinstance(value, Line) else value
+            name: value.worded(say, translate) if isinstance(value, StatusLine) else value
             for name, value in self.values.items()
         }
         finished = {name: translate(str(values[name])) for name in _FINISHED if name in values}
         return say(self.text).format_map(values | finished)
 
 
-def fact(text: str, /, **values: object) -> Line:
-    return Line("info", text, values)
+def fact(text: str, /, **values: object) -> StatusLine:
+    return StatusLine("info", text, values)
 
 
-def doubt(text: str, /, **values: object) -> Line:
+def doubt(text: str, /, **values: object) -> StatusLine:
     """What only the postmaster can tell from a problem."""
-    return Line("warning", text, values)
+    return StatusLine("warning", text, values)
 
 
-def problem(text: str, /, **values: object) -> Line:
+def problem(text: str, /, **values: object) -> StatusLine:
     """The text says what to do."""
-    return Line("problem", text, values)
+    return StatusLine("problem", text, values)
 
 
 class Topic(NamedTuple):
     title: str
-    lines: list[Line]
+    lines: list[StatusLine]
 
 
-def topic(title: str, *parts: Iterable[Line]) -> Topic:
+def topic(title: str, *parts: Iterable[StatusLine]) -> Topic:
     """A part that cannot be read is a problem of its own, and hides no other."""
-    lines: list[Line] = []
+    lines: list[StatusLine] = []
     for part in parts:
         try:
             lines += part

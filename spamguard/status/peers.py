@@ -17,7 +17,7 @@ from spamguard.settings import Settings, resolver_address
 from spamguard.settings.address import Address
 from spamguard.settings.servers import RelaySettings
 from spamguard.smtp.next_hop import probe_next_hop
-from spamguard.status.lines import PROBE_SECONDS, Line, fact, problem
+from spamguard.status.lines import PROBE_SECONDS, StatusLine, fact, problem
 
 PROBE_NAME = "example.com"  # It will always be there (RFC 2606), and only a recursive resolver finds it.
 
@@ -25,7 +25,7 @@ _OFFLINE = fact("not tested, as SPAMGUARD_OFFLINE is set")
 _DEFERRED = fact("mail is deferred")
 
 
-def next_hop(relay: RelaySettings, effect: Line = _DEFERRED) -> Iterator[Line]:
+def next_hop(relay: RelaySettings, effect: StatusLine = _DEFERRED) -> Iterator[StatusLine]:
     if not relay.next_hop:
         return
     try:
@@ -42,14 +42,14 @@ def next_hop(relay: RelaySettings, effect: Line = _DEFERRED) -> Iterator[Line]:
     )
 
 
-def copies(settings: Settings) -> Iterator[Line]:
+def copies(settings: Settings) -> Iterator[StatusLine]:
     if settings.milter.next_hop:
         yield from next_hop(route_of(settings), fact("the milter's recipients share one copy"))
     elif settings.milter.listen:
         yield fact("the milter's recipients share one copy, as [milter] has no next_hop")
 
 
-def clamd(settings: Settings) -> Iterator[Line]:
+def clamd(settings: Settings) -> Iterator[StatusLine]:
     if not (address := VIRUS_SCANNING.of(settings).clamd):
         return
     scanner = Clamd(address, PROBE_SECONDS)
@@ -62,7 +62,7 @@ def clamd(settings: Settings) -> Iterator[Line]:
         )
 
 
-def resolvers(settings: Settings) -> Iterator[Line]:
+def resolvers(settings: Settings) -> Iterator[StatusLine]:
     """Each by itself, since the daemon would hide a dead one behind the next."""
     if not (AUTHENTICATION.of(settings).enabled or DNS_LISTS.of(settings)):
         yield fact("not used: authentication is off, and there are no DNS lists")
@@ -99,7 +99,7 @@ async def _failure_of(resolver: Address, seconds: float) -> str:
     return ""
 
 
-def dns_lists(settings: Settings, set_aside: dict[str, str]) -> Iterator[Line]:
+def dns_lists(settings: Settings, set_aside: dict[str, str]) -> Iterator[StatusLine]:
     if not DNS_LISTS.of(settings):
         yield fact(
             "none in use; a line in the settings such as [dns_list.spamhaus] adds one of: {names}",

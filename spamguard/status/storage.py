@@ -22,13 +22,13 @@ from spamguard.quarantine.store import Quarantine
 from spamguard.settings import Settings
 from spamguard.site import connect
 from spamguard.spool.store import Spool
-from spamguard.status.lines import PROBE_SECONDS, Line, Topic, fact, problem, topic
+from spamguard.status.lines import PROBE_SECONDS, StatusLine, Topic, fact, problem, topic
 
 MIN_FREE_BYTES = 2**28  # A new model, the database's log and a few of the largest messages.
 MAINTAIN_SECONDS = 36 * HOUR_SECONDS  # A daily run of `maintain`, with time to spare.
 
 
-def folder(home: Home) -> Iterator[Line]:
+def folder(home: Home) -> Iterator[StatusLine]:
     path = home.folder
     if not path.exists():
         yield fact("{path} (not made yet)", path=path)
@@ -46,7 +46,7 @@ def folder(home: Home) -> Iterator[Line]:
             )
 
 
-def spool(home: Home) -> Iterator[Line]:
+def spool(home: Home) -> Iterator[StatusLine]:
     if count := Spool(home).count_waiting():
         yield problem(
             "copies that the next hop has not taken: {count:,}; see `spamguard held list`", count=count
@@ -77,7 +77,7 @@ class DatabaseStatus:
                 topic("Outgoing", self._stopped_logins()),
             ]
 
-    def _database(self, closing: ExitStack) -> Iterator[Line]:
+    def _database(self, closing: ExitStack) -> Iterator[StatusLine]:
         if not has_database(self._home):  # Opening it would make it.
             yield self._without_connection(fact("not made yet"))
             return
@@ -85,12 +85,12 @@ class DatabaseStatus:
         yield fact(f"{'PostgreSQL' if self._home.database_url else 'SQLite'}, {connection.name}")
         check_writable(connection)
 
-    def _clock_jump(self) -> Iterator[Line]:
+    def _clock_jump(self) -> Iterator[StatusLine]:
         """A short one is most likely a machine that was off."""
         if self._connection and (reading := clock.read(self._connection)).doubt:
             yield (problem if reading.doubted_seconds > clock.MAX_DOUBT_SECONDS else fact)(reading.doubt)
 
-    def _shared_model(self) -> Iterator[Line]:
+    def _shared_model(self) -> Iterator[StatusLine]:
         """Brings this machine's copy up to date, as every command does."""
         if self._connection and self._home.database_url:
             if shared_models.checksum(self._connection, shared_models.Role.LIVE):
@@ -101,7 +101,7 @@ class DatabaseStatus:
                     "or else `spamguard train`"
                 )
 
-    def _model(self) -> Iterator[Line]:
+    def _model(self) -> Iterator[StatusLine]:
         if not (found := in_service(Model.load(self._home.model), self._settings.classifier)):
             yield problem("there is no model, so mail goes UNSCANNED; run `spamguard train`")
             return
@@ -124,11 +124,11 @@ class DatabaseStatus:
             spam=about.spam,
         )
 
-    def _last_refit(self) -> Iterator[Line]:
+    def _last_refit(self) -> Iterator[StatusLine]:
         if self._connection and (last := last_attempt(self._connection)) and last.outcome:
             yield fact(f"{when(last.at)}: {last.outcome}")
 
-    def _refused_users(self) -> Iterator[Line]:
+    def _refused_users(self) -> Iterator[StatusLine]:
         if self._connection and (live := shared_models.usable(self._home.model)):
             influences = influence.on_model(self._connection, live.about.version).values()
             if refused := [one.user for one in influences if one.refusal]:
@@ -136,14 +136,14 @@ class DatabaseStatus:
                 who = fact("{user} and {count:,} more", user=first, count=len(others)) if others else first
                 yield fact("it refused the reports of {who}; see `spamguard user influence`", who=who)
 
-    def _examples(self) -> Iterator[Line]:
+    def _examples(self) -> Iterator[StatusLine]:
         if not self._connection:
             yield self._without_connection(fact("none"))
             return
         ham, spam = Examples(self._connection).counts()
         yield fact("{ham:,} ham, {spam:,} spam", ham=ham, spam=spam)
 
-    def _last_mail(self) -> Iterator[Line]:
+    def _last_mail(self) -> Iterator[StatusLine]:
         if not self._settings.history.keep_days:
             yield fact("unknown, as no history is kept")
         elif not self._connection:
@@ -153,7 +153,7 @@ class DatabaseStatus:
         else:
             yield fact("none in the last {days:g} days", days=self._settings.history.keep_days)
 
-    def _quarantine(self) -> Iterator[Line]:
+    def _quarantine(self) -> Iterator[StatusLine]:
         if not self._connection:
             yield self._without_connection(fact("empty"))
             return
@@ -188,7 +188,7 @@ class DatabaseStatus:
         if not failures:
             route(self._home, self._settings)  # Raises if nothing could be released.
 
-    def _stopped_logins(self) -> Iterator[Line]:
+    def _stopped_logins(self) -> Iterator[StatusLine]:
         if not self._connection:
             yield self._without_connection(fact("no login is stopped"))
             return
@@ -205,7 +205,7 @@ class DatabaseStatus:
             if stop.notice_problem:
                 yield problem("the postmaster could not be told by mail: {error}", error=stop.notice_problem)
 
-    def _without_connection(self, if_never_made: Line) -> Line:
+    def _without_connection(self, if_never_made: StatusLine) -> StatusLine:
         if not self._has_settings:  # They may name PostgreSQL.
             return fact("unknown, without the settings")
         return fact("unknown, without the database") if has_database(self._home) else if_never_made

@@ -6,7 +6,7 @@ Most are judged early, so that an action saves the other checks' work. Those tha
 from collections.abc import Iterable, Mapping, Sequence
 
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
-from spamguard.checks.rules.matching import Matcher, Rulebook, Words, pattern_hits
+from spamguard.checks.rules.matching import Rulebook, RuleMatcher, Words, pattern_hits
 from spamguard.checks.rules.settings import MAX_RULE_POINTS, RULES, Rule, in_order
 from spamguard.checks.rules.terms import FINDINGS
 from spamguard.classifier.model import Model
@@ -61,7 +61,7 @@ class _Rules(Check):
             findings = judgement.findings
             for owner in own:
                 if self.tests_findings or owner not in matches:
-                    matches[owner] = Matcher(books[owner], scan, hits, windows, findings).matches()
+                    matches[owner] = RuleMatcher(books[owner], scan, hits, windows, findings).matches()
             names = [*dict.fromkeys(name for owner in own for name in matches[owner])]
             new = [*self._points(names, judgement), *self._demand(names, judgement)] if names else []
             new += [_CUT_SHORT] if is_cut_short and own else []

@@ -131,7 +131,7 @@ def pattern_hits(books: Iterable[Rulebook], scan: Scan) -> tuple[set[_Hit], bool
     return hits, not has_time
 
 
-class Matcher:
+class RuleMatcher:
     """One rulebook against one message, with one recipient's findings."""
 
     def __init__(

@@ -78,7 +78,7 @@ def _by_user(
 
 
 def _read_owner(plan: Plan, directives: list[Directive], user: str | None, own_rules: rules.Rules) -> None:
-    own_lists = lists.Lists(plan, user)
+    own_lists = lists.ListDirectives(plan, user)
     networks: dict[str, list[tuple[Line, str]]] = {key: [] for key in _NETWORKS}
     for directive in directives:
         line, key, value, written = directive

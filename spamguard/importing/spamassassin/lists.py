@@ -39,7 +39,7 @@ _WITH_WITNESS = ("welcomelist_from_rcvd", "welcomelist_from_dkim")  # An address
 KEYS = {*_LISTS, *(f"un{key}" for key in _LISTS), "delist_uri_host"}
 
 
-class Lists:
+class ListDirectives:
     """The site's, or one user's."""
 
     def __init__(self, plan: Plan, user: str | None) -> None:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from spamguard.checks.rules.patterns import check_pattern
 from spamguard.errors import UserError
 
 _CLOSERS = {"{": "}", "(": ")", "[": "]", "<": ">"}
@@ -86,6 +87,14 @@ def _translated(token: re.Match[str], is_repeated: bool) -> str:
     elif text.startswith("\\") and not text.isascii():
         return text[1:]
     return _ESCAPES.get(text, text)
+
+
+def check_usable(pattern: str) -> None:
+    """The error gives only the reason, since a remark already names the line."""
+    try:
+        check_pattern(pattern)
+    except ValueError as error:
+        raise UserError(str(error).rpartition("cannot be used: ")[2]) from None
 
 
 def literal(text: str) -> str:

@@ -28,6 +28,11 @@ class Line(NamedTuple):
     number: int  # 0 for a whole file.
     origin: Path  # The file that was asked for, which may have led to this one.
 
+    @classmethod
+    def whole(cls, file: Path) -> "Line":
+        """Stands for all of a file that was asked for."""
+        return cls(file, 0, file)
+
     def __str__(self) -> str:
         return f"{self.path}:{self.number}" if self.number else str(self.path)
 

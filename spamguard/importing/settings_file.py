@@ -25,6 +25,7 @@ MAX_LINE_CHARACTERS = 100  # A longer list has an item to a line.
 _MARK = re.compile(r".*Imported from (/.*?)\s*")
 _MARKED_ITEM = re.compile(r'"([^"\n]+)" *,? *(#.*)')
 _IN_LIST = re.compile(r"""#.*|"[^"]*"|'[^']*'|[\[,]""")
+# The heading of a rule that `_replace_rule` has emptied, with the number of the text that takes its place.
 _PLACEHOLDER = re.compile(r"(?m)^.*#\0(\d+)\r?(?:\n|\Z)")
 
 

@@ -30,8 +30,9 @@ _ADVICE = {
 
 def read(plan: Plan, paths: Sequence[Path]) -> None:
     files = list(dict.fromkeys(file for path in paths for file in files_in(path)))
-    for path in () if files else paths:
-        plan.note(Line(path, 0, path), "nothing was read", "there are no files of your own, as in local.d")
+    if not files:
+        for path in paths:
+            plan.note(Line.whole(path), "nothing was read", "there are no files of your own, as in local.d")
     plan.files.update(files)
     configuration = Configuration(plan, files)
     scored = {name: list(_symbols(section)) for name, section in configuration.sections.items()}

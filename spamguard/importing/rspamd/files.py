@@ -56,7 +56,7 @@ class Configuration:
         for file, reason in self._unread.items():
             if file not in self._named:
                 self._plan.incomplete.add(file)
-                self._plan.leave_out(Line(file, 0, file), "the whole file", reason)
+                self._plan.leave_out(Line.whole(file), "the whole file", reason)
 
     def is_part_of_another(self, name: str) -> bool:
         """Such a section is only a map or an included file that lies in the same folder."""
@@ -108,12 +108,13 @@ class Configuration:
     def _add(self, file: Path) -> None:
         if file.suffix not in (".conf", ".inc") and file.name not in _WHOLE_CONFIGURATIONS:
             raise UserError("Lua is not read" if file.suffix == ".lua" else "nothing imported refers to it")
-        tree = self._parsed(Line(file, 0, file), ())
+        tree = self._parsed(Line.whole(file), ())
         is_module = file.parent.name in (_LOCAL, _OVERRIDE)
         is_whole = file.name in _WHOLE_CONFIGURATIONS or (not is_module and _SECTIONS & tree.keys.keys())
         for name, node in (tree.keys if is_whole else {file.stem: tree}).items():
-            section = self.sections.setdefault(name, node)
-            for key, child in node.keys.items() if section is not node else ():
+            if (section := self.sections.setdefault(name, node)) is node:
+                continue
+            for key, child in node.keys.items():
                 if _overrides(file):
                     if old := section.keys.get(key):
                         self._plan.leave_out(old.line, key, f"{child.line} overrides it")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 
 from spamguard.checks.lists.store import EntryKind
-from spamguard.checks.rules.patterns import MAX_PATTERN_CHARACTERS, check_pattern
+from spamguard.checks.rules.patterns import MAX_PATTERN_CHARACTERS
 from spamguard.checks.rules.settings import MAX_RULE_POINTS, MAX_TERMS
 from spamguard.errors import UserError
 from spamguard.importing.conditions import Condition, in_envelope, search
-from spamguard.importing.patterns import from_perl, from_wildcards, literal
+from spamguard.importing.patterns import check_usable, from_perl, from_wildcards, literal
 from spamguard.importing.plan import Plan, network_of
 from spamguard.importing.rspamd.files import Configuration, MapEntry
 from spamguard.importing.rspamd.ucl import Node
@@ -96,6 +96,7 @@ class _Multimap:
             self._plan.add_rule(self._section.line, name, condition, self._effect, description=description)
 
     def _is(self, kind: str, entry: MapEntry) -> bool:
+        """Whether it is a "regexp" or a "glob". A map's path may say so, also as re; or glob_multi;."""
         return entry.kind.startswith(kind[:2]) if entry.kind else self._section.is_on(kind)
 
     def _add_to_list(self, entry: MapEntry) -> bool:
@@ -135,6 +136,7 @@ class _Multimap:
     def _pattern(self, entry: MapEntry) -> str:
         shape = _SHAPES[self._type][self._filter]
         if self._is("regexp", entry):
+            # A bare pattern gets a delimiter that it cannot contain.
             pattern = self._regexp(entry.key if entry.key.startswith("/") else f"m\0{entry.key}\0")
         elif self._is("glob", entry):
             pattern = f"(?i:{shape.format(from_wildcards(entry.key).replace('.*', _within(shape)))})"
@@ -142,10 +144,7 @@ class _Multimap:
             raise UserError("without regexp = true, it would have to be the whole text")
         else:
             pattern = f"(?i:{shape.format(literal(entry.key))})"
-        try:
-            check_pattern(pattern)
-        except ValueError as error:
-            raise UserError(str(error).rpartition("cannot be used: ")[2]) from None
+        check_usable(pattern)
         return pattern
 
     def _regexp(self, written: str) -> str:

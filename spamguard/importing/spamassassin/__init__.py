@@ -40,7 +40,7 @@ def read(plan: Plan, paths: Sequence[Path], user: str | None, domain: str | None
         directives = []
         for file in own_files:
             plan.files.add(file)
-            with plan.reading(Line(file, 0, file), "the whole file"):
+            with plan.reading(Line.whole(file), "the whole file"):
                 directives += reader.read(file)
         _read_owner(plan, directives, name, every[name])
     kept = needed_rules({name: rule.table for name, rule in plan.rules.items()})
@@ -63,7 +63,7 @@ def _by_user(
         if file not in personal and (not user or file.parent in site_folders):
             by_user[None].append(file)
             continue
-        with plan.trying(line := Line(file, 0, file), "the whole file"):
+        with plan.trying(line := Line.whole(file), "the whole file"):
             if not (name := user or user_of(file)):
                 raise UserError("its path does not tell whose it is; name the user with --user")
             name = user_typed(
@@ -111,7 +111,7 @@ def _read_owner(plan: Plan, directives: list[Directive], user: str | None, own_r
 
 
 def _read_tag(plan: Plan, directive: Directive) -> None:
-    header, text = (*directive.value.split(None, 1), "", "")[:2]
+    header, text = directive.parts
     if header.lower() != "subject":
         raise UserError("spamguard tags only the subject")
     plan.tag_subjects(directive.line, tag := " ".join(_without_templates(text).split()))

@@ -93,5 +93,9 @@ def _count(conditions: list[Condition], is_enough: Callable[[int], bool]) -> Con
         raise UserError("its count is always true, or always false")
     if counts[-1] - counts[0] >= len(counts):
         raise UserError(_TOO_HARD)
-    least, too_many = (Clauses(any=tuple(conditions), at_least=one) for one in (counts[0], counts[-1] + 1))
-    return all_of(*[least] * bool(counts[0]), *[negation(too_many)] * (counts[-1] < len(conditions)))
+    least, most, bounds = counts[0], counts[-1], list[Condition]()
+    if least > 0:
+        bounds.append(Clauses(any=tuple(conditions), at_least=least))
+    if most < len(conditions):
+        bounds.append(negation(Clauses(any=tuple(conditions), at_least=most + 1)))
+    return all_of(*bounds)

@@ -29,6 +29,12 @@ class Directive(NamedTuple):
     written: str  # The key, as the file spells it.
 
     @property
+    def parts(self) -> tuple[str, str]:
+        """The first word of its value, and the rest."""
+        first, rest = (*self.value.split(None, 1), "", "")[:2]
+        return first, rest
+
+    @property
     def label(self) -> str:
         """With the first word of its value, which for a rule is the name."""
         return " ".join([self.written, *self.value.split()[:1]])
@@ -73,7 +79,7 @@ class Reader:
         self._plugins = set() if is_told else {_by_new_name(_PLUGIN + name) for name in _USUAL_PLUGINS}
 
     def read(self, file: Path) -> list[Directive]:
-        return list(self._read(Line(file, 0, file), read_text(file), ()))
+        return list(self._read(Line.whole(file), read_text(file), ()))
 
     def _read(self, file: Line, text: str, above: tuple[Path, ...]) -> Iterator[Directive]:
         conditions: list[tuple[int, bool | None]] = []  # Each one's line, and None if we cannot tell.

@@ -48,7 +48,7 @@ class Rules:
         self._counters: set[str] = set()  # To a meta, these may be worth more than 1.
 
     def read(self, directive: Directive) -> None:
-        name, text = _split(directive.value)
+        name, text = directive.parts
         if directive.key == "replace_rules":
             self._templates.update(directive.value.split())
             raise UserError("patterns with tags to replace are not read")
@@ -125,8 +125,8 @@ class Rules:
         return self._reasons[name]
 
     def _add(self, name: str, above: tuple[str, ...]) -> None:
-        line, kind, value, _ = self._definitions[name]
-        text = _split(value)[1]
+        definition = self._definitions[name]
+        line, kind, text = definition.line, definition.key, definition.parts[1]
         if not (score := self._score(name)):
             raise UserError("its score is 0")
         if kind not in _KINDS:
@@ -138,7 +138,7 @@ class Rules:
             lookup = partial(self._named, (*above, name))
             try:
                 condition = expressions.condition_of(text, lookup, is_counted=True)
-            except UserError:
+            except UserError:  # Perhaps only because it can be worth more than 1.
                 self._counters.add(name)
                 condition = expressions.condition_of(text, lookup)
         else:
@@ -170,8 +170,9 @@ class Rules:
 
     def _at_most(self, name: str) -> Condition:
         """True wherever SpamAssassin's rule may have hit. A meta that demands a miss must go by this."""
-        (line, kind, value, _), ours = self._definitions[name], self._ours(name)
-        hit, text, wider = Test(RULE_NAMES, ours), _split(value)[1], f"{ours}/at-most"
+        definition, ours = self._definitions[name], self._ours(name)
+        line, kind, text = definition.line, definition.key, definition.parts[1]
+        hit, wider = Test(RULE_NAMES, ours), f"{ours}/at-most"
         if kind != "meta":
             return any_of(hit, searches.anywhere(text)) if kind in ("body", "uri") else hit
         if wider not in self._plan.rules:
@@ -200,8 +201,3 @@ class Rules:
         except UserError as error:
             return str(error)
         return ""
-
-
-def _split(value: str) -> tuple[str, str]:
-    name, text = (*value.split(None, 1), "", "")[:2]
-    return name, text

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Container
 
-from spamguard.checks.rules.patterns import Patterns, check_pattern
+from spamguard.checks.rules.patterns import Patterns
 from spamguard.checks.rules.terms import HAS_HEADER
 from spamguard.errors import UserError
 from spamguard.importing.conditions import Condition, Test, any_of, negation, search
-from spamguard.importing.patterns import Pattern, from_perl
+from spamguard.importing.patterns import Pattern, check_usable, from_perl
 
 _HEADER_TEST = re.compile(r"([\w.-]+)((?::[a-z]+)*):?\s*([=!])~\s*(.+?)(?:\s+\[if-unset:\s+(.+)\])?")
 _VIEWS = {"": "header", ":raw": "raw-header", ":addr": "address", ":name": "display-name"}
@@ -41,10 +41,7 @@ def _pattern(text: str) -> Pattern:
     if re.search(r"(?<!\\)%\{[A-Z]", text):
         raise UserError("its pattern takes text from another rule")
     pattern = from_perl(text, ignored_flags="a")
-    try:
-        check_pattern(str(pattern))
-    except ValueError as error:
-        raise UserError(str(error).rpartition("cannot be used: ")[2]) from None
+    check_usable(str(pattern))
     return pattern
 
 

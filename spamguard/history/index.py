@@ -10,7 +10,7 @@ import time
 from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.history import PAUSE_SECONDS, spans
-from spamguard.history.tallies import Ledgers
+from spamguard.history.tallies import Tally
 
 Summaries = dict[str, dict[str, object]]  # A row for each table.
 
@@ -74,13 +74,13 @@ def _of_block(connection: Connection, block: range) -> Summaries:
         column: _distinct(separator, [row[place] for row in rows])
         for place, (column, separator) in enumerate(spans.SEPARATORS.items(), 1)
     }
-    tally = Ledgers(connection)
+    tally = Tally(connection)
     tally.add_rows(block)
     return {"history_keys": period | keys, "history_tallies": period | tally.packed()}
 
 
 def _of_volume(connection: Connection, volume: range) -> Summaries:
-    tally = Ledgers(connection)
+    tally = Tally(connection)
     if not all(map(tally.add_stored, spans.covering(volume, spans.BLOCK_ROWS))):
         return {}
     query = "SELECT min(earliest), max(latest) FROM history_tallies WHERE start_id >= ? AND start_id < ?"

@@ -12,26 +12,25 @@ from spamguard.batches import in_batches
 from spamguard.db.connection import Connection
 from spamguard.history import spans
 from spamguard.history.entries import HistoryEntry, State, unpack
-from spamguard.history.rows import NEWS_WORD, key, rewrite, users_in
+from spamguard.history.rows import NEWS_WORD, StoredEntry, key, rewrite, users_in
 
 RECORDED_WITHIN_SECONDS = 900  # Of a copy's being kept: the other recipients' copies are sent in between.
 CLOCK_SKEW_SECONDS = 1.0  # Between the machines of a site.
 MAX_UPGRADED_ROWS = 100_000  # Mail waits for a migration, and these take up to half a minute.
 
-_Row = tuple[int, HistoryEntry, list[str]]  # As `rewrite` takes it.
 _SELECT = "SELECT id, recipients, entry FROM history"
 
 
 def join(connection: Connection, added: Sequence[HistoryEntry]) -> None:
     """In the transaction that added these entries, each of which tells of a kept copy."""
-    since = min(entry.at - CLOCK_SKEW_SECONDS * entry.is_arrival for entry in added)
-    changed: dict[int, _Row] = {}
+    since = min(entry.at - CLOCK_SKEW_SECONDS if entry.is_arrival else entry.at for entry in added)
+    changed: dict[int, StoredEntry] = {}
     for news in _rows(
         connection, "at >= ? AND instr(queue_ids, ?) > 0 ORDER BY at, id", since, key(NEWS_WORD)
     ):
-        for arrival in _arrival_of(connection, news[1]):
-            if _hand_over(news, changed.setdefault(arrival[0], arrival)[1]):
-                changed[news[0]] = news
+        for arrival in _arrival_of(connection, news.entry):
+            if _hand_over(news, changed.setdefault(arrival.id, arrival).entry):
+                changed[news.id] = news
     if changed:
         rewrite(connection, list(changed.values()))
 
@@ -42,7 +41,7 @@ def upgrade(connection: Connection) -> None:
     rows = _rows(connection, "id >= ? ORDER BY at, id", ids.start)
     arrivals: dict[tuple[str, str], HistoryEntry] = {}
     for row in rows:
-        entry = row[1]
+        entry = row.entry
         if entry.is_arrival:
             for to in entry.recipients:
                 arrivals[to.copy_id or entry.queue_id, to.address] = entry
@@ -54,12 +53,14 @@ def upgrade(connection: Connection) -> None:
         rewrite(connection, batch)
 
 
-def _rows(connection: Connection, which: str, *values: object) -> list[_Row]:
+def _rows(connection: Connection, which: str, *values: object) -> list[StoredEntry]:
     found = connection.execute(f"{_SELECT} WHERE {which}", values).fetchall()
-    return [(row_id, entry := unpack(packed), users_in(keys, entry)) for row_id, keys, packed in found]
+    return [
+        StoredEntry(row_id, entry := unpack(packed), users_in(keys, entry)) for row_id, keys, packed in found
+    ]
 
 
-def _arrival_of(connection: Connection, news: HistoryEntry) -> list[_Row]:
+def _arrival_of(connection: Connection, news: HistoryEntry) -> list[StoredEntry]:
     """It is among the first rows after the copy was kept, so the index of times leads straight to it."""
     to = news.recipients[0]
     kept_at, ids = to.events[0].at, (to.copy_id, news.queue_id or to.copy_id)
@@ -74,9 +75,9 @@ def _arrival_of(connection: Connection, news: HistoryEntry) -> list[_Row]:
     )
 
 
-def _hand_over(row: _Row, arrival: HistoryEntry) -> bool:
+def _hand_over(row: StoredEntry, arrival: HistoryEntry) -> bool:
     """Moves the news to the arrival, if that knows all its recipients."""
-    news = row[1]
+    news = row.entry
     told = {to.address: to for to in news.recipients}
     # An old entry may not say which copies were kept.
     own = [

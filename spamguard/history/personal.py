@@ -7,7 +7,7 @@ from spamguard.db.connection import Connection
 from spamguard.db.database import writing
 from spamguard.history import PAUSE_SECONDS
 from spamguard.history.entries import HistoryEntry, Recipient, unpack
-from spamguard.history.rows import key, rewrite, users_in
+from spamguard.history.rows import StoredEntry, key, rewrite, users_in
 from spamguard.settings.users import Users
 
 ROWS_PER_ERASURE = 100  # Each may take a block of the index with it.
@@ -63,7 +63,7 @@ def _take_out(connection: Connection, users: Users, user: str, row_id: int) -> N
             else:
                 others.append((name, to))
         entry.recipients = [to for _, to in others]
-        rewrite(connection, [(row_id, entry, [name for name, _ in others])])
+        rewrite(connection, [StoredEntry(row_id, entry, [name for name, _ in others])])
 
 
 def _ids(connection: Connection, users: Users, user: str) -> list[int]:

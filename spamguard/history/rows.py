@@ -8,6 +8,7 @@ The key of the senders has the name in From and a tab, the envelope's sender, an
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -28,6 +29,12 @@ _LINE_ENDS = {
 }
 _LINK = re.compile(r"://\S+")
 _encode = msgspec.msgpack.Encoder().encode
+
+
+class StoredEntry(NamedTuple):
+    id: int
+    entry: HistoryEntry
+    users: list[str]  # Of its recipients, in order.
 
 
 def key(text: str) -> bytearray:
@@ -80,16 +87,20 @@ def senders_key(entry: HistoryEntry) -> bytearray:
     return key(f"\n{name}\t\n{entry.sender or '<>'}\n{address.strip()}\n")
 
 
+def filed_users(recipient_keys: bytes) -> list[str]:
+    return [line.partition("\t")[0] for line in recipient_keys.decode().split("\n")[1:-1]]
+
+
 def users_in(recipient_keys: bytes, entry: HistoryEntry) -> list[str]:
     """Whose mail it was for each recipient, by the aliases of the time, and in folded case."""
-    users = [line.partition("\t")[0] for line in recipient_keys.decode().split("\n")[1:-1]]
+    users = filed_users(recipient_keys)
     if len(users) == len(entry.recipients):
         return users
     return [key(to.address).decode() for to in entry.recipients]  # An old row, with a line end in an address.
 
 
-def rewrite(connection: Connection, changed: Sequence[tuple[int, HistoryEntry, list[str]]]) -> None:
-    """Each with its id and its recipients' users. One that has none left is removed. In a transaction."""
+def rewrite(connection: Connection, changed: Sequence[StoredEntry]) -> None:
+    """One that has no recipient left is removed. In a transaction."""
     changes = "recipients = ?, senders = ?, queue_ids = ?, entry = ?"
     updates = []
     for row_id, entry, users in changed:

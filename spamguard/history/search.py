@@ -16,7 +16,7 @@ from spamguard.db.connection import Connection
 from spamguard.history import spans
 from spamguard.history.entries import USUAL_STATES, HistoryEntry, Recipient, State, unpack
 from spamguard.history.personal import shown_to, was_for
-from spamguard.history.rows import key, login_word, senders_key, users_in
+from spamguard.history.rows import filed_users, key, login_word, senders_key, users_in
 from spamguard.settings.users import Users, domain_spellings, is_domain
 from spamguard.verdict import Action
 
@@ -252,6 +252,5 @@ def audiences(connection: Connection, authors: Iterable[str]) -> dict[str, set[s
         return found
     for senders, recipients in connection.stream("SELECT senders, recipients FROM history"):
         if author := sought.get(senders.split(b"\n")[-2]):
-            lines = recipients.decode().split("\n")[1:-1]
-            found.setdefault(author, set()).update(line.partition("\t")[0] for line in lines)
+            found.setdefault(author, set()).update(filed_users(recipients))
     return found

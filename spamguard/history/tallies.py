@@ -23,7 +23,7 @@ from spamguard.durations import HOUR_SECONDS
 from spamguard.history import spans, totals
 from spamguard.history.entries import State, unpack
 from spamguard.history.rows import users_in
-from spamguard.history.totals import FIGURES, ONE
+from spamguard.history.totals import FIGURES, FIGURES_OF_ONE
 
 KINDS = ("quarters", "scores", "findings", "senders", "users")
 QUARTER_SECONDS = 900  # Every time zone's hours and days are made of these.
@@ -35,13 +35,13 @@ MAX_BLOCKS_READ = 12  # Row by row. With the index up to date, only those at the
 _Matrix = NDArray[np.integer[Any]]  # A row for each name, and a column for each of the figures.
 
 _STORED = np.dtype("<u4")
-_ONES = np.array(list(ONE.values()), _STORED)
-_PLACES = {counted: place for place, counted in enumerate(ONE)}  # In `_ONES`.
+_ONES = np.array(list(FIGURES_OF_ONE.values()), _STORED)
+_PLACES = {counted: place for place, counted in enumerate(FIGURES_OF_ONE)}  # In `_ONES`.
 
 Step = Literal["hour", "day"]
 
 
-class Ledger:
+class FigureTable:
     """The figures for each name. In arrays, as a month's report adds up 200,000 rows."""
 
     def __init__(self, names: Iterable[Any] = (), counts: _Matrix | None = None) -> None:
@@ -69,12 +69,12 @@ class Ledger:
         return [names[place] for place in order.tolist()], counts[order]
 
 
-class Ledgers:
-    """A ledger for each of these kinds of name."""
+class Tally:
+    """A table for each of these kinds of name."""
 
     def __init__(self, connection: Connection, kinds: Sequence[str] = KINDS) -> None:
         self._connection = connection
-        self.ledgers = {kind: Ledger() for kind in kinds}
+        self.tables = {kind: FigureTable() for kind in kinds}
 
     def add_rows(self, span: range, since: float = -math.inf, until: float = math.inf) -> None:
         rows = self._connection.execute(
@@ -83,34 +83,36 @@ class Ledgers:
             "WHERE id >= ? AND id < ? AND +at >= ? AND +at < ?",
             (span.start, span.stop, since, until),
         )
-        marks = _marks(rows.fetchall())
-        for kind, ledger in self.ledgers.items():
-            ledger.add([name for name, _ in marks[kind]], _ONES[[place for _, place in marks[kind]]])
+        occurrences = _occurrences(rows.fetchall())
+        for kind, table in self.tables.items():
+            table.add(
+                [name for name, _ in occurrences[kind]], _ONES[[place for _, place in occurrences[kind]]]
+            )
 
     def add_stored(self, span: range) -> bool:
         """Says whether there was a tally to add."""
         rows = self._connection.execute(
-            f"SELECT {', '.join(self.ledgers)} FROM history_tallies WHERE start_id = ? AND stop_id = ?",
+            f"SELECT {', '.join(self.tables)} FROM history_tallies WHERE start_id = ? AND stop_id = ?",
             (span.start, span.stop),
         ).fetchall()
         for row in rows:
-            for ledger, packed in zip(self.ledgers.values(), row, strict=True):
+            for table, packed in zip(self.tables.values(), row, strict=True):
                 names, counts = msgspec.msgpack.decode(packed)
-                ledger.add(names, np.frombuffer(counts, _STORED).reshape(-1, len(FIGURES)))
+                table.add(names, np.frombuffer(counts, _STORED).reshape(-1, len(FIGURES)))
         return bool(rows)
 
     def packed(self) -> dict[str, bytes]:
         columns = {}
-        for kind, ledger in self.ledgers.items():
-            names, counts = ledger.commonest(MAX_SENDERS) if kind == "senders" else ledger.summed()
+        for kind, table in self.tables.items():
+            names, counts = table.commonest(MAX_SENDERS) if kind == "senders" else table.summed()
             columns[kind] = msgspec.msgpack.encode((names, counts.astype(_STORED).tobytes()))
         return columns
 
 
-def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[Any, int]]]:
+def _occurrences(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[Any, int]]]:
     """For each kind, a name and a place in `_ONES` for each time that it counts."""
-    marks: dict[str, list[tuple[Any, int]]] = {kind: [] for kind in KINDS}
-    quarters, scores, findings, senders, users = marks.values()
+    occurrences: dict[str, list[tuple[Any, int]]] = {kind: [] for kind in KINDS}
+    quarters, scores, findings, senders, users = occurrences.values()
     for sender_keys, recipient_keys, packed in rows:
         entry = unpack(packed)
         if not entry.is_counted:
@@ -125,7 +127,7 @@ def _marks(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[str, list[tuple[A
                 senders.append((author or envelope_sender, place))
                 findings += {(finding.name, place) for finding in to.findings}
                 users.append((user, place))
-    return marks
+    return occurrences
 
 
 class Counts(Struct, frozen=True, gc=False):
@@ -165,41 +167,41 @@ class Breakdown(Struct, frozen=True):
 
 
 def overview(connection: Connection, since: float, until: float, step: Step) -> Overview:
-    tally = Ledgers(connection, ("quarters", "scores", "findings", "senders"))
+    tally = Tally(connection, ("quarters", "scores", "findings", "senders"))
     with reading(connection):  # Or what expires meanwhile would count twice.
         is_complete = _fill(connection, tally, since, until)
         expired = totals.by_day(connection, since, until) if step == "day" else {}
-    tally.ledgers["quarters"].update(
+    tally.tables["quarters"].update(
         {
             int(datetime.combine(day, time()).timestamp() // QUARTER_SECONDS): sums
             for day, sums in expired.items()
         }
     )
-    quarters, counts = tally.ledgers["quarters"].summed()
+    quarters, counts = tally.tables["quarters"].summed()
     starts = _starts(since, until, step)
     periods = [starts[bisect_right(starts, quarter * QUARTER_SECONDS) - 1] for quarter in quarters]
     return Overview(
         Counts(*counts.sum(axis=0).tolist()),
-        dict.fromkeys(starts, Counts()) | _by_name(*Ledger(periods, counts).summed()),
-        dict(sorted(_by_name(*tally.ledgers["scores"].summed()).items())),
-        _by_name(*tally.ledgers["senders"].commonest(MAX_LISTED_NAMES)),
-        _by_name(*tally.ledgers["findings"].commonest(MAX_LISTED_NAMES)),
+        dict.fromkeys(starts, Counts()) | _by_name(*FigureTable(periods, counts).summed()),
+        dict(sorted(_by_name(*tally.tables["scores"].summed()).items())),
+        _by_name(*tally.tables["senders"].commonest(MAX_LISTED_NAMES)),
+        _by_name(*tally.tables["findings"].commonest(MAX_LISTED_NAMES)),
         is_complete,
     )
 
 
 def report(connection: Connection, since: float, until: float) -> Breakdown:
     """For whole days."""
-    tally = Ledgers(connection, ("users",))
+    tally = Tally(connection, ("users",))
     with reading(connection):
         is_complete = _fill(connection, tally, since, until)
-        tally.ledgers["users"].update(totals.by_user(connection, since, until))
-    users, counts = tally.ledgers["users"].commonest()
-    domains = Ledger((user.rpartition("@")[2] if "@" in user else "" for user in users), counts)
+        tally.tables["users"].update(totals.by_user(connection, since, until))
+    users, counts = tally.tables["users"].commonest()
+    domains = FigureTable((user.rpartition("@")[2] if "@" in user else "" for user in users), counts)
     return Breakdown(_by_name(users, counts), _by_name(*domains.commonest()), is_complete)
 
 
-def _fill(connection: Connection, tally: Ledgers, since: float, until: float) -> bool:
+def _fill(connection: Connection, tally: Tally, since: float, until: float) -> bool:
     """From whole volumes where it can, else from whole blocks, else from rows. Says whether that was all."""
     rows = connection.execute("SELECT start_id, stop_id, earliest, latest FROM history_tallies")
     times = {range(start, stop): (earliest, latest) for start, stop, earliest, latest in rows}

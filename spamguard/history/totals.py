@@ -28,8 +28,8 @@ _STATES = {
     "undelivered": (State.REFUSED, State.WAITING, State.UNDELIVERABLE, State.GIVEN_UP),
 }
 COUNTED_AS = {state: figure for figure, states in _STATES.items() for state in states}
-# By the state, and whether it is spam. Deferred spam is counted when it comes again.
-ONE = {
+# What one recipient adds, by state and whether it is spam. Deferred spam is counted when it comes again.
+FIGURES_OF_ONE = {
     (state, is_spam): (*(int(figure == own) for figure in FIGURES[:-1]), int(is_spam and own != "defer"))
     for state, own in COUNTED_AS.items()
     for is_spam in (False, True)
@@ -50,7 +50,7 @@ def add(connection: Connection, entries: Iterable[tuple[HistoryEntry, Iterable[s
         day = date.fromtimestamp(entry.at).isoformat()
         for user, to in zip(users, entry.recipients if entry.is_counted else (), strict=False):
             # Greylisting defers mail for any made-up name, and each would take a row.
-            ones[day, "" if to.state is State.DEFERRED else user].append(ONE[to.state, to.is_spam])
+            ones[day, "" if to.state is State.DEFERRED else user].append(FIGURES_OF_ONE[to.state, to.is_spam])
     rows = [(day, _stored(user), *map(sum, zip(*own, strict=True))) for (day, user), own in ones.items()]
     connection.executemany(_ADD, rows)
 

@@ -118,7 +118,7 @@ def _output_of(source: Source) -> str:
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         said = " ".join(errors[-MAX_ERROR_CHARACTERS:].decode(errors="replace").split())
-        raise UserError(f"it ended with status {process.returncode}" + f": {said}" * bool(said))
+        raise UserError(f"it ended with status {process.returncode}" + (f": {said}" if said else ""))
     return output.decode("utf-8-sig", "replace")
 
 

@@ -110,7 +110,8 @@ def rotate(domain: str, force: bool) -> None:
         newest = {key.algorithm: key for key in found}.values()
         if not (waiting := [key for key in newest if not key.used_since]):
             raise UserError(f"No new key is waiting: run `spamguard dkim create {found[0].domain}` first")
-        for key, problem in ({} if force else _problems(settings, waiting)).items():
+        if not force and (problems := _problems(settings, waiting)):
+            key, problem = next(iter(problems.items()))
             raise UserError(f"Nothing was changed. {key.name}: {problem}")
         with writing(connection):
             for key in waiting:
@@ -128,12 +129,12 @@ def remove(domain: str, selectors: tuple[str, ...]) -> None:
     unwanted = set(map(str.lower, selectors))
     with _changing() as (_, connection), writing(connection):
         found = _keys_of(connection, domain)
-        for unknown in unwanted.difference(key.selector for key in found):
-            raise UserError(f"{found[0].domain} has no key {unknown!r}: see `spamguard dkim list`")
+        if unknown := unwanted.difference(key.selector for key in found):
+            raise UserError(f"{found[0].domain} has no key {min(unknown)!r}: see `spamguard dkim list`")
         left = [key for key in found if key.selector not in unwanted]
-        for key in set(keys.in_use(left)).difference(keys.in_use(found)):
+        if revived := [key for key in keys.in_use(left) if key not in keys.in_use(found)]:
             raise UserError(
-                f"The retired key {key.selector} would sign again: remove it too, or rotate first"
+                f"The retired key {revived[0].selector} would sign again: remove it too, or rotate first"
             )
         for key in set(found).difference(left):
             keys.remove(connection, key)

@@ -124,6 +124,7 @@ def as_record(entry: HistoryEntry) -> dict[str, object]:
         fields = {name: value for name, value in asdict(to).items() if name != "events"}
         return fields | {"explanation": _WORDING.sentence(entry, to), "timeline": timeline}
 
+    # Scripts know the server by the key "door".
     return {"door" if name == "server" else name: value for name, value in asdict(entry).items()} | {
         "at": _iso(entry.at),
         "recipients": list(map(of_recipient, entry.recipients)),

@@ -109,7 +109,7 @@ def delete(ids: tuple[str, ...], user: str | None) -> None:
     """Delete these messages for good, for all or for one user. Nobody is told."""
     with opened() as (settings, connection):
         copies, receipts = _named(settings, connection, ids, user)
-        deleted = store.delete(settings, connection, copies)
+        deleted = store.delete(connection, settings, copies)
         for copy in deleted:
             click.echo(f"{_name(copy)} is deleted.")
         problems = _missed(connection, [copy for copy in copies if copy not in deleted], Disposal.DELETED)

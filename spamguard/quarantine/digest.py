@@ -139,7 +139,7 @@ def _entry(copy: Copy, texts: _DigestTexts) -> str:
     summary = copy.to.verdict.summary
     author, subject = _inert(summary.author or copy.arrival.sender), _inert(summary.subject)
     entry = texts.entry.format(id=copy.id, date=_date(copy.held_at), author=author, subject=subject)
-    return entry + texts.virus * copy.to.verdict.is_infected
+    return entry + texts.virus if copy.to.verdict.is_infected else entry
 
 
 def _date(moment: float) -> str:

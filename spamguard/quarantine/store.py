@@ -33,7 +33,7 @@ _ONE_COPY = "message_id = ? AND recipient = ?"
 _JOINED = "quarantined_copies JOIN quarantined_messages ON id = message_id"
 _ORPHANED = "NOT EXISTS (SELECT 1 FROM quarantined_copies WHERE message_id = id)"
 
-DELETING_SECONDS = 60
+DELETING_SECONDS = 60  # For which a deletion claims its copies.
 
 
 class Arrival(Struct, frozen=True):
@@ -263,7 +263,7 @@ def _upkeep(connection: Connection, settings: Settings) -> str:
     passes.expire(connection)
     before = expiry_time(connection) - settings.quarantine.keep_days * DAY_SECONDS
     connection.execute("DELETE FROM quarantine_receipts WHERE at < ?", (before,))
-    return f"{expire(settings, connection):,} expired"
+    return f"{_expire(connection, settings):,} expired"
 
 
 def _erase(connection: Connection, user: str) -> dict[str, int]:
@@ -314,7 +314,7 @@ def record(connection: Connection, settings: Settings, copies: Iterable[Copy], o
     HistoryWriter()(connection, settings, rows)
 
 
-def delete(settings: Settings, connection: Connection, copies: Iterable[Copy]) -> list[Copy]:
+def delete(connection: Connection, settings: Settings, copies: Iterable[Copy]) -> list[Copy]:
     """Returns those that were deleted: a copy that is being released is left alone."""
     quarantine, deleted = Quarantine(connection), []
     for batch in in_batches(copies):  # So that arriving mail never waits long.
@@ -324,7 +324,7 @@ def delete(settings: Settings, connection: Connection, copies: Iterable[Copy]) -
     return deleted
 
 
-def expire(settings: Settings, connection: Connection) -> int:
+def _expire(connection: Connection, settings: Settings) -> int:
     """Returns how many copies were past their time."""
     quarantine = Quarantine(connection)
     due = quarantine.past_their_time(settings.quarantine.keep_days)

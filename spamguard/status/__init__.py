@@ -58,7 +58,7 @@ def _probe(title: str, *parts: Iterator[StatusLine]) -> tuple[str, Probe]:
 
 
 def _program() -> Iterator[StatusLine]:
-    if html.__file__.endswith(".py"):
+    if html.__file__.endswith(".py"):  # It is one of the modules that a wheel has compiled.
         yield fact("plain Python; installed with a C compiler at hand, it would use less processor time")
     else:
         yield fact("compiled")

@@ -99,7 +99,7 @@ def _words_in(request: PageRequest, typed: str) -> set[str]:
 
 
 def _whose(request: PageRequest) -> str:
-    """Only the postmaster is asked."""
+    """A user gets their own page. The postmaster gets that of the user they name, or else the site's."""
     if request.user is not None:
         return request.user
     if not (named := (request.form or request.query).get("user", "").strip()):

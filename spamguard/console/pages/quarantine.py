@@ -36,7 +36,7 @@ class Filters(NamedTuple):
 
     sender: str
     subject: str
-    user: str  # Only the postmaster is asked.
+    user: str  # Only the postmaster's form has it.
 
 
 @dataclass
@@ -120,7 +120,7 @@ def delete(request: PageRequest) -> Response:
     copies, receipts = _chosen(request)
     if copies and "sure" not in request.form:
         return _ask(request, Disposal.DELETED, copies)
-    deleted = set(map(_choice, store.delete(request.settings, request.connection, copies)))
+    deleted = set(map(_choice, store.delete(request.connection, request.settings, copies)))
     progress = Progress(Disposal.DELETED, receipts, len(deleted))
     for copy in copies:
         if _choice(copy) not in deleted:
@@ -139,14 +139,8 @@ def _release(request: PageRequest, copy: Copy, progress: Progress) -> None:
     elif reply.ok:
         progress.done += 1
     else:
-        progress.failed.append(
-            (
-                copy,
-                request.say(
-                    "The mail server did not take it: {reply}", reply=request.language.translate(str(reply))
-                ),
-            )
-        )
+        answer = request.language.translate(str(reply))
+        progress.failed.append((copy, request.say("The mail server did not take it: {reply}", reply=answer)))
 
 
 def _filters(request: PageRequest, fields: Fields) -> Filters:

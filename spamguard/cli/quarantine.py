@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from spamguard.cli.site import opened, site
-from spamguard.cli.terminal import aligned, printable
+from spamguard.cli.terminal import aligned, printable, printable_message
 from spamguard.db.connection import Connection
 from spamguard.db.database import has_database
 from spamguard.durations import when
@@ -62,15 +62,13 @@ def show(message_id: str, user: str | None, as_json: bool, raw: bool) -> None:
         copies, receipts = _named(settings, connection, (message_id,), user)
         _fail_with([] if copies else list(map(_already, receipts)))
         text = Quarantine(connection).text(copies[0].id) or b""
-    readable = text.decode(errors="replace")
     if raw:
         click.echo(text, nl=False)
     elif as_json:
         for copy in copies:
-            click.echo(json.dumps(as_record(copy) | {"text": readable}))
+            click.echo(json.dumps(as_record(copy) | {"text": text.decode(errors="replace")}))
     else:
-        for line in (*_reasons(copies), "", *readable.replace("\r\n", "\n").split("\n")):
-            click.echo(printable(line.expandtabs()))
+        click.echo("\n".join([*map(printable, _reasons(copies)), "", printable_message(text)]))
 
 
 @quarantine.command()

@@ -1,6 +1,7 @@
 """`spamguard held`: look at, retry or remove the spool's copies, which the next hop has not taken."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from spamguard.cli.site import opened
-from spamguard.cli.terminal import printable
+from spamguard.cli.terminal import printable, printable_message
 from spamguard.durations import when
 from spamguard.envelope import Envelope
 from spamguard.errors import UserError
@@ -47,10 +48,10 @@ def list_copies() -> None:
 @held.command()
 @click.argument("name")
 def show(name: str) -> None:
-    """Write a held message to standard output."""
+    """Write a held message to standard output: byte for byte, unless that is a terminal."""
     with _claimed(Spool(Home.find()), name) as (_, text):
         pass  # A pager must not keep the daemon from the copy.
-    click.echo(text, nl=False)
+    click.echo(printable_message(text) if sys.stdout.isatty() else text, nl=False)
 
 
 @held.command()

@@ -21,6 +21,12 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def printable_message(raw: bytes) -> str:
+    """With its own lines and tabs."""
+    lines = raw.decode(errors="replace").replace("\r\n", "\n").split("\n")
+    return "\n".join(printable(line.expandtabs()) for line in lines)
+
+
 def aligned(rows: Sequence[Sequence[str]], max_cells: int = sys.maxsize) -> Iterator[str]:
     """In columns, where a Chinese character takes two cells. A longer text pushes only its own row out."""
     from rich.cells import cell_len

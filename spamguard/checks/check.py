@@ -1,11 +1,9 @@
 """The one interface that checks share. A check overrides only the parts that it needs."""
 
-import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from enum import Enum, StrEnum, auto
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -97,9 +95,7 @@ class Context(Struct, kw_only=True):
         assert self.database
         if not self.has_loop:
             return background.run(self.database, work, None, seconds)
-        return await self.wait_for(
-            partial(background.run_briefly, self.database, work, time.monotonic() + seconds)
-        )
+        return await background.query(self.database, work, seconds)
 
 
 class Scan(Context, kw_only=True):

@@ -37,7 +37,8 @@ LOCKED_SECONDS = 1.0
 
 GREYLISTED, RETRIED = "GREYLISTED", "GREYLIST_PASSED"
 _TRY_LATER = "4.7.1 Greylisted, please try again later"
-_ENDS = "SELECT (SELECT min(id) FROM greylist), (SELECT max(id) FROM greylist)"  # Each by the index.
+# Each end is found by the index. An empty table has none.
+_HAS_ROOM = "((SELECT max(id) FROM greylist) - (SELECT min(id) FROM greylist) >= ?) IS NOT TRUE"
 
 log = logging.getLogger("spamguard")
 
@@ -183,21 +184,24 @@ def _note(
     """False if there is no room. The oldest entries make way, but never one that may be awaiting a retry."""
     if not digests:
         return True
+    old, most = [*digests, *replacing], MAX_ENTRIES - len(digests)
+    rows = ", ".join(["(?, ?, ?)"] * len(digests))
+    noting = (
+        (f"DELETE FROM greylist WHERE digest IN ({', '.join('?' * len(old))}) AND {_HAS_ROOM}", [*old, most]),
+        (
+            "INSERT INTO greylist (digest, noted_at, expires_at) "
+            f"SELECT * FROM (VALUES {rows}) AS noted WHERE {_HAS_ROOM}",
+            [*(value for digest in digests for value in (digest, now, now + seconds)), most],
+        ),
+    )
+    if connection.write(*noting):
+        return True
     with writing(connection):
-        oldest, newest = connection.execute(_ENDS).fetchone()
-        if oldest and oldest <= (limit := newest + len(digests) - MAX_ENTRIES):
-            excess = "FROM greylist WHERE id <= ?"
-            connection.execute(f"DELETE {excess} AND noted_at < ?", (limit, now - RETRY_SECONDS))
-            if connection.execute(f"SELECT 1 {excess} LIMIT 1", (limit,)).fetchall():
-                return False
-        old = [*digests, *replacing]
-        connection.execute(f"DELETE FROM greylist WHERE digest IN ({', '.join('?' * len(old))})", old)
-        rows = ", ".join(["(?, ?, ?)"] * len(digests))
+        (newest,) = connection.execute("SELECT coalesce(max(id), 0) FROM greylist").fetchone()
         connection.execute(
-            f"INSERT INTO greylist (digest, noted_at, expires_at) VALUES {rows}",
-            [value for digest in digests for value in (digest, now, now + seconds)],
+            "DELETE FROM greylist WHERE id <= ? AND noted_at < ?", (newest - most, now - RETRY_SECONDS)
         )
-    return True
+        return bool([connection.execute(*statement).rowcount for statement in noting][-1])
 
 
 def _spelled(seconds: float) -> str:

@@ -1,7 +1,8 @@
 """Counts of the last hour's mail, which all workers and machines share. They are kept by the minute."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from spamguard.db.clock import expiry_time
@@ -13,7 +14,14 @@ LOGIN, CLIENT, RECIPIENT = "login", "client", "recipient"  # What is counted. Th
 WAIT_SECONDS = 2.0  # For a locked SQLite. Then the mail goes on uncounted.
 
 _MINUTES = 60
+_MAX_ROWS = 100  # In one statement, since SQLite takes only so many values.
 _CURRENT = "kind = ? AND name = ? AND minute > ?"
+_ADD = (
+    "INSERT INTO hourly_counts (kind, name, minute, total, spam, spam_id) VALUES {} "
+    "ON CONFLICT (kind, name, minute) DO UPDATE SET "
+    "total = hourly_counts.total + excluded.total, spam = hourly_counts.spam + excluded.spam, "
+    "spam_id = CASE WHEN excluded.spam > 0 THEN excluded.spam_id ELSE hourly_counts.spam_id END"
+)
 _OF_USER = f"FROM hourly_counts WHERE kind IN ('{LOGIN}', '{RECIPIENT}') AND name = ?"
 
 
@@ -24,13 +32,23 @@ class Count(NamedTuple):
 
 def add(connection: Connection, kind: str, name: str, total: int, spam: int = 0, queue_id: str = "") -> None:
     """A minute keeps the queue id of its latest spam."""
-    connection.execute(
-        "INSERT INTO hourly_counts (kind, name, minute, total, spam, spam_id) VALUES (?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT (kind, name, minute) DO UPDATE SET "
-        "total = hourly_counts.total + excluded.total, spam = hourly_counts.spam + excluded.spam, "
-        "spam_id = CASE WHEN excluded.spam > 0 THEN excluded.spam_id ELSE hourly_counts.spam_id END",
-        (kind, name, _minute(), total, spam, queue_id),
-    )
+    connection.execute(_ADD.format("(?, ?, ?, ?, ?, ?)"), (kind, name, _minute(), total, spam, queue_id))
+
+
+def add_one_to_each(connection: Connection, counted: Collection[tuple[str, str]]) -> None:
+    """By kind and name, in a transaction of its own."""
+    rows, statements = [(*one, _minute()) for one in counted], []
+    for start in range(0, len(rows), _MAX_ROWS):
+        some = rows[start : start + _MAX_ROWS]
+        statements.append((_ADD.format(", ".join(["(?, ?, ?, 1, 0, '')"] * len(some))), list(chain(*some))))
+    connection.write(*statements)
+
+
+def totals(connection: Connection, counted: Collection[tuple[str, str]]) -> Sequence[int]:
+    """Of a few, by kind and name."""
+    columns = [f"(SELECT coalesce(sum(total), 0) FROM hourly_counts WHERE {_CURRENT})"] * len(counted)
+    values = [value for one in counted for value in (*one, _minute() - _MINUTES)]
+    return list(connection.execute(f"SELECT {', '.join(columns)}", values).fetchone())
 
 
 def count(connection: Connection, kind: str, name: str) -> Count:

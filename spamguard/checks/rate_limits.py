@@ -16,7 +16,6 @@ from spamguard.checks.check import Check, Context, Objection, Title
 from spamguard.checks.outgoing.settings import MAX_NAME_CHARACTERS, Limit
 from spamguard.db.background import Work
 from spamguard.db.connection import Connection
-from spamguard.db.database import writing
 from spamguard.db.revisions import Snapshots
 from spamguard.envelope import Direction, Envelope, Via, client_address, is_within
 from spamguard.errors import UserError
@@ -72,7 +71,7 @@ class RateLimitCheck(Check):
 
     def admit(self, context: Context, verdicts: Sequence[Verdict]) -> Objection:
         limited = self._limited(context.envelope)
-        return _asked(context, partial(_count, limited)) if limited else None
+        return _asked(context, partial(hourly.add_one_to_each, counted=limited)) if limited else None
 
     @cached_property
     def _users(self) -> Users:
@@ -110,14 +109,8 @@ async def _asked(context: Context, work: Work[Finding | None]) -> Finding | None
 
 
 def _excess(limited: Limited, connection: Connection) -> Finding | None:
-    for (kind, name), limit in limited.items():
-        if hourly.count(connection, kind, name).total >= limit:
+    for ((kind, name), limit), total in zip(limited.items(), hourly.totals(connection, limited), strict=True):
+        if total >= limit:
             reason = f"the {kind} {name} has reached {limit:,} messages in an hour"
             return Finding("RATE_LIMITED", 0.0, reason, Action.DEFER, reply=_REPLIES[kind])
     return None
-
-
-def _count(limited: Limited, connection: Connection) -> None:
-    with writing(connection):
-        for kind, name in limited:
-            hourly.add(connection, kind, name, 1)

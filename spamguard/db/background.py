@@ -1,6 +1,6 @@
 """Using the database from threads of their own, so that a slow or silent one cannot hold up mail.
 
-A `Poller` does a process's routine work. `run` and `run_briefly` are for the queries that a message has to
+A `Poller` does a process's routine work. `run` and `query` are for the queries that a message has to
 wait for. A server may stop answering at any moment, so with PostgreSQL one thread runs all of those, and a
 message waits for that thread only so long. From then on they fail at once, until the server answers again.
 """
@@ -13,10 +13,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from spamguard.db.connection import Connection, Unavailable
 from spamguard.db.database import BUSY_SECONDS, Database, check_writable
+
+if TYPE_CHECKING:
+    import asyncio
 
 # For another machine to finish writing. One that hangs must not keep the rest from reading the news.
 SHARED_WAIT_SECONDS = 2.0
@@ -24,6 +27,7 @@ SHARED_WAIT_SECONDS = 2.0
 ROUND_SECONDS = 0.25
 MAX_STOP_SECONDS = 5.0  # For the last round, if the database is locked or silent.
 PATIENCE_SECONDS = 3.0  # A large message, or a turn behind other writers, takes a fraction of this.
+MAX_QUEUED = 6  # By `query`. The rest wait outside, or a flood of mail would pass for a silent server.
 PROBE_SECONDS = 0.5  # Between looks at the server while there is nothing to do.
 
 log = logging.getLogger("spamguard")
@@ -121,18 +125,27 @@ def run(
     if not database.home.database_url:
         with database.connect(wait_seconds=sqlite_wait_seconds) as connection:
             return work(connection)
-    with _runners_lock:
-        runner = _runners.get(database) or _runners.setdefault(database, _Runner(database))
-    return runner.run(work, undo)
+    return _runner_for(database).run(work, undo)
+
+
+async def query(database: Database, work: Work[T], sqlite_wait_seconds: float) -> T:
+    """For a daemon's small queries, which may come with every message. Raises `Unavailable`."""
+    import asyncio  # Not above, since commands have no event loop and must start quickly.
+
+    loop = asyncio.get_running_loop()
+    if database.home.database_url:
+        async with _places_in_queue(loop):
+            return await _runner_for(database).query(work)
+    return await loop.run_in_executor(
+        None, run_briefly, database, work, time.monotonic() + sqlite_wait_seconds
+    )
 
 
 def run_briefly(database: Database, work: Work[T], deadline: float) -> T:
-    """For a daemon's small queries, which may come with every message. The deadline is by `time.monotonic`.
+    """With SQLite. The deadline is by `time.monotonic`.
 
-    With SQLite they share a connection and do not wait for the disk, so a power cut may undo the latest.
+    Such queries share a connection and do not wait for the disk, so a power cut may undo the latest.
     """
-    if database.home.database_url:
-        return run(database, work)
     with _turn:
         seconds = max(deadline - time.monotonic(), 0)
         connection = _kept_for(database).connected(seconds)
@@ -145,6 +158,18 @@ def _kept_for(database: Database) -> KeptConnection:
     return KeptConnection(database, durable=False)
 
 
+@lru_cache(maxsize=1)
+def _places_in_queue(_: "asyncio.AbstractEventLoop") -> "asyncio.Semaphore":
+    import asyncio
+
+    return asyncio.Semaphore(MAX_QUEUED)
+
+
+def _runner_for(database: Database) -> "_Runner":
+    with _runners_lock:
+        return _runners.get(database) or _runners.setdefault(database, _Runner(database))
+
+
 class _Runner:
     def __init__(self, database: Database) -> None:
         self._kept = KeptConnection(database)
@@ -153,16 +178,35 @@ class _Runner:
         threading.Thread(target=self._work, name="queries", daemon=True).start()
 
     def run(self, work: Work[T], undo: Callable[[Connection, T], object] | None) -> T:
-        if problem := self._problem:
-            raise Unavailable(problem)
-        outcome = self._queued(work)
+        outcome = self._begun(work)
         try:
             return outcome.result(PATIENCE_SECONDS)
         except TimeoutError:
-            self._problem = problem = f"The database gave no answer within {PATIENCE_SECONDS:g} seconds"
+            silence = self._given_up()
         if not outcome.cancel() and undo:  # It is under way, so the thread has its result before this starts.
             self._queued(lambda connection: undo(connection, outcome.result()))
-        raise Unavailable(problem)
+        raise silence
+
+    async def query(self, work: Work[T]) -> T:
+        import asyncio
+
+        outcome = self._begun(work)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await asyncio.wrap_future(outcome)
+        except TimeoutError:
+            if not outcome.cancel() and outcome.done():  # The event loop was late, and not the server.
+                return outcome.result()
+        raise self._given_up()
+
+    def _begun(self, work: Work[T]) -> Future[T]:
+        if problem := self._problem:
+            raise Unavailable(problem)
+        return self._queued(work)
+
+    def _given_up(self) -> Unavailable:
+        self._problem = problem = f"The database gave no answer within {PATIENCE_SECONDS:g} seconds"
+        return Unavailable(problem)
 
     def _queued(self, work: Work[T]) -> Future[T]:
         outcome: Future[T] = Future()

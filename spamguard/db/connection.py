@@ -64,6 +64,11 @@ class Connection(ABC):
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> None:
         """The quickest way to add many rows. Call it in a transaction."""
 
+    def write(self, *statements: tuple[str, Values]) -> int:
+        """A whole writing transaction, in one exchange with a server. Returns the last one's `rowcount`."""
+        with self.transaction(self.BEGIN_WRITING):
+            return [self.execute(sql, values).rowcount for sql, values in statements][-1]
+
     def take(self, table: str, columns: str, which: str, values: Values) -> list[Any]:
         """Delete some rows, and return these columns of them. Of several callers, only one gets each row."""
         with nullcontext() if self.in_transaction else self.transaction(self.BEGIN_WRITING):
@@ -125,11 +130,16 @@ class Connection(ABC):
 
     @contextmanager
     def transaction(self, begin: str) -> Iterator[None]:
-        assert not self.in_transaction, "transactions do not nest"
-        try:
+        with self._undone_unless_committed():
             self._control(begin)
             yield
             self._control("COMMIT")
+
+    @contextmanager
+    def _undone_unless_committed(self) -> Iterator[None]:
+        assert not self.in_transaction, "transactions do not nest"
+        try:
+            yield
         finally:
             if self.in_transaction:
                 with suppress(Unavailable):  # A server undoes what a lost connection had begun.

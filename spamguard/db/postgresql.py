@@ -86,12 +86,12 @@ def _with_own_types(statement: str) -> str:
 
 
 @lru_cache(MAX_CACHED_STATEMENTS)
-def _translated(sql: str) -> str:
+def _translated(sql: str, place: str = "${}") -> str:
     numbers = itertools.count(1)
 
     def spelled(token: re.Match[str]) -> str:
         if token[0] == "?":
-            return f"${next(numbers)}"
+            return place.format(next(numbers))
         return "string_agg" if token[0] == "group_concat" else token[0]
 
     return _TOKEN.sub(spelled, sql)
@@ -225,6 +225,15 @@ class Postgresql(Connection):
             with _explained(self.name), self._link.cursor().copy(statement) as copy:
                 for row in itertools.chain([first], itertools.islice(remaining, ROWS_PER_COPY)):
                     copy.write_row(row)
+
+    def write(self, *statements: tuple[str, Values]) -> int:
+        """A server takes several statements at once only as text, so the driver quotes the values into it."""
+        texts = [_translated(sql.replace("%", "%%"), "%s") for sql, _ in statements]
+        script = "; ".join([self.BEGIN_WRITING, *texts, "COMMIT"])
+        with self._undone_unless_committed(), _explained(self.name):
+            cursor = psycopg.ClientCursor(self._link)
+            cursor.execute(script, [value for _, values in statements for value in values])
+            return [cursor.rowcount for _ in iter(cursor.nextset, None)][-2]  # The last is COMMIT's.
 
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
         name, outlives_transaction = f"stream{next(self._streams)}", not self.in_transaction

@@ -132,7 +132,7 @@ def test_incoming_mail_does_not_use_the_database(worker, monkeypatch):
     one = worker()
     one.send(letter(), PAT)
     one.poll()
-    monkeypatch.setattr("spamguard.db.background.run_briefly", None)
+    monkeypatch.setattr("spamguard.db.background.query", None)
     assert names(one.receive(spam(PAT), sender=PAT)) == {"CLASSIFIER"}
 
 

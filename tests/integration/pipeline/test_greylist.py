@@ -86,5 +86,5 @@ def test_without_the_database_mail_passes(home, monkeypatch):
     def away(*_):
         raise Unavailable("The database is away")
 
-    monkeypatch.setattr("spamguard.db.background.run_briefly", away)
+    monkeypatch.setattr("spamguard.db.background.query", away)
     assert passes(home)

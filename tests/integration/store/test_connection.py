@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from spamguard.checks.keywords import store as keywords
@@ -41,6 +41,25 @@ def test_values_come_back_as_they_went_and_text_sorts_by_its_bytes(connection, r
             connection.executemany("INSERT INTO reports VALUES (?, ?, ?, ?, ?)", rows)
     query = f"SELECT {', '.join(COLUMNS)} FROM reports ORDER BY user_name"
     assert connection.execute(query).fetchall() == list(connection.stream(query)) == sorted(rows)
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@given(ROW)
+@example(("'); DELETE FROM reports; -- %s $1 ? \\'", b"'\\", -1, -math.inf))
+def test_values_stay_values_in_a_transaction_that_is_sent_whole(connection, row):
+    adding = ("INSERT INTO reports VALUES (?, ?, ?, ?, ?)", (*row, b""))
+    assert connection.write(("DELETE FROM reports WHERE '?' <> '5%'", ()), adding) == 1
+    assert connection.execute(f"SELECT {', '.join(COLUMNS)} FROM reports").fetchall() == [(*row, b"")]
+
+
+def test_such_a_transaction_waits_its_turn_and_happens_whole_or_not_at_all(connection, home):
+    adding = ("INSERT INTO revisions VALUES (?, 1)", ["a"])
+    with connect(home, wait_seconds=0.01) as other:
+        with writing(connection), pytest.raises(Unavailable, match="locked"):
+            other.write(adding)
+        with pytest.raises(Exception, match=r"(?i)unique"):
+            other.write(adding, adding)
+        assert other.write(adding) == 1
 
 
 def test_the_shared_dialect(connection):

@@ -1,7 +1,12 @@
-"""Taking a long run of messages a few at a time, which is how the classifier is quickest."""
+"""Taking messages a few at a time, and taking those through the same code together.
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+A message runs through more code than the processor's caches hold. So a step costs far less if another message
+has just taken it, and a call of NumPy costs little more for several messages than for one.
+"""
+
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 MAX_ITEMS = 64  # More no longer fit in the processor's caches.
 MAX_BYTES = 2**20
@@ -26,3 +31,22 @@ def in_batches(items: Iterable[Item], size_of: Callable[[Item], int] = lambda _:
         raise
     if batch:
         yield batch
+
+
+@types.coroutine
+def keep_in_step() -> Generator[None, None, None]:
+    """Lets the others of a batch come as far. It needs no event loop, unlike `asyncio.sleep(0)`."""
+    yield
+
+
+def run_in_step(coroutines: Sequence[Coroutine[Any, Any, Item]]) -> list[Item]:
+    """Their results, without an event loop. They may await nothing but `keep_in_step`."""
+    results: dict[int, Item] = {}
+    while len(results) < len(coroutines):
+        for place, coroutine in enumerate(coroutines):
+            try:
+                if place not in results and coroutine.send(None) is not None:
+                    raise AssertionError("a check waited, with no event loop to wake it")
+            except StopIteration as done:
+                results[place] = done.value
+    return [results[place] for place in range(len(coroutines))]

@@ -58,6 +58,7 @@ class Batch:
 
     def __init__(self, messages: Sequence[Message] = ()) -> None:
         self._messages = messages
+        self.has_several = len(messages) > 1
         self._done: dict[object, dict[int, Any]] = {}
 
     def share(self, work: Callable[[Sequence[Message]], Sequence[Result]], message: Message) -> Result:
@@ -65,7 +66,7 @@ class Batch:
 
         One that is not in the batch, such as a check's altered copy, is worked on alone.
         """
-        if len(self._messages) > 1 and work not in self._done:
+        if self.has_several and work not in self._done:
             self._done[work] = {}
             with suppress(Exception):  # Each then tries alone, so that only the one at fault fails.
                 self._done[work] = dict(zip(map(id, self._messages), work(self._messages), strict=True))

@@ -8,13 +8,14 @@ import atexit
 import copy
 import logging
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from spamguard import signing, site
+from spamguard.batches import keep_in_step, run_in_step
 from spamguard.checks.authentication import forwarder_of
 from spamguard.checks.authentication.settings import AUTHENTICATION, Names
 from spamguard.checks.check import Batch, Context, Judgement, Scan, Stage
@@ -55,7 +56,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("spamguard")
 
-Result = TypeVar("Result")
 # No message after a fault of ours, and a pending one while it has files for the child process.
 _Read = tuple[Message | PendingMessage | None, Batch]
 READING_THREADS = 2  # They take turns at the child process, so one costly message holds up no other for long.
@@ -157,9 +157,10 @@ class Pipeline:
         """
         envelope = self._with_direction(envelope, raw)
         members = self._members(envelope) if self.has_alias_tables else None
-        verdicts = await self._judge(
-            envelope, raw, await self._batcher.join(raw), True, server.stages_run, is_cut, members
-        )
+        _, batch = read = await self._batcher.join(raw)
+        verdicts = await self._judge(envelope, raw, read, True, server.stages_run, is_cut, members)
+        if batch.has_several:
+            await keep_in_step()
         outcome = Outcome(server.name, envelope, len(raw), verdicts)
         if (
             members
@@ -204,15 +205,13 @@ class Pipeline:
         return self.scan_all(envelope, [raw])[0]
 
     def scan_all(self, envelope: Envelope, raws: Sequence[bytes]) -> list[list[Verdict]]:
-        run = self._runner.run if self._resolver else _without_waiting
-        verdicts = []
-        for raw, one in zip(raws, _read_together(self.settings, raws), strict=True):
+        async def judged(raw: bytes, read: _Read) -> list[Verdict]:
             directed = self._with_direction(envelope, raw)
             members = self._members(directed) if self.has_alias_tables else None
-            verdicts.append(
-                run(self._judge(directed, raw, one, False, is_cut=len(raw) >= _HELD, members=members))
-            )
-        return verdicts
+            return await self._judge(directed, raw, read, False, is_cut=len(raw) >= _HELD, members=members)
+
+        judging = map(judged, raws, _read_together(self.settings, raws))
+        return list(map(self._runner.run, judging)) if self._resolver else run_in_step(list(judging))
 
     def handle_now(self, server: Abilities, envelope: Envelope, raw: bytes) -> Outcome:
         outcome = Outcome(server.name, envelope, len(raw), self.scan(envelope, raw))
@@ -349,10 +348,3 @@ def _reading_threads() -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(READING_THREADS)
 
 
-def _without_waiting(work: Coroutine[Any, Any, Result]) -> Result:
-    try:
-        work.send(None)
-    except StopIteration as done:
-        result: Result = done.value
-        return result
-    raise AssertionError("a check waited, with no event loop to wake it")

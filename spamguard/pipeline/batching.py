@@ -1,9 +1,7 @@
-"""Letting the messages of a busy worker go through the pipeline together.
+"""Letting the messages of a busy worker go through the pipeline together, which `spamguard.batches` explains.
 
-They then take each stage one after another, while its code is in the processor's caches, and share
-the calls of NumPy. A worker that gets one message at a time never waits.
-
-A long message can be built to cost half a second. So those go one at a time, with room between them.
+A worker that gets one message at a time never waits. A long message can be built to cost half a second.
+So those go one at a time, with room between them.
 """
 
 import time
@@ -14,7 +12,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 if TYPE_CHECKING:
     import asyncio
 
-MAX_WAIT_SECONDS = 0.002  # The event loop counts whole milliseconds, so it may be up to one less.
+# A batch that is not full waits until the worker has had nothing else to do for so long. The event loop counts
+# whole milliseconds, so it may be up to one less.
+IDLE_SECONDS = 0.002
+MAX_WAIT_SECONDS = 0.02
 MAX_SIZE = 8  # A longer one gains little more.
 MAX_BYTES = 2**15  # Of a message in a batch. Few are longer.
 REST = 0.2  # After a long message, as a share of its time. Other mail needs many turns of the event loop.
@@ -49,9 +50,19 @@ class Batcher(Generic[Item, Result]):
         if len(self._waiting) >= MAX_SIZE:
             self._run_batch()
         elif self._timer is None:
-            is_busy = self._last_size > 1
-            self._timer = loop.call_later(MAX_WAIT_SECONDS if is_busy else 0, self._run_batch)
+            self._wait_for_company(time.monotonic() + MAX_WAIT_SECONDS)
         return turn
+
+    def _wait_for_company(self, deadline: float) -> None:
+        def look() -> None:
+            has_worked = time.thread_time() - used > IDLE_SECONDS / 10
+            if is_busy and has_worked and time.monotonic() < deadline:
+                self._wait_for_company(deadline)
+            else:
+                self._run_batch()
+
+        is_busy, used = self._last_size > 1, time.thread_time()
+        self._timer = self._waiting[0].get_loop().call_later(IDLE_SECONDS if is_busy else 0, look)
 
     def _run_batch(self) -> None:
         if self._timer:

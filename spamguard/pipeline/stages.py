@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from spamguard.batches import keep_in_step
 from spamguard.checks.check import Check, Context, Judgement, OnFailure, Scan, Stage, Title
 from spamguard.smtp.replies import OUR_FAULT
 from spamguard.verdict import Action, Finding, Verdict
@@ -62,6 +63,8 @@ class Stages:
                 asked = [one for one in asked if one.score < one.policy.tag_at <= one.score + most]
             if not asked:
                 continue
+            if scan.batch.has_several:
+                await keep_in_step()
             try:
                 if not (pending := check.message(scan, asked)):
                     continue

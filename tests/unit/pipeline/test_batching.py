@@ -22,7 +22,7 @@ def test_all_get_their_own_result_though_one_gives_up():
 
 
 def test_one_message_after_another_never_waits(monkeypatch):
-    monkeypatch.setattr(batching, "MAX_WAIT_SECONDS", 3600)
+    monkeypatch.setattr(batching, "IDLE_SECONDS", 3600)
 
     async def main():
         together = Batcher(doubled)

@@ -42,9 +42,10 @@ def _shares(model: Model, message: Message) -> list[Contribution]:
     labels = [view.labels(message, features.segmenter) for view in features.views]
     worth = np.zeros(len(buckets))
     (summed,), (dividing,) = model.fractions(features.of([message]))
-    for (opinion, share), weights, divisors in zip(model.opinions, summed.T, dividing.T, strict=True):
+    opinions = zip(model.opinions, model.tables, summed.T, dividing.T, strict=True)
+    for (_, share), table, weights, divisors in opinions:
         by_view = share * (weights != 0) / divisors  # A view that may only speak against it can be silent.
-        worth += opinion.table[buckets, 0] * by_view.repeat(list(map(len, labels)))
+        worth += table[buckets, 0] * by_view.repeat(list(map(len, labels)))
     # A feature counts once however often it occurs, so its occurrences share its weight.
     shares = iter((model.about.scale.points_per_margin * worth / repeats[position]).tolist())
     for view, labelled in zip(features.views, labels, strict=True):

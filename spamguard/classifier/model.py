@@ -31,6 +31,7 @@ POINTS_PER_DECADE = 5.0
 MASS_POWER = 2 / 3
 
 Floats = NDArray[np.float64]
+Table = NDArray[np.floating]  # A row for each bucket: weight, mass.
 
 STARTER = "starter"  # The kind of model that ships.
 
@@ -97,10 +98,9 @@ class About(Struct, frozen=True, kw_only=True):
 
 
 class _Terms(NamedTuple):
-    """With a column for each opinion, so that one visit to memory fetches a bucket's row in them all."""
+    """With columns for each opinion, so that one visit to memory fetches a bucket's row in them all."""
 
-    # Weight and mass. NumPy gathers and adds a complex number several times faster than a row of two.
-    rows: NDArray[np.complex64]
+    rows: Table  # Of eight bytes, so two opinions are held in half precision. That moves no score by 0.01.
     shares: Floats
     base_masses: Floats  # By view, like the next.
     least_weights: Floats
@@ -115,9 +115,8 @@ class Model:
     A site's model shares the margin with the starter, which reads the same buckets.
     """
 
-    def __init__(self, about: About, table: NDArray[np.float32], starter: "Model | None" = None) -> None:
-        self.about, self.starter = about, starter
-        self.table = table  # A row for each bucket: weight, mass.
+    def __init__(self, about: About, table: Table, starter: "Model | None" = None) -> None:
+        self.about, self.table, self.starter = about, table, starter
         self.features = Features([view.name for view in about.views], about.segmenter)
 
     @classmethod
@@ -163,7 +162,8 @@ class Model:
 
     def warm_up(self) -> None:
         """Load now what scoring will need, so that workers share it and no message waits for it."""
-        _ = self._terms
+        for (model, _), table in zip(self.opinions, self.tables, strict=True):
+            model.table = table  # So that memory holds the numbers only once.
         if not self.about.is_naive_bayes:
             _ = self._passage_weights
         if self.about.expects_chinese:
@@ -204,8 +204,8 @@ class Model:
     @cached_property
     def _passage_weights(self) -> NDArray[np.float32]:
         start, end = self.features.edges[self.features.views.index(TEXT) :][:2]
-        own, *others = (share * model.table[start:end, 0] for model, share in self.opinions)
-        return passage_weights(sum(others, own))
+        rows = _widened(self._terms.rows[start:end])
+        return passage_weights(rows[:, ::2] @ self._terms.shares.astype(np.float32))
 
     def margins(self, found: FeatureSets) -> Floats:
         return np.asarray(self.about.bias + np.add.reduce(self.by_view(found), 1))
@@ -219,19 +219,24 @@ class Model:
         """For each message, view and opinion, the summed weight and what divides it."""
         (buckets, edges), terms = found, self._terms
         # reduceat reads one row even for an empty stretch, so the rows end in a spare one.
-        rows = np.empty((len(buckets) + 1, len(terms.shares)), np.complex64)
+        rows = np.empty((len(buckets) + 1, terms.rows.shape[1]), terms.rows.dtype)
         rows[-1] = 0
         terms.rows.take(buckets, 0, rows[:-1], "clip")
-        sums = np.add.reduceat(rows, edges.ravel()).reshape(*edges.shape, -1)[:, :-1]
+        pairs = _widened(rows).view(np.complex64)  # Added several times faster than rows of two.
+        sums = np.add.reduceat(pairs, edges.ravel()).reshape(*edges.shape, -1)[:, :-1]
         weights = sums.real * (edges[:, 1:] > edges[:, :-1])[:, :, None]
         return np.maximum(weights, terms.least_weights), (sums.imag + terms.base_masses) ** MASS_POWER
+
+    @property
+    def tables(self) -> list[Table]:
+        """Each opinion's, as it is scored with."""
+        rows = self._terms.rows
+        return [rows[:, start : start + 2] for start in range(0, rows.shape[1], 2)]
 
     @cached_property
     def _terms(self) -> _Terms:
         models = [model for model, _ in self.opinions]
-        rows = np.concatenate([model.table.view(np.complex64) for model in models], 1)
-        for column, model in enumerate(models):  # The same numbers, so that memory holds them only once.
-            model.table = rows[:, column : column + 1].view(np.float32)
+        rows = np.ascontiguousarray(self.table, np.float32) if len(models) == 1 else _joined(models)
         views = list(zip(*(model.about.views for model in models), strict=True))
         return _Terms(
             rows,
@@ -239,6 +244,24 @@ class Model:
             np.array([[view.base_mass for view in each] for each in views]),
             np.array([[0 if view.only_against else -np.inf for view in each] for each in views]),
         )
+
+
+def _joined(models: Sequence[Model]) -> NDArray[np.float16]:
+    pairs = [model.table.astype(np.float16, copy=False).view(np.uint32) for model in models]
+    return np.concatenate(pairs, 1).view(np.float16)
+
+
+def _widened(rows: Table) -> NDArray[np.float32]:
+    """What `astype` gives for finite numbers, in a tenth of its time."""
+    if rows.dtype != np.float16:
+        return np.asarray(rows, np.float32)
+    # The exponent and the fraction move to their wider places, and the exponent gets its larger bias.
+    bits = rows.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= ~0x70000000  # Copies of the sign.
+    wide = bits.view(np.float32)
+    wide *= np.float32(2.0**112)
+    return wide
 
 
 def in_service(model: Model | None, settings: ClassifierSettings) -> Model | None:
@@ -266,7 +289,7 @@ def _starter_in(path: Path) -> Model:
     return model
 
 
-def write(path: Path, about: About, table: NDArray[np.float32]) -> None:
+def write(path: Path, about: About, table: Table) -> None:
     described = msgspec.json.encode(about, order="deterministic")
     described += b" " * (-len(described) % _ALIGNMENT)
     weights = np.ascontiguousarray(table, about.precision).data
@@ -275,7 +298,7 @@ def write(path: Path, about: About, table: NDArray[np.float32]) -> None:
     replace_whole(path, (preamble, described, weights))
 
 
-def read(path: Path) -> tuple[About, NDArray[np.float32]]:
+def read(path: Path) -> tuple[About, Table]:
     # Read, not mapped: copying over a mapped file would kill every worker with SIGBUS.
     content = np.fromfile(path, np.uint8).data  # NumPy asks for huge pages, in which look-ups are quicker.
     if len(content) < _PREAMBLE.size or content[: len(_MAGIC)] != _MAGIC:
@@ -295,7 +318,7 @@ def read(path: Path) -> tuple[About, NDArray[np.float32]]:
     if format_version == 1 and not about.is_naive_bayes:
         line = (1 - _FIRST_SHARE) * about.scale.line + _FIRST_SHARE * _FIRST_STARTER_LINE
         about = replace(about, starter_share=_FIRST_SHARE, scale=Scale(line, about.scale.decade))
-    return about, table.astype(np.float32, copy=False)
+    return about, table
 
 
 def _unusable(path: Path, cause: str) -> UserError:

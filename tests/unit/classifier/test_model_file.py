@@ -104,3 +104,18 @@ def test_a_table_that_does_not_fit_the_views_is_refused(home):
     write_small(home.model, view="words")
     with pytest.raises(UserError, match="spamguard train"):
         Model.load(home.model)
+
+
+def test_every_finite_half_precision_number_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)]
+    assert np.array_equal(model_file._widened(halves), halves.astype(np.float32))
+
+
+def test_a_model_in_service_holds_its_numbers_once_and_scores_as_before(home):
+    corpus_model().save(home.model)
+    model = model_file.in_service(Model.load(home.model), ClassifierSettings())
+    before = points(model, corpus()[1][:5])
+    model.warm_up()
+    assert np.may_share_memory(model.table, model.starter.table)
+    assert points(Model(model.about, model.table, model.starter), corpus()[1][:5]) == pytest.approx(before)

@@ -182,9 +182,8 @@ class Opener:
             spent = seconds if error.seconds is None else error.seconds
             raise
         except ChildError:
-            spent = self._deadline = (
-                0.0  # Our failure is not charged to the message, nor tried for each file.
-            )
+            # Our failure is not charged to the message, nor tried for each file.
+            spent = self._deadline = 0.0
             raise
         finally:
             self._seconds_left -= spent

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import uvloop
 
+from spamguard import heap
 from spamguard.daemon.counters import PROBLEMS, counters
 from spamguard.daemon.health import Health, HealthFile, ServiceManager
 from spamguard.daemon.listeners import Overrides, ServerKind, listening, open_servers
@@ -26,7 +27,7 @@ from spamguard.daemon.log import capture_logging
 from spamguard.daemon.nightly import Nightly
 from spamguard.daemon.pool import Pool, ProcessGroup
 from spamguard.daemon.reload import Reloader
-from spamguard.daemon.worker import Worker, keep_heap_small
+from spamguard.daemon.worker import Worker
 from spamguard.dns import is_offline
 from spamguard.files import remove_abandoned_drafts
 from spamguard.home import Home
@@ -54,6 +55,7 @@ class Supervisor:
         kinds: Sequence[ServerKind],
     ) -> None:
         capture_logging()
+        heap.keep_small()
         self._signals, self._signal_sender = _signal_channel()
         self._home, self._manager = home, ServiceManager()
         self._reloader = Reloader(home, named_settings, flags, kinds)
@@ -63,10 +65,10 @@ class Supervisor:
         home.create()
         remove_abandoned_drafts(home.folder)
         _allow_many_connections()
-        keep_heap_small()
         for name in _NEEDED_SOON if is_offline() else (*_NEEDED_SOON, *_NEEDED_ONLINE):
             import_module(name)
         suffix_rules()
+        heap.give_back()
         with contextlib.ExitStack() as sockets:
             self._listeners = {
                 kind: sockets.enter_context(listening(kind.name, getattr(settings, kind.table)))

@@ -5,11 +5,9 @@ The supervisor sends new settings and models down the channel. The worker sends 
 
 import asyncio
 import contextlib
-import ctypes
 import gc
 import logging
 import os
-import platform
 import signal
 import socket
 import time
@@ -19,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from spamguard import site
+from spamguard import heap, site
 from spamguard.checks.lists.store import Lists
 from spamguard.checks.registry import CHECKS
 from spamguard.daemon import reload
@@ -40,14 +38,8 @@ from spamguard.pipeline.stages import FAILED
 from spamguard.servers import Service
 
 REPORT_SECONDS = 0.5
-TRIM_SECONDS = 10  # Between returns of free memory to the system, while the worker is busy.
 
 log = logging.getLogger("spamguard")
-
-# Only glibc can be told how to keep its heap.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # From malloc.h.
-_LARGEST_IN_HEAP = 2**22  # Less than a model, and more than nearly any message needs at once.
-_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class Worker:
@@ -81,20 +73,13 @@ class Worker:
         servers = [kind.make(self._service) for kind in listeners]
         for server, listener in zip(servers, listeners.values(), strict=True):
             await server.start(listener)
-        trimmed_at = time.monotonic()
+        trimmer = heap.Trimmer()
         while not self._stopping.is_set():
             counters.beat()
-            used = time.thread_time()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), REPORT_SECONDS)
             self._report_incidents()
-            # A busy worker would need those pages again at once, and each costs a fault.
-            if (
-                time.thread_time() - used < REPORT_SECONDS / 10
-                or time.monotonic() > trimmed_at + TRIM_SECONDS
-            ):
-                trimmed_at = time.monotonic()
-                _give_heap_back()
+            trimmer.give_back_if_due()
         await asyncio.gather(*(server.stop() for server in servers))
         await asyncio.to_thread(poller.stop)
         self._backlog.close()
@@ -172,18 +157,3 @@ class Worker:
 
 def _note_database_in_use() -> None:
     counters.own[DATABASE_READ_AT] = time.monotonic()
-
-
-def keep_heap_small() -> None:
-    if _glibc:
-        # Our threads take turns anyway, and a heap each would cost 4 MB a worker.
-        _glibc.mallopt(_M_ARENA_MAX, 1)
-        # Left to adjust these itself, glibc moves models into the heap, and keeps the room of replaced ones.
-        _glibc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_HEAP)
-        _glibc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_IN_HEAP)
-
-
-def _give_heap_back() -> None:
-    """The room that the largest messages took. Unasked, glibc returns only what lies at the heap's end."""
-    if _glibc:
-        _glibc.malloc_trim(0)

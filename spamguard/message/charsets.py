@@ -211,17 +211,18 @@ def _fit(text: str, codec: str) -> float:
         text = text.lower()
     characters = set(text) - _ASCII
     everyday, commonest = _characters_of(codec)
-    known = len(characters & everyday)
+    known = sum(map(everyday.__contains__, characters))
     if known < 2 or known < _EVERYDAY_SHARE * len(characters):
         return 0
     return (known + len(characters & commonest)) / len(characters)
 
 
 @cache
-def _characters_of(codec: str) -> tuple[frozenset[str], frozenset[str]]:
+def _characters_of(codec: str) -> tuple[str, frozenset[str]]:
+    """The everyday ones, which as a set would take half a megabyte, and the commonest."""
     rows, commonest = _LANGUAGES[codec]
     first_cell = 0x40 if codec in ("cp950", "cp932") else 0xA1
     cells = range(first_cell, 0xFF)
     decoded = [bytes((row, cell)).decode(codec, "replace") for row in rows for cell in cells]
-    everyday = {text for text in decoded if len(text) == 1} - {"\ufffd"}
-    return frozenset(everyday or "абвгдежзийклмнопрстуфхцчшщъыьэюя"), frozenset(commonest)
+    everyday = "".join([text for text in decoded if len(text) == 1]).replace("\ufffd", "")
+    return everyday or "абвгдежзийклмнопрстуфхцчшщъыьэюя", frozenset(commonest)

@@ -346,5 +346,3 @@ def _reading_threads() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(READING_THREADS)
-
-

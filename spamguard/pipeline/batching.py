@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 if TYPE_CHECKING:
     import asyncio
 
-# A batch that is not full waits until the worker has had nothing else to do for so long. The event loop counts
-# whole milliseconds, so it may be up to one less.
+# A batch that is not full waits until the worker has had nothing else to do for so long. The event loop
+# counts whole milliseconds, so it may be up to one less.
 IDLE_SECONDS = 0.002
 MAX_WAIT_SECONDS = 0.02
 MAX_SIZE = 8  # A longer one gains little more.

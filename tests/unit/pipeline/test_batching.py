@@ -1,7 +1,9 @@
 """Messages that wait for company all get their turn, and a lone one does not wait."""
 
 import asyncio
+import itertools
 
+from spamguard.batches import keep_in_step, run_in_step
 from spamguard.pipeline import batching
 from spamguard.pipeline.batching import Batcher
 
@@ -45,3 +47,38 @@ def test_long_messages_go_alone_and_let_others_pass():
 
     assert asyncio.run(main()) == doubled([long[0], long[1], long[3], "a", "b"])
     assert batches.index("ab") < batches.index("B") and sorted(batches) == ["A", "B", "D", "ab"]
+
+
+def test_a_batch_waits_while_the_worker_is_busy_but_not_for_ever(monkeypatch):
+    batches, clock = [], itertools.count()
+    monkeypatch.setattr(batching.time, "thread_time", clock.__next__)  # It is never idle.
+
+    def work(texts):
+        batches.append("".join(texts))
+        return doubled(texts)
+
+    async def main():
+        together = Batcher(work)
+        await asyncio.gather(*map(together.join, "ab"))
+        monkeypatch.setattr(batching, "MAX_WAIT_SECONDS", 3600)
+        turns = [together.join("c")]
+        await asyncio.sleep(5 * batching.IDLE_SECONDS)
+        await asyncio.gather(*turns, *map(together.join, "defghij"))
+        monkeypatch.setattr(batching, "MAX_WAIT_SECONDS", 0.01)
+        await together.join("k")
+
+    asyncio.run(asyncio.wait_for(main(), 10))
+    assert batches == ["ab", "cdefghij", "k"]
+
+
+def test_coroutines_in_step_take_turns_and_give_their_results_in_order():
+    steps = []
+
+    async def walk(name, count):
+        for _ in range(count):
+            steps.append(name)
+            await keep_in_step()
+        return name
+
+    assert run_in_step([walk("a", 3), walk("b", 0), walk("c", 2)]) == ["a", "b", "c"]
+    assert "".join(steps) == "acaca"

@@ -34,6 +34,12 @@ _IPV4_MAPPED_BITS = 96
 
 
 def parse_entry(typed: str) -> ListEntry:
+    entry = _entry(typed)
+    # Lists are exported and edited in this spelling, so it must read as itself. That of `"*@top` would not.
+    return entry if entry.text == typed else _entry(entry.text)
+
+
+def _entry(typed: str) -> ListEntry:
     if len(typed) > MAX_ENTRY_CHARACTERS:
         raise UserError(f"An entry has at most {MAX_ENTRY_CHARACTERS:,} characters: shorten it")
     text = typed.strip().lower().removeprefix("<").removesuffix(">").removeprefix("mailto:")

@@ -1,5 +1,6 @@
 """SpamAssassin's files: which there are, whose they are, and which of their lines are in force."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -107,8 +108,9 @@ class Reader:
         # For a user, ~ is the folder that holds .spamassassin.
         name = re.sub(r"^~(?=/)", "..", directive.value) if is_personal(line.origin) else directive.value
         with self._plan.reading(line, directive.label):
-            path = (line.path.parent / name).resolve()
-            for file in sorted(path.glob("*.cf")) if path.is_dir() else [path]:
+            # Unlike Path's methods, these do not raise for a loop of links or too long a name.
+            path = Path(os.path.realpath(line.path.parent / name))
+            for file in sorted(path.glob("*.cf")) if os.path.isdir(path) else [path]:  # noqa: PTH112
                 if file in above or len(above) > MAX_INCLUDE_DEPTH:
                     raise UserError("the files include each other without end")
                 if is_personal(file) and not is_personal(line.origin):

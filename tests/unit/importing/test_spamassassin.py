@@ -220,17 +220,22 @@ def test_networks(take, home):
 
 def test_conditions_and_includes(tmp_path):
     os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "loop").symlink_to("loop")
     files = {
         "local.cf": "ifplugin Mail::SpamAssassin::Plugin::Shortcircuit\nblacklist_from no1@a.example\n"
         "else\nif (version >= 3.004000) && plugin(Mail::SpamAssassin::Plugin::SPF)\ninclude more/list\n"
         "endif\nendif\nif version % 2\nblacklist_from no2@a.example\nelse\nblacklist_from no3@a.example\n"
-        "endif\ninclude missing.cf\ninclude pipe\ninclude more/user_prefs",
+        "endif\ninclude missing.cf\ninclude pipe\ninclude more/user_prefs\n"
+        f"include loop\ninclude {'x' * 300}",
         "more/list": "blacklist_from yes@a.example\ninclude ../local.cf",
         "more/user_prefs": "blacklist_from no4@a.example",
     }
     report = imported("spamassassin", write(tmp_path, files) / "local.cf")
     assert entries("block") == {"yes@a.example"}
-    assert set(left_out(report)) == {"list:2", *(f"local.cf:{number}" for number in (2, 9, 11, 13, 14, 15))}
+    assert set(left_out(report)) == {
+        "list:2",
+        *(f"local.cf:{number}" for number in (2, 9, 11, *range(13, 18))),
+    }
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ TEXT = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
         "*@shop?.example": "shop?.example @shop?.example",
         "*@*.shop.*": "*.shop.* .shop.*",
         "*casino*": "*CASINO*",
-        "*.zip": ".zip @zip",
+        "*.zip": '.zip @zip "*@zip',
         "192.0.2.1/32": "192.0.2.1 [192.0.2.1] ::ffff:192.0.2.1",
         "192.0.2.0/24": "192.0.2.0/255.255.255.0",
         "2001:db8::/32": "2001:0DB8:0::/32",
@@ -50,7 +50,7 @@ def test_forms_that_people_type(spelling, forms):
     [
         *"* @ *@* email ann@ a@b@c.example a..example a.example,b.example".split(),
         *"*@*.* ?*@?* *.* a*@b@c.example a*@ a*@b..example a? *@例*.cn".split(),
-        *"a*@192.0.2.1 192.0.2.? link:a*.cn".split(),
+        *"a*@192.0.2.1 @9- 192.0.2.? link:a*.cn".split(),
         *"192.0.2 192.0.2.* 192.0.2.1/24 192.0.2.0/33 300.1.1.1 http:// file:///etc link:a.example/*".split(),
         *(
             "",

@@ -12,7 +12,7 @@ MAX_LINE_BYTES = 998  # RFC 5322 section 2.1.1.
 MAX_HEADER_BYTES = 2**20  # Far beyond real mail. Editing a header takes up to 0.1 s for this much.
 MAX_SUBJECTS = 4  # RFC 5322 section 3.6 allows one.
 
-_END_OF_FIELD = re.compile(rb"\n(?![ \t])")
+END_OF_FIELD = re.compile(rb"\n(?![ \t])")
 _VERDICT_ON_TOP = re.compile(rb"(?:X-Spam(?:-[A-Za-z]+)?: .*\n)+(?:Authentication-Results: .*\n(?![ \t]))?")
 _EMPTY_LINE = re.compile(rb"\n[\r\n]")
 _MBOX_LINE = re.compile(rb">*From (?![ \t]*:)")
@@ -55,7 +55,7 @@ class Fields:
     def find(self, raw: bytes, start: int) -> Iterator[tuple[int, int, int]]:
         """Where each starts, where its value starts, and where it ends, in the lines that follow `start`."""
         while (name := self._name_or_blank_line.search(raw, start)) and name.lastindex:
-            last_line_feed = _END_OF_FIELD.search(raw, name.end())
+            last_line_feed = END_OF_FIELD.search(raw, name.end())
             end = last_line_feed.end() if last_line_feed else len(raw)
             yield name.start(1), name.end(), end
             start = end - 1

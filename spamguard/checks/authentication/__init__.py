@@ -54,7 +54,8 @@ class AuthenticationCheck(Check):
             from spamguard.checks.authentication.canonical import Header
             from spamguard.checks.authentication.results import reported_by
 
-            if reported := reported_by(front_servers, scan.raw):
+            scan.authentication = reported = reported_by(front_servers, scan.raw)
+            if reported and reported.is_aligned_pass:  # Only then is the author asked for.
                 scan.authentication = replace(reported, author=Header(scan.raw).author() or "")
         if scan.lookups and not scan.authentication and AUTHENTICATION.of(self.settings).enabled:
             return self._verify(scan, scan.lookups)

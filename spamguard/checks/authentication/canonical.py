@@ -10,6 +10,7 @@ import numpy as np
 from stringzilla import count, find
 
 from spamguard.checks.authentication.results import domain_name
+from spamguard.message.edit import END_OF_FIELD
 from spamguard.message.headers import without_comments
 
 MAX_HEADER_BYTES = 256 * 1024  # Postfix cuts one field at 100 KB; honest headers stay under 50 KB in all.
@@ -17,7 +18,6 @@ MAX_ADDRESSES = 64  # Read in From. An international one takes long to convert.
 
 Field = tuple[bytes, bytes]  # The name, and all that follows the colon, with CRLF line ends.
 
-_BETWEEN_FIELDS = re.compile(rb"\n(?![ \t])")
 _FROM_AFTER_BARE_CR = re.compile(rb"\r(?i:from)[ \t]*:")
 _ANY_FROM = re.compile(rb"[\r\n](?i:from)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 _AFTER_AT = re.compile(r"@\s*+([\w.-]++)")
@@ -37,7 +37,7 @@ class Header:
         self._is_whole = self.body_start <= MAX_HEADER_BYTES
         self._block = _with_crlf(raw[: min(self.body_start, MAX_HEADER_BYTES)].removeprefix(BOM_UTF8))
         self._fields: dict[bytes, list[Field]] = {}
-        for field in _BETWEEN_FIELDS.split(self._block) if self._is_whole else ():
+        for field in END_OF_FIELD.split(self._block) if self._is_whole else ():
             name, colon, value = field.partition(b":")
             if colon:
                 value += b"\n" if value.endswith(b"\r") else b"\r\n"

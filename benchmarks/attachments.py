@@ -1,16 +1,20 @@
 """What a message costs at the milter with each kind of attachment, a small one and a large one.
 
 A container holds text of the corpus's good mail. The processor time includes that of the child process, and
-the first message of a kind, which loads its reader, is shown apart.
+the first message of a kind, which loads its reader, is shown apart. The 7z archive and the disk image are
+made by `7z` and `genisoimage`.
 """
 
 import gzip
 import io
 import random
+import subprocess
+import sys
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 from clients import Mail
 from documents import CONTAINERS, Container, qr_code, zipped
@@ -23,10 +27,15 @@ from traffic import Server
 from spamguard.evaluation.index import read_index
 from spamguard.message.parse import parse
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tests.support.containers import files
+
 SIZES = [2000, 1_000_000]
 LINK = "https://shop.example/offer"
 SECONDS = 0.7  # For each row.
 MEMBER_CHARACTERS = 2000
+OLD_OFFICE_CHARACTERS = 1400  # The most that the tests' samples can hold, so these have only one size.
 
 _ANY = "application/octet-stream"
 _LETTER = b"""From: ann@client.example
@@ -53,6 +62,19 @@ def tarred(text: str, _: str) -> bytes:
     return gzip.compress(file.getvalue())
 
 
+def packed_by(command: str, text: str, _: str) -> bytes:
+    with scratch() as work:
+        (work / "members").mkdir()
+        for name, content in members(text).items():
+            (work / "members" / name).write_text(content)
+        subprocess.run(command.split(), cwd=work, check=True, capture_output=True)
+        return (work / "packed.file").read_bytes()
+
+
+def old_office(name: str, make: Callable[[str, str], bytes]) -> Container:
+    return Container(name, _ANY, lambda text, link: make(text[:OLD_OFFICE_CHARACTERS], link))
+
+
 def picture(form: str, text: str, _: str) -> bytes:
     """Blurred like a photograph, and larger for a longer text: up to 12 million pixels, or 2 as a PNG."""
     unit = min(round(2.07 * len(text) ** 0.5), 1000 if form == "JPEG" else 400)
@@ -66,6 +88,13 @@ KINDS = {
     **CONTAINERS,
     "ZIP": Container("a.zip", _ANY, lambda text, _: zipped(members(text))),
     "tar.gz": Container("a.tar.gz", _ANY, tarred),
+    "7z": Container("a.7z", _ANY, partial(packed_by, "7z a -t7z packed.file members")),
+    "RAR": Container("a.rar", _ANY, lambda text, _: files.rar(*members(text))),  # Only names are read.
+    "disk image": Container("a.iso", _ANY, partial(packed_by, "genisoimage -J -o packed.file members")),
+    "old Word": old_office("a.doc", files.old_word),
+    "old Excel": old_office("a.xls", files.old_excel),
+    "old PowerPoint": old_office("a.ppt", files.old_powerpoint),
+    "Outlook": old_office("a.msg", files.outlook_message),
     "JPEG": Container("a.jpg", "image/jpeg", partial(picture, "JPEG")),
     "PNG": Container("a.png", "image/png", partial(picture, "PNG")),
     "QR code": Container("a.png", "image/png", lambda text, link: qr_code(link + text[: len(text) // 1000])),

@@ -36,7 +36,7 @@ PRIVATE_NETWORKS = (
     *"0.0.0.0/8 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16".split(),
     *"::/128 fc00::/7 fe80::/10".split(),
 )
-_HINT_OF_LOGIN = re.compile(rb"SMTPS?A|smtps?a")  # Quicker to rule out than a field is to read.
+_HINT_OF_LOGIN = re.compile(rb"smtps?a")  # Quicker to rule out than a field is to read.
 _RECEIVED = Fields(b"received")
 _RECEIVED_OR_SENDER = Fields(b"received|return-path|x-envelope-from")
 _RECEIVED_OR_VERDICT = Fields(b"received|x-spam(?:guard)?-status")
@@ -87,7 +87,7 @@ def with_direction(envelope: Envelope, raw: bytes = b"", networks: tuple[str, ..
     if envelope.login:
         return replace(envelope, direction=Direction.OUTGOING)
     # XFORWARD has no word for a login, but the front server's Received field has. That is the top one.
-    if envelope.via is Via.FRONT_SERVER and _HINT_OF_LOGIN.search(raw, 0, MAX_FIELD_BYTES):
+    if envelope.via is Via.FRONT_SERVER and _HINT_OF_LOGIN.search(raw[:MAX_FIELD_BYTES].lower()):
         top = next(_hops(raw), _NO_HOP)
         if top.is_authenticated and top.address == envelope.client_address:
             return replace(envelope, login=top.login, direction=Direction.OUTGOING)

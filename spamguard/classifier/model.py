@@ -100,7 +100,7 @@ class About(Struct, frozen=True, kw_only=True):
 class _Terms(NamedTuple):
     """With columns for each opinion, so that one visit to memory fetches a bucket's row in them all."""
 
-    rows: Table  # Of eight bytes, so two opinions are held in half precision. That moves no score by 0.01.
+    rows: Table  # Of eight bytes, so two opinions are in half precision. A score hardly moves by it.
     shares: Floats
     base_masses: Floats  # By view, like the next.
     least_weights: Floats

@@ -17,7 +17,7 @@ from spamguard.checks.attachments.settings import (
 )
 from spamguard.checks.check import Check, Found, Judgement, Scan, Title
 from spamguard.durations import HOUR_SECONDS
-from spamguard.envelope import Via
+from spamguard.envelope import Direction, Via
 from spamguard.message.record import Unread
 from spamguard.settings import Settings
 from spamguard.settings.owners import by_owner, demands_of
@@ -31,7 +31,6 @@ MAX_DEFERRED_SECONDS = 12 * HOUR_SECONDS  # Senders give up after some days, and
 
 _WITHHOLDING = (Action.QUARANTINE, Action.REJECT)
 _TRY_LATER = "4.7.1 The attachments could not be checked, please retry"
-_REFUSED = "5.7.1 The attachments could not be checked"  # Outgoing mail goes back to its sender.
 
 
 class AttachmentCheck(Check):
@@ -134,18 +133,21 @@ def _findings(
 def _unopened(scan: Scan, now: float) -> Finding | None:
     """What stands in for a policy that rejects or holds, if by our own fault it has not seen every file.
 
-    The date tells how long the sender has been trying. A false one gains nothing, since neither way delivers.
+    The date tells how long the sender has been trying. A false one only gets the message held sooner.
     """
     if Unread.BUSY not in scan.message.unread or scan.envelope.via is Via.DELIVERY:  # There it only tags.
         return None
     from email.utils import mktime_tz, parsedate_tz
 
     reason = "the attachment policies could not see inside a file"
+    later = Finding(UNOPENED, 0.0, reason, Action.DEFER, reply=_TRY_LATER)
+    if scan.envelope.direction is Direction.OUTGOING:  # It would not be held, but refused for good.
+        return later
     with suppress(ValueError, OverflowError):
         date = parsedate_tz(scan.message.headers.get("date", ""))
         if date and abs(now - mktime_tz(date)) < MAX_DEFERRED_SECONDS:
-            return Finding(UNOPENED, 0.0, reason, Action.DEFER, reply=_TRY_LATER)
-    return Finding(UNOPENED, 0.0, reason, Action.QUARANTINE, reply=_REFUSED)
+            return later
+    return Finding(UNOPENED, 0.0, reason, Action.QUARANTINE)
 
 
 def _could_withhold(matches: Mapping[str, tuple[AttachmentPolicy, set[int]]]) -> bool:

@@ -36,11 +36,11 @@ def child_runs(monkeypatch):
 
 @pytest.fixture
 def handled(home):
-    def handled(settings, *parts, date=None, via=Via.MILTER):
+    def handled(settings, *parts, date=None, via=Via.MILTER, login=""):
         home.create()
         home.settings.write_text(settings)
         raw = f"Date: {formatdate() if date is None else date}\n".encode() + carrying(*parts or [ARCHIVE])
-        envelope = Envelope(recipients=("ann@example.com",), via=via)
+        envelope = Envelope(recipients=("ann@example.com",), via=via, login=login)
         pipeline = Pipeline(load_settings(home, None), None)
         return asyncio.run(pipeline.handle(Abilities("test", can_reject=True), envelope, raw))
 
@@ -77,6 +77,12 @@ def test_so_it_does_for_one_that_is_not_reached_in_time(handled, monkeypatch):
 def test_mail_that_may_have_waited_long_is_held_instead(handled, child_runs, date):
     child_runs(KILLED)
     assert handled(REFUSING, date=date).verdicts[0].action is Action.QUARANTINE
+
+
+@pytest.mark.parametrize("date", ["", "1 Jan 2000 00:00 +0000"])
+def test_outgoing_mail_is_never_refused_for_our_failure(handled, child_runs, date):
+    child_runs(KILLED)
+    assert handled(REFUSING, date=date, login="bob@example.com").refusal.code == 451
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,7 @@ def restore(file: Path) -> None:
         click.echo(time.strftime("The backup of %Y-%m-%d %H:%M is whole.", time.localtime(made_at)))
         for step in archive.restore(backup, home, settings_path(home, named_config())):
             click.echo(step)
+    local_copies.renew(home)
 
 
 @click.command()

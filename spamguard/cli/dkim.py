@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from typing import BinaryIO
 
@@ -143,14 +143,13 @@ def remove(domain: str, selectors: tuple[str, ...]) -> None:
 
 @contextmanager
 def _changing() -> Iterator[tuple[Settings, Connection]]:
-    """Renews this machine's copy of the keys afterwards, since no daemon may be running to do so."""
+    """Renews this machine's copy of the keys afterwards."""
     from spamguard.pipeline import local_copies
 
     home, settings = site()
     with connect(home) as connection:
         yield settings, connection
-        with suppress(OSError, UserError):  # The change is made, and the daemon will try again.
-            local_copies.fetch(home, connection)
+    local_copies.renew(home)
 
 
 def _domain(typed: str) -> str:

@@ -19,6 +19,7 @@ from spamguard.classifier import shared_models
 from spamguard.classifier.shared_models import Role, UnusableModelError
 from spamguard.db import background, revisions
 from spamguard.db.connection import Connection, Unavailable
+from spamguard.errors import UserError
 from spamguard.files import replace_whole
 from spamguard.home import Home
 from spamguard.pipeline import Pipeline
@@ -45,12 +46,26 @@ def fetch(home: Home, connection: Connection, held: Lists | None = None) -> None
         return
     with home.lock("copying"):
         if is_behind(home, connection):  # Another worker may have been first.
-            entries, chosen = Lists(), OwnThresholds()
-            if home.database_url:
-                entries, chosen = (held or entries).refreshed(connection), chosen.refreshed(connection)
-            copied = entries, chosen, Keyring().refreshed(connection)
-            head = _HEAD.pack(*(one.revision for one in copied))
-            replace_whole(home.list_copy, [head, msgspec.msgpack.encode(copied)])
+            _write(home, connection, held)
+
+
+def renew(home: Home) -> None:
+    """After a command has changed the keys, since no daemon may be running to do so.
+
+    It does not go by the revisions, which a database that was begun anew repeats.
+    """
+    # If this fails the change is made all the same, and the daemon will try again.
+    with suppress(OSError, UserError), connect(home) as connection, home.lock("copying"):
+        _write(home, connection)
+
+
+def _write(home: Home, connection: Connection, held: Lists | None = None) -> None:
+    entries, chosen = Lists(), OwnThresholds()
+    if home.database_url:
+        entries, chosen = (held or entries).refreshed(connection), chosen.refreshed(connection)
+    copied = entries, chosen, Keyring().refreshed(connection)
+    head = _HEAD.pack(*(one.revision for one in copied))
+    replace_whole(home.list_copy, [head, msgspec.msgpack.encode(copied)])
 
 
 def load(home: Home) -> tuple[Lists, OwnThresholds, Keyring]:
@@ -71,7 +86,7 @@ def _head_of(home: Home) -> bytes:
     try:
         with home.list_copy.open("rb") as file:
             return file.read(_HEAD.size)
-    except FileNotFoundError:
+    except OSError:  # As for `load`, one that cannot be read is none.
         return _HEAD.pack(0, 0, 0)
 
 

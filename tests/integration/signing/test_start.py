@@ -4,7 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from spamguard.db.sqlite import set_aside
 from spamguard.pipeline import local_copies
+from spamguard.site import connect
 from tests.programs import wait_until
 from tests.support.authentication.keys import created
 from tests.support.cli.commands import run
@@ -43,3 +45,39 @@ def test_the_copy_is_private_and_has_only_the_keys_in_use(home):
     assert not home.list_copy.stat().st_mode & 0o077 and b"far.example" not in home.list_copy.read_bytes()
     run("dkim", "remove", "example.com", "first")
     assert not local_copies.load(home)[2].by_domain
+
+
+def copied_selectors(home):
+    return [key.selector for key in local_copies.load(home)[2].of("example.com")]
+
+
+def test_the_copy_follows_a_database_that_was_begun_anew(home):
+    created("example.com", "--selector", "first")
+    set_aside(home.database, "damaged")
+    created("example.com", "--selector", "second")
+    assert copied_selectors(home) == ["second"]
+
+
+def test_the_copy_follows_a_rotation(home):
+    created("example.com", "--selector", "first")
+    created("example.com", "--selector", "second")
+    assert copied_selectors(home) == ["first"]
+    run("dkim", "rotate", "--force", "example.com")
+    assert copied_selectors(home) == ["second"]
+
+
+def test_the_copy_follows_a_restore(home, tmp_path):
+    created("example.com", "--selector", "first")
+    run("backup", tmp_path / "backup.zip")
+    run("dkim", "remove", "example.com", "first")
+    run("restore", tmp_path / "backup.zip")
+    assert copied_selectors(home) == ["first"]
+
+
+def test_a_copy_that_cannot_be_read_is_replaced(home):
+    created("example.com", "--selector", "first")
+    home.list_copy.unlink()
+    home.list_copy.symlink_to(home.list_copy)  # Unlike a file's mode, this stops root too.
+    with connect(home) as connection:
+        local_copies.fetch(home, connection)
+    assert copied_selectors(home) == ["first"]

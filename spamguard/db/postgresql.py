@@ -19,7 +19,7 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
-from psycopg.types.numeric import Int2BinaryDumper, NumericBinaryLoader
+from psycopg.types.numeric import Int2BinaryDumper, Int2Dumper, NumericBinaryLoader
 from psycopg.types.string import StrDumperUnknown
 
 from spamguard.db.connection import Connection, Rows, TooLong, Unavailable, Values
@@ -112,6 +112,7 @@ class _TextWithoutNul(StrDumperUnknown):
         return obj.replace("\0", "\ufffd").encode()
 
 
+_ADAPTERS.register_dumper(bool, Int2Dumper)  # For values that are sent as text.
 _ADAPTERS.register_dumper(bool, Int2BinaryDumper)
 _ADAPTERS.register_dumper(str, _TextWithoutNul)
 _ADAPTERS.register_loader("numeric", _PlainNumber)

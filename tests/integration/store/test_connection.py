@@ -52,6 +52,12 @@ def test_values_stay_values_in_a_transaction_that_is_sent_whole(connection, row)
     assert connection.execute(f"SELECT {', '.join(COLUMNS)} FROM reports").fetchall() == [(*row, b"")]
 
 
+def test_a_nul_and_a_truth_value_go_into_it_as_into_any_other(connection):
+    connection.write(("INSERT INTO revisions VALUES (?, ?)", ("a\0'b", True)))
+    name, revision = connection.execute("SELECT name, revision FROM revisions").fetchone()
+    assert (name.replace("\0", "\ufffd"), revision) == ("a\ufffd'b", 1)
+
+
 def test_such_a_transaction_waits_its_turn_and_happens_whole_or_not_at_all(connection, home):
     adding = ("INSERT INTO revisions VALUES (?, 1)", ["a"])
     with connect(home, wait_seconds=0.01) as other:

@@ -166,15 +166,14 @@ def _keys_of(connection: Connection, typed: str | None) -> list[Key]:
 
 
 def _add(connection: Connection, domain: str, selector: str | None, algorithm: str, private: bytes) -> Key:
-    others, now = keys.every(connection, domain), time.time()
+    others = keys.every(connection, domain)
     taken = {key.selector for key in others}
     if selector in taken:
         raise UserError(f"{domain} already has a key {selector!r}: choose another selector")
     today = f"{algorithm}-{time.strftime('%Y%m%d')}"
     dated = (today if number == 1 else f"{today}-{number}" for number in count(1))
     selector = selector or next(name for name in dated if name not in taken)
-    is_first = all(key.algorithm != algorithm for key in keys.in_use(others))
-    keys.add(connection, key := Key(domain, selector, algorithm, private, now, now if is_first else 0.0))
+    keys.add(connection, key := keys.new(domain, selector, algorithm, private, others))
     return key
 
 

@@ -4,7 +4,6 @@ An import owns what bears the name of one of its files, and adds, changes and re
 what the postmaster made, and what came from other files.
 """
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -143,7 +142,6 @@ class Changes:
 
     def _compare_keys(self, present: list[keys.Key]) -> None:
         """None is ever replaced or removed, since DNS may hold its record."""
-        now = time.time()
         for line, domain, selector, algorithm, private in self._plan.keys:
             others = [key for key in present + self._keys if key.domain == domain]
             what = f"the key {selector} of {domain}"
@@ -153,10 +151,9 @@ class Changes:
                 else:
                     self._plan.leave_out(line, what, "spamguard has another key by that name, and keeps it")
                 continue
-            is_first = all(key.algorithm != algorithm for key in keys.in_use(others))
-            self._keys.append(keys.Key(domain, selector, algorithm, private, now, now if is_first else 0.0))
+            self._keys.append(new := keys.new(domain, selector, algorithm, private, others))
             self.all.append(Change("new", line, what))
-            if not is_first:
+            if not new.used_since:
                 self._plan.note(line, what, f"another key signs, until `spamguard dkim rotate {domain}`")
 
 

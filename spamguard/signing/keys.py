@@ -84,6 +84,12 @@ def in_use(keys: Iterable[Key]) -> list[Key]:
     return list({(key.domain, key.algorithm): key for key in used}.values())
 
 
+def new(domain: str, selector: str, algorithm: str, private: bytes, others: Iterable[Key]) -> Key:
+    """A domain's first key of an algorithm signs at once. A later one waits until DNS has its record."""
+    now, is_first = time.time(), all(key.algorithm != algorithm for key in in_use(others))
+    return Key(domain, selector, algorithm, private, now, now if is_first else 0.0)
+
+
 def add(connection: Connection, key: Key) -> None:
     connection.insert("dkim_keys", Key.__struct_fields__, [astuple(key)])
     revisions.advance(connection, _REVISION)

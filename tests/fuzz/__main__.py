@@ -11,6 +11,7 @@ import atheris
 
 MAX_INPUT_BYTES = 8192
 MAX_SECONDS = 5  # For one input.
+MAX_MEGABYTES = 8192  # Under atheris, `engine` grows by some 12 KB an input. Without it, it does not grow.
 
 os.environ["SPAMGUARD_OFFLINE"] = "1"
 with atheris.instrument_imports(include=["spamguard"]):
@@ -38,6 +39,7 @@ flags = {
     "max_total_time": options.seconds,
     "max_len": MAX_INPUT_BYTES,
     "timeout": MAX_SECONDS,
+    "rss_limit_mb": MAX_MEGABYTES,
     "artifact_prefix": f"{work}/",
 }
 arguments = [sys.argv[0], str(inputs), *(f"-{name}={value}" for name, value in flags.items())]

@@ -18,6 +18,7 @@ from spamguard.importing import rspamd, spamassassin
 from spamguard.importing.changes import Changes
 from spamguard.importing.plan import Plan, Remark
 from spamguard.importing.settings_file import SettingsFile
+from spamguard.pipeline import local_copies
 from spamguard.settings.load import settings_path
 from spamguard.settings.users import is_domain
 from spamguard.signing import keys
@@ -77,6 +78,7 @@ def _import(read: Callable[[Plan, Sequence[Path]], None], typed: Sequence[Path],
             with connect(home) as connection, writing(connection):
                 changes = Changes(plan, paths, file, connection)
                 changes.make(connection)
+            local_copies.renew(home)
     _report(plan, changes, dry_run)
 
 

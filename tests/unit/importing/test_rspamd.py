@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from spamguard.errors import UserError
 from spamguard.importing.plan import Line
 from spamguard.importing.rspamd import ucl
+from spamguard.pipeline import local_copies
 from spamguard.site import load_settings
 from tests.support.cli.commands import query, run
 from tests.support.importing import entries, findings, hits, imported, left_out, mail, write
@@ -197,6 +198,7 @@ def test_dkim_keys(tmp_path, home):
         ("taken.example", "dkim", "rsa", "signing"),
     }
     assert set(before) <= set(query(home, "SELECT * FROM dkim_keys"))
+    assert len(local_copies.load(home)[2].of("own.example")) == 2
     assert "cannot read" in left_out(report)["dkim_signing.conf:4"]
     assert "another key by that name" in report
     assert "0 new, 0 changed, 5 unchanged" in imported("rspamd", folder)

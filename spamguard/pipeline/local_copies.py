@@ -54,9 +54,15 @@ def renew(home: Home) -> None:
 
     It does not go by the revisions, which a database that was begun anew repeats.
     """
-    # If this fails the change is made all the same, and the daemon will try again.
-    with suppress(OSError, UserError), connect(home) as connection, home.lock("copying"):
-        _write(home, connection)
+    try:
+        with connect(home) as connection, home.lock("copying"):
+            _write(home, connection)
+    except (OSError, UserError) as error:
+        log.warning(
+            "The change is made, but %s has the old DKIM keys until the daemon can renew it. %s",
+            home.list_copy,
+            error,
+        )
 
 
 def _write(home: Home, connection: Connection, held: Lists | None = None) -> None:

@@ -81,3 +81,11 @@ def test_a_copy_that_cannot_be_read_is_replaced(home):
     with connect(home) as connection:
         local_copies.fetch(home, connection)
     assert copied_selectors(home) == ["first"]
+
+
+def test_a_removal_says_so_if_the_copy_still_has_the_key(home, caplog):
+    created("example.com", "--selector", "first")
+    home.list_copy.unlink()
+    home.list_copy.mkdir()  # No file can be put in its place, even by root.
+    assert "Keys removed: 1" in run("dkim", "remove", "example.com", "first")
+    assert f"{home.list_copy} has the old DKIM keys" in caplog.text
